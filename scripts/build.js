@@ -1,0 +1,60 @@
+// Bundles the command and the two library entry points into dist/, with type declarations.
+import { execFileSync } from "node:child_process";
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+
+process.chdir(join(import.meta.dirname, ".."));
+
+// KubeConfig imports these for methods that are never called here. Together they cost 0.6 s and 50 MiB to load.
+const onlyKubeConfig = {
+  name: "only-kube-config",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch)$/ }, ({ importer, path }) => {
+      return /client-node.dist.config\.js$/.test(importer) ? { path, namespace: "unused" } : undefined;
+    });
+    bundler.onLoad({ filter: /./, namespace: "unused" }, () => ({
+      contents: "export let createConfiguration, ServerConfiguration, Headers;",
+    }));
+  },
+};
+
+rmSync("dist", { recursive: true, force: true });
+const { metafile } = await build({
+  entryPoints: { main: "main.ts", index: "index.ts", testing: "runtime/testing/index.ts" },
+  outdir: "dist",
+  chunkNames: "chunks/[name]-[hash]",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20.19",
+  // Names stay, so that stack traces and profiles can be read.
+  minifySyntax: true,
+  legalComments: "none",
+  // The CommonJS dependencies need this to load Node's own modules.
+  banner: {
+    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+  },
+  plugins: [onlyKubeConfig],
+  metafile: true,
+  logLevel: "warning",
+});
+chmodSync("dist/main.js", 0o755);
+writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licensesOf(Object.keys(metafile.inputs)));
+execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], { stdio: "inherit" });
+writeFileSync("dist/.built", "");
+
+function licensesOf(inputs) {
+  const folders = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
+  const notices = [...folders]
+    .sort((a, b) => a.localeCompare(b))
+    .map((folder) => {
+      const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+      const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice|copyright)/i.test(file));
+      return [`${name} ${version} (${license})`, ...files.map((file) => readFileSync(join(folder, file), "utf8"))].join(
+        "\n\n",
+      );
+    });
+  return notices.join(`\n${"-".repeat(80)}\n`);
+}

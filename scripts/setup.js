@@ -1,0 +1,24 @@
+// Installs and builds whatever is missing or out of date, so that a fresh clone needs no other step.
+import { spawnSync } from "node:child_process";
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+
+process.chdir(join(import.meta.dirname, ".."));
+
+const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const filesIn = (folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file));
+
+function run(what, command, ...args) {
+  console.error(what);
+  const { status } = spawnSync(command, args, { stdio: ["ignore", 2, 2] });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+if (modified("node_modules/.package-lock.json") < modified("package-lock.json")) {
+  run("Installing dependencies", "npm", "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund");
+}
+
+const sources = ["runtime", "certs", "server", "cli", "apis", "handlers", "controllers"].flatMap(filesIn);
+const inputs = [...sources, "index.ts", "main.ts", "package.json", "package-lock.json", "scripts/build.js"];
+if (inputs.some((path) => modified(path) > modified("dist/.built")))
+  run("Building", process.execPath, "scripts/build.js");

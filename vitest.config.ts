@@ -1,0 +1,32 @@
+import { join } from "node:path";
+import { defineConfig } from "vitest/config";
+
+const realCluster = {
+  globalSetup: "test/support/install-control-plane.ts",
+  testTimeout: 120_000,
+  hookTimeout: 180_000,
+};
+
+export default defineConfig({
+  resolve: {
+    alias: {
+      "kube-gatehouse/testing": join(import.meta.dirname, "runtime/testing/index.ts"),
+      "kube-gatehouse": join(import.meta.dirname, "index.ts"),
+    },
+  },
+  test: {
+    // Each file on a real cluster runs a control plane of its own.
+    maxWorkers: 2,
+    projects: [
+      {
+        extends: true,
+        test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/e2e/**"], testTimeout: 30_000 },
+      },
+      {
+        extends: true,
+        test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], exclude: ["**/*.slow.test.ts"], ...realCluster },
+      },
+      { extends: true, test: { name: "slow", include: ["test/e2e/**/*.slow.test.ts"], ...realCluster } },
+    ],
+  },
+});
