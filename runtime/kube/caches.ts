@@ -1,0 +1,87 @@
+import { setMaxListeners } from "node:events";
+import type { Logger } from "../telemetry/logger.ts";
+import type { MetricsRegistry } from "../telemetry/metrics.ts";
+import { Cache } from "./cache.ts";
+import type { Client, Scope } from "./client.ts";
+import { sameJson } from "./json.ts";
+import { resourceName, sameKind, type Kind } from "./kind.ts";
+import type { KubeObject } from "./object.ts";
+
+/** A kind, or a part of one, to keep in a watched cache. */
+export type Source<T extends KubeObject = KubeObject> = Kind<T> | ({ kind: Kind<T> } & Scope);
+
+export function scoped<T extends KubeObject>(source: Source<T>): { kind: Kind<T> } & Scope {
+  return "plural" in source ? { kind: source } : source;
+}
+
+/** An operator's caches. All who ask for the same kind and scope share one watch. */
+export class Caches {
+  readonly #byKind = new Map<string, Cache[]>();
+  readonly #runs: Promise<void>[] = [];
+  readonly #stop = new AbortController();
+  readonly #client: Client;
+  readonly #log: Logger;
+  readonly #countFailure: (resource: string) => void;
+
+  constructor(client: Client, log: Logger, metrics: MetricsRegistry) {
+    setMaxListeners(0, this.#stop.signal);
+    this.#client = client.until(this.#stop.signal);
+    this.#log = log;
+    const labelNames = ["resource"];
+    const restarts = metrics.counter({
+      name: "gatehouse_watch_restarts_total",
+      help: "Lists and watches that failed, expired or stalled.",
+      labelNames,
+    });
+    const staleness = metrics.gauge({
+      name: "gatehouse_watch_staleness_seconds",
+      help: "Time since a watch last heard from the API server. A healthy one stays under 40.",
+      labelNames,
+    });
+    const size = metrics.gauge({ name: "gatehouse_cache_objects", help: "Objects held in caches.", labelNames });
+    this.#countFailure = (resource) => restarts.inc({ resource });
+    metrics.onScrape(() => {
+      const all = [...this.#byKind.values()].flat();
+      for (const resource of new Set(all.map(({ kind }) => resourceName(kind)))) {
+        const caches = all.filter(({ kind }) => resourceName(kind) === resource);
+        const oldest = Math.min(...caches.map(({ lastContact }) => lastContact));
+        const objects = caches.reduce((sum, { store }) => sum + store.size, 0);
+        staleness.set({ resource }, (performance.now() - oldest) / 1000);
+        size.set({ resource }, objects);
+        restarts.inc({ resource }, 0);
+      }
+    });
+  }
+
+  /** The cache of a source, started if it is new. */
+  open<T extends KubeObject>(source: Source<T>): Cache<T> {
+    const { kind, namespace, name, labels } = scoped(source);
+    const scope = { namespace: kind.scope === "Namespaced" ? namespace : undefined, name, labels };
+    const existing = this.of(kind).find((cache) => sameJson(cache.scope, scope));
+    if (existing) return existing;
+    const cache = new Cache(kind, scope, this.#log);
+    this.#byKind.set(kind.kind, [...(this.#byKind.get(kind.kind) ?? []), cache as unknown as Cache]);
+    this.#runs.push(cache.run(this.#client, this.#stop.signal, () => this.#countFailure(resourceName(kind))));
+    return cache;
+  }
+
+  of<T extends KubeObject>(kind: Kind<T>): Cache<T>[] {
+    return (this.#byKind.get(kind.kind) ?? []).filter((cache) => sameKind(cache.kind, kind)) as unknown as Cache<T>[];
+  }
+
+  /** A cache that holds everything `wanted` asks for and is up to date, if there is one. */
+  covering<T extends KubeObject>(kind: Kind<T>, wanted: Scope): Cache<T> | undefined {
+    for (const cache of this.#byKind.get(kind.kind) ?? []) {
+      const { namespace, name, labels } = cache.scope;
+      if (!cache.current || cache.kind.apiVersion !== kind.apiVersion) continue;
+      if ((namespace && namespace !== wanted.namespace) || (name && name !== wanted.name)) continue;
+      if (!labels || sameJson(labels, wanted.labels)) return cache as unknown as Cache<T>;
+    }
+    return undefined;
+  }
+
+  async stop(): Promise<void> {
+    this.#stop.abort();
+    await Promise.all(this.#runs);
+  }
+}

@@ -1,0 +1,128 @@
+import type { Static, TObject, TProperties } from "typebox";
+import type { KubeObject } from "./object.ts";
+import { toOpenApi, type OpenApiSchema } from "./schema.ts";
+
+/** Where a kind lives in the API. */
+export interface KindNames {
+  /** Empty for the core group. */
+  group: string;
+  /** The version that handlers and controllers see. For a custom kind, also the stored one. */
+  version: string;
+  kind: string;
+  plural: string;
+  scope: "Namespaced" | "Cluster";
+}
+
+/** A column of `kubectl get`. */
+export interface Column {
+  name: string;
+  jsonPath: string;
+  type?: "string" | "integer" | "number" | "boolean" | "date";
+  /** Above 0, the column shows only with `-o wide`. */
+  priority?: number;
+}
+
+/** Another served version of a custom kind, and how it converts to and from the kind's own version, the hub. */
+export interface Spoke<Hub = KubeObject, Own = KubeObject> {
+  version: string;
+  /** @internal */
+  schema: OpenApiSchema;
+  toHub(object: Own): Omit<Hub, "apiVersion" | "kind">;
+  fromHub(object: Hub): Omit<Own, "apiVersion" | "kind">;
+}
+
+/** What a CRD is made from. */
+export interface Definition {
+  schema: OpenApiSchema;
+  columns: readonly Column[];
+  categories: readonly string[];
+  shortNames: readonly string[];
+  spokes: readonly Spoke[];
+}
+
+/** A kind of object, typed by `T`. */
+export interface Kind<T extends KubeObject = KubeObject> extends Readonly<KindNames> {
+  readonly apiVersion: string;
+  /** Whether it has the status subresource. */
+  readonly hasStatus: boolean;
+  /** @internal */
+  readonly definition?: Definition;
+  /** Cuts an object down to what lookups and controllers need of it. */
+  trim?(object: T): T;
+}
+
+/** The type of a kind's objects: `ObjectOf<typeof Backup>`. */
+export type ObjectOf<K> = K extends Kind<infer T> ? T : never;
+
+/** The objects that a set of top-level fields describes. */
+export type Described<P extends TProperties> = KubeObject & Static<TObject<P>>;
+
+/** The declaration of a kind whose CRD the operator registers. */
+export interface CustomKind<P extends TProperties> extends KindNames {
+  description?: string;
+  /** The top-level fields beside `metadata`: usually `spec` and `status`. */
+  fields: P;
+  /** Whether to serve the status subresource. By default, when there is a `status` field. */
+  hasStatus?: boolean;
+  columns?: readonly Column[];
+  categories?: readonly string[];
+  shortNames?: readonly string[];
+  /** Other versions to serve, through the conversion webhook. */
+  spokes?: readonly Spoke<NoInfer<Described<P>>>[];
+  /** Saves memory: lookups and controllers get only what this returns. Rules still get the whole object under review. */
+  trim?: NoInfer<(object: Described<P>) => Described<P>>;
+}
+
+/**
+ * Declares a kind. With `fields`, it is yours: they give its type and its CRD. Without, it is one that something else
+ * installs, and `T` gives its type.
+ * @example
+ * const Backup = defineKind({
+ *   group: "acme.example", version: "v1", kind: "Backup", plural: "backups", scope: "Namespaced",
+ *   fields: { spec: schema.object({ claim: schema.string() }) },
+ * });
+ */
+export function defineKind<P extends TProperties>(declared: CustomKind<P>): Kind<Described<P>>;
+export function defineKind<T extends KubeObject = KubeObject>(declared: KindNames & { hasStatus?: boolean }): Kind<T>;
+export function defineKind(declared: KindNames & Partial<CustomKind<TProperties>>): Kind {
+  const { group, version, kind, plural, scope, fields, description } = declared;
+  const { columns = [], categories = [], shortNames = [], spokes = [] } = declared;
+  return {
+    group,
+    version,
+    kind,
+    plural,
+    scope,
+    apiVersion: apiVersionOf(group, version),
+    hasStatus: declared.hasStatus ?? (fields !== undefined && "status" in fields),
+    definition: fields && { schema: { description, ...toOpenApi(fields) }, columns, categories, shortNames, spokes },
+    trim: declared.trim as Kind["trim"],
+  };
+}
+
+/**
+ * Declares another version of a custom kind, for its `spokes`. Of `metadata`, a conversion can change only labels and
+ * annotations.
+ */
+export function defineSpoke<Hub extends KubeObject, P extends TProperties>(declared: {
+  version: string;
+  fields: P;
+  toHub: (object: Described<P>) => Omit<Hub, "apiVersion" | "kind">;
+  fromHub: (object: Hub) => NoInfer<Omit<Described<P>, "apiVersion" | "kind">>;
+}): Spoke<Hub> {
+  const { fields, ...spoke } = declared;
+  return { ...spoke, schema: toOpenApi(fields) } as unknown as Spoke<Hub>;
+}
+
+export function apiVersionOf(group: string, version: string): string {
+  return group ? `${group}/${version}` : version;
+}
+
+/** As kubectl and RBAC errors write it: `providers.terraform.appvia.io`, `secrets`. */
+export function resourceName({ group, plural }: Pick<Kind, "group" | "plural">): string {
+  return group ? `${plural}.${group}` : plural;
+}
+
+export function sameKind(a: Pick<Kind, "apiVersion" | "kind">, b: Pick<Kind, "apiVersion" | "kind">): boolean {
+  return a.kind === b.kind && a.apiVersion === b.apiVersion;
+}

@@ -1,0 +1,36 @@
+import { cloneJson } from "./json.ts";
+import type { Kind } from "./kind.ts";
+import type { KubeObject, ObjectRef } from "./object.ts";
+import { slim, type Query, type Reader } from "./reader.ts";
+import { Store } from "./store.ts";
+
+/** Answers from a set of objects, exactly as a cache of them would. */
+export class MemoryReader implements Reader {
+  readonly #objects: readonly KubeObject[];
+  readonly #stores = new Map<string, Store<KubeObject>>();
+
+  constructor(objects: readonly KubeObject[]) {
+    this.#objects = objects;
+  }
+
+  get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
+    return Promise.resolve(this.#store(kind).get(kind.scope === "Cluster" ? { name: ref.name } : ref));
+  }
+
+  list<T extends KubeObject>(kind: Kind<T>, query?: Query<T>): Promise<readonly T[]> {
+    return Promise.resolve(this.#store(kind).list(query));
+  }
+
+  #store<T extends KubeObject>(kind: Kind<T>): Store<T> {
+    const id = `${kind.apiVersion} ${kind.kind}`;
+    let store = this.#stores.get(id);
+    if (!store) {
+      this.#stores.set(id, (store = new Store()));
+      for (const object of this.#objects) {
+        if (`${object.apiVersion} ${object.kind}` === id)
+          store.put(object.metadata, cloneJson(slim(kind, object as T)));
+      }
+    }
+    return store as unknown as Store<T>;
+  }
+}

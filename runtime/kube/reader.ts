@@ -1,0 +1,84 @@
+import type { Client } from "./client.ts";
+import type { Kind } from "./kind.ts";
+import { byName, lastApplied, type KubeObject, type ObjectRef } from "./object.ts";
+import { matchesSelector, type LabelSelector } from "./selector.ts";
+
+/** Gives the values under which an object is filed. */
+export type IndexFunction<T> = (object: T) => readonly (string | undefined)[];
+
+/** One value of an index, for the `where` of a query. */
+export interface IndexMatch<T> {
+  values(object: T): readonly (string | undefined)[];
+  value: string;
+}
+
+/**
+ * Declares an index. A cache builds it on first use and keeps it current, so a query costs as much as its answer.
+ * Declare it once, outside the code that queries.
+ * @example
+ * const usingClaim = defineIndex(Backup, ({ spec }) => [spec.claim]);
+ * await cluster.list(Backup, { where: usingClaim("data") });
+ */
+export function defineIndex<T extends KubeObject>(
+  _kind: Kind<T>,
+  values: IndexFunction<NoInfer<T>>,
+): (value: string) => IndexMatch<T> {
+  return (value) => ({ values, value });
+}
+
+/** Narrows a list. Every part that is given must match. */
+export interface Query<T> {
+  namespace?: string | undefined;
+  labels?: LabelSelector;
+  where?: IndexMatch<T>;
+  /**
+   * What a rule hopes to find. With `some`, an empty answer from a cache is confirmed live, as a missing object is.
+   * With `none`, a denial is confirmed by reading what was found, which spares a list of the whole kind.
+   */
+  expect?: "some" | "none";
+}
+
+/** Reads objects. They come without `managedFields` and kubectl's last-applied annotation. */
+export interface Reader {
+  /** The object, or `undefined` when there is none. A read that fails throws: it is never taken for absence. */
+  get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined>;
+  /** The matching objects, by namespace and then name. */
+  list<T extends KubeObject>(kind: Kind<T>, query?: Query<NoInfer<T>>): Promise<readonly T[]>;
+}
+
+export function matchesQuery<T extends KubeObject>(object: T, { namespace, labels, where }: Query<T>): boolean {
+  return (
+    (!namespace || object.metadata.namespace === namespace) &&
+    (!labels || matchesSelector(labels, object.metadata.labels)) &&
+    (!where || where.values(object).includes(where.value))
+  );
+}
+
+/** Drops the bulk that no reader needs. A last-applied annotation can also hold a second copy of a Secret. */
+export function slim<T extends KubeObject>(kind: Kind<T>, object: T): T {
+  const { managedFields: _managedFields, ...metadata } = object.metadata;
+  if (metadata.annotations && lastApplied in metadata.annotations) {
+    const { [lastApplied]: _lastApplied, ...annotations } = metadata.annotations;
+    if (Object.keys(annotations).length > 0) metadata.annotations = annotations;
+    else delete metadata.annotations;
+  }
+  const slimmed = { ...object, metadata };
+  return kind.trim ? kind.trim(slimmed) : slimmed;
+}
+
+/** Asks the API server every time. */
+export function liveReader(client: Client): Reader {
+  return {
+    async get(kind, ref) {
+      const object = await client.get(kind, ref);
+      return object && slim(kind, object);
+    },
+    async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<T[]> {
+      const found: T[] = [];
+      for await (const { items } of client.pages(kind, { namespace: query.namespace, labels: query.labels })) {
+        found.push(...items.map((item) => slim(kind, item)).filter((item) => matchesQuery(item, query)));
+      }
+      return found.sort(byName);
+    },
+  };
+}

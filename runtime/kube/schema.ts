@@ -1,0 +1,123 @@
+import {
+  Array as ArrayOf,
+  Boolean as BooleanType,
+  Integer,
+  Number as NumberType,
+  Object as ObjectOf,
+  Optional,
+  String as StringType,
+  Unsafe,
+  type Static,
+  type TArray,
+  type TBoolean,
+  type TInteger,
+  type TNumber,
+  type TObject,
+  type TOptional,
+  type TProperties,
+  type TSchema,
+  type TString,
+  type TUnsafe,
+} from "typebox";
+
+/** An OpenAPI v3 schema, as far as CRDs use it. */
+export interface OpenApiSchema {
+  type?: string;
+  description?: string;
+  format?: string;
+  enum?: readonly unknown[];
+  default?: unknown;
+  nullable?: boolean;
+  pattern?: string;
+  minLength?: number;
+  maxLength?: number;
+  minimum?: number;
+  maximum?: number;
+  minItems?: number;
+  maxItems?: number;
+  items?: OpenApiSchema;
+  required?: string[];
+  properties?: Record<string, OpenApiSchema>;
+  additionalProperties?: OpenApiSchema;
+  anyOf?: OpenApiSchema[];
+  "x-kubernetes-preserve-unknown-fields"?: boolean;
+  "x-kubernetes-int-or-string"?: boolean;
+  "x-kubernetes-map-type"?: "atomic" | "granular";
+  "x-kubernetes-list-type"?: "atomic" | "set" | "map";
+  "x-kubernetes-list-map-keys"?: string[];
+}
+
+/** A field's description, or that and further OpenAPI keywords. */
+export type FieldOptions = string | Omit<OpenApiSchema, "type" | "items" | "required" | "properties" | "anyOf">;
+
+/** The TypeScript type of the values that a schema describes. */
+export type Infer<S extends TSchema> = Static<S>;
+
+function keywords(options: FieldOptions = {}): Record<string, unknown> {
+  return typeof options === "string" ? { description: options } : options;
+}
+
+/**
+ * Builds the schema of a custom kind, which gives both its TypeScript type and its CRD. These are the TypeBox forms that
+ * the API server accepts. A field is required unless it is wrapped in `optional`.
+ * @example schema.object({ claim: schema.string("The claim to back up."), keep: schema.optional(schema.integer()) })
+ */
+export const schema = {
+  string: (options?: FieldOptions): TString => StringType(keywords(options)),
+  integer: (options?: FieldOptions): TInteger => Integer(keywords(options)),
+  number: (options?: FieldOptions): TNumber => NumberType(keywords(options)),
+  boolean: (options?: FieldOptions): TBoolean => BooleanType(keywords(options)),
+  /** One of the given strings. */
+  enum: <const V extends readonly string[]>(values: V, options?: FieldOptions): TUnsafe<V[number]> =>
+    Unsafe<V[number]>({ ...keywords(options), type: "string", enum: values }),
+  /** A whole number or a string, as ports and quantities are. */
+  intOrString: (options?: FieldOptions): TUnsafe<number | string> =>
+    Unsafe<number | string>({
+      ...keywords(options),
+      anyOf: [{ type: "integer" }, { type: "string" }],
+      "x-kubernetes-int-or-string": true,
+    }),
+  array: <S extends TSchema>(items: S, options?: FieldOptions): TArray<S> => ArrayOf(items, keywords(options)),
+  object: <P extends TProperties>(fields: P, options?: FieldOptions): TObject<P> => ObjectOf(fields, keywords(options)),
+  /** An object whose keys the user chooses. */
+  map: <S extends TSchema>(values: S, options?: FieldOptions): TUnsafe<Record<string, Static<S>>> =>
+    Unsafe<Record<string, Static<S>>>({ ...keywords(options), type: "object", additionalProperties: values }),
+  /** An object that is stored as given, unknown fields included. `T` is not checked. */
+  raw: <T = Record<string, unknown>>(options?: FieldOptions): TUnsafe<T> =>
+    Unsafe<T>({ ...keywords(options), type: "object", "x-kubernetes-preserve-unknown-fields": true }),
+  optional: <S extends TSchema>(field: S): TOptional<S> => Optional(field) as TOptional<S>,
+};
+
+/** Drops TypeBox's own bookkeeping. */
+export function toOpenApi(fields: TProperties): OpenApiSchema {
+  return JSON.parse(JSON.stringify(ObjectOf(fields))) as OpenApiSchema;
+}
+
+/** Whether every described value that is present has its declared type. Says nothing of required fields or limits. */
+export function hasDeclaredTypes(described: OpenApiSchema, value: unknown): boolean {
+  if (value === null) return described.nullable === true;
+  switch (described.type) {
+    case "string":
+    case "boolean":
+      return typeof value === described.type;
+    case "integer":
+    case "number":
+      return typeof value === "number" || typeof value === "bigint";
+    case "array":
+      return Array.isArray(value) && value.every((item) => hasDeclaredTypes(described.items ?? {}, item));
+    case "object":
+      return typeof value === "object" && !Array.isArray(value) && fieldsHaveDeclaredTypes(described, value);
+    default:
+      return true;
+  }
+}
+
+function fieldsHaveDeclaredTypes({ properties, additionalProperties }: OpenApiSchema, object: object): boolean {
+  if (!properties && !additionalProperties) return true;
+  for (const key in object) {
+    const field = properties && Object.hasOwn(properties, key) ? properties[key] : additionalProperties;
+    const value = (object as Record<string, unknown>)[key];
+    if (field && value !== undefined && !hasDeclaredTypes(field, value)) return false;
+  }
+  return true;
+}

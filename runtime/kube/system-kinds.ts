@@ -1,0 +1,37 @@
+import type * as k8s from "@kubernetes/client-node";
+import { builtin, type Builtin } from "./builtin-kinds.ts";
+
+// The kinds that the library itself works with.
+
+export type Lease = Builtin<k8s.V1Lease>;
+export const Lease = builtin<k8s.V1Lease>("coordination.k8s.io/v1", "Lease", "leases", { hasStatus: false });
+
+export const Event = builtin<k8s.CoreV1Event>("v1", "Event", "events", { hasStatus: false });
+
+export type Crd = Builtin<k8s.V1CustomResourceDefinition>;
+export const Crd = builtin<k8s.V1CustomResourceDefinition>(
+  "apiextensions.k8s.io/v1",
+  "CustomResourceDefinition",
+  "customresourcedefinitions",
+  { scope: "Cluster" },
+);
+
+export type WebhookConfiguration = Builtin<k8s.V1MutatingWebhookConfiguration>;
+export type Webhook = NonNullable<WebhookConfiguration["webhooks"]>[number];
+export type WebhookClientConfig = Webhook["clientConfig"];
+
+const [admission, clusterWide] = ["admissionregistration.k8s.io/v1", { scope: "Cluster", hasStatus: false }] as const;
+
+export const MutatingWebhooks = builtin<k8s.V1MutatingWebhookConfiguration>(
+  admission,
+  "MutatingWebhookConfiguration",
+  "mutatingwebhookconfigurations",
+  clusterWide,
+);
+
+export const ValidatingWebhooks = builtin<k8s.V1ValidatingWebhookConfiguration>(
+  admission,
+  "ValidatingWebhookConfiguration",
+  "validatingwebhookconfigurations",
+  clusterWide,
+);

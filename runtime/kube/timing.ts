@@ -1,0 +1,44 @@
+/** Resolves after `ms`, or at once when `signal` aborts. It never rejects. */
+export function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const done = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", done);
+      resolve();
+    };
+    const timer = setTimeout(done, ms);
+    signal?.addEventListener("abort", done);
+  });
+}
+
+/** Settles as `work` does, or rejects with `late()` after `ms`. The work itself is not cancelled. */
+export function within<T>(ms: number, work: Promise<T>, late: () => Error): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(late()), ms);
+    work.then(
+      (value) => {
+        clearTimeout(timer);
+        resolve(value);
+      },
+      (error: Error) => {
+        clearTimeout(timer);
+        reject(error);
+      },
+    );
+  });
+}
+
+/** A retry delay that doubles from `baseMs` up to `maxMs`. */
+export interface Backoff {
+  baseMs: number;
+  maxMs: number;
+}
+
+/** The wait after the given number of failures, less up to a quarter so that retries spread out. */
+export function backoffDelay(failures: number, { baseMs, maxMs }: Backoff): number {
+  return Math.min(maxMs, baseMs * 2 ** (failures - 1)) * (1 - Math.random() / 4);
+}
+
+/** Node's timers fire at once when given more than this. */
+export const longestTimerMs = 2 ** 31 - 1;
