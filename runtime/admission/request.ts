@@ -1,0 +1,20 @@
+import { sameJson } from "../kube/json.ts";
+import type { KubeObject } from "../kube/object.ts";
+import type { AdmissionRequest } from "./handler.ts";
+
+/** Everything but `metadata` and `status`: `spec` for most kinds, `data` for a ConfigMap. */
+export function specOf(object: object): object {
+  const { metadata: _metadata, status: _status, ...spec } = object as Record<string, unknown>;
+  return spec;
+}
+
+/** Fills in what can be derived: with an old object it is an update, unless told otherwise. */
+export function requestFor(
+  object: KubeObject,
+  given: Partial<Omit<AdmissionRequest, "object" | "specUnchanged">> = {},
+): AdmissionRequest {
+  const { oldObject, user = { username: "", groups: [] }, dryRun = false } = given;
+  const operation = given.operation ?? (oldObject ? "update" : "create");
+  const specUnchanged = oldObject !== undefined && sameJson(specOf(object), specOf(oldObject));
+  return { operation, object, oldObject, user, dryRun, specUnchanged };
+}

@@ -1,0 +1,133 @@
+import { keyOf } from "../kube/object.ts";
+import { hasDeclaredTypes } from "../kube/schema.ts";
+import { Lease } from "../kube/system-kinds.ts";
+import type { Logger } from "../telemetry/logger.ts";
+import type { Metrics } from "../telemetry/metrics.ts";
+import { messageOf } from "../telemetry/text.ts";
+import type { Claim, Claims } from "./claims.ts";
+import { findingsOf, isDenial, type Finding } from "./finding.ts";
+import type { AdmissionRequest, Handler, RuleInfo } from "./handler.ts";
+import { jsonPatch } from "./json-patch.ts";
+import { ReviewLookups, type Lookups } from "./lookups.ts";
+import { mutate } from "./mutate.ts";
+import { expectShape, parseReview, replyTo, type Review } from "./review.ts";
+import { modeOf, validate, type Mode, type ReviewContext } from "./validate.ts";
+
+export interface ReviewerParts {
+  lookups: Lookups;
+  claims: Claims;
+  modeOf: (rule: RuleInfo) => Mode;
+  log: Logger;
+  metrics: Metrics;
+}
+
+/** When a review arrived, on the `performance.now()` clock, and how long its lookups may take. */
+export interface Timing {
+  began: number;
+  budgetMs: number;
+}
+
+/** Answers the reviews that a live API server sends: the engine, with real lookups, claims and records. */
+export class Reviewer {
+  readonly #parts: ReviewerParts;
+  readonly #countFinding: (finding: Finding) => void;
+
+  constructor(parts: ReviewerParts) {
+    this.#parts = parts;
+    const findings = parts.metrics.counter({
+      name: "gatehouse_findings_total",
+      help: "Findings returned by the webhooks.",
+      labelNames: ["rule", "severity"],
+    });
+    this.#countFinding = ({ rule, severity }) => findings.inc({ rule, severity });
+  }
+
+  async mutate(handler: Handler, body: unknown, { began, budgetMs }: Timing): Promise<string> {
+    const review = parseReview(body, handler.kind);
+    const context = this.#context(new ReviewLookups(this.#parts.lookups, began, budgetMs));
+    const { object, findings } = await mutate(handler, review.request, context);
+    this.#record(review, findings);
+    return replyTo(review, handler.kind, findings, jsonPatch(review.request.object, object));
+  }
+
+  async validate(handler: Handler, body: unknown, { began, budgetMs }: Timing): Promise<string> {
+    const review = parseReview(body, handler.kind);
+    const { request } = review;
+    const { definition } = handler.kind;
+    // The API server checks types first, so this is no review of its making. A stored object is let through as it is.
+    if (definition && request.operation === "create") {
+      expectShape(hasDeclaredTypes(definition.schema, request.object), "request.object has a field of the wrong type");
+    }
+    const lookups = new ReviewLookups(this.#parts.lookups, began, budgetMs);
+    const context = this.#context(lookups);
+    const findings = await validate(handler, request, context);
+    if (holdsUniqueKey(handler, request) && !findings.some(isDenial)) {
+      findings.push(...(await this.#moveKeys(handler, request, context, lookups)));
+    }
+    if (!request.dryRun && !findings.some(isDenial)) this.#parts.lookups.noteAdmitted(handler.kind, request);
+    this.#record(review, findings);
+    return replyTo(review, handler.kind, findings, []);
+  }
+
+  #context(lookups: ReviewLookups): ReviewContext {
+    return { reader: (purpose) => lookups.reader(purpose), modeOf: this.#parts.modeOf };
+  }
+
+  /** Claims the keys that the write newly takes, and frees those that it gives up. */
+  async #moveKeys(
+    { kind, plan }: Handler,
+    request: AdmissionRequest,
+    context: ReviewContext,
+    lookups: ReviewLookups,
+  ): Promise<Finding[]> {
+    const { claims, log } = this.#parts;
+    const stored = request.operation === "delete" ? request.object : request.oldObject;
+    const taken: Claim[] = [];
+    for (const unique of plan.unique) {
+      const oldKey = stored && unique.key(stored);
+      const newKey = request.operation === "delete" ? undefined : unique.key(request.object);
+      if (oldKey === newKey) continue;
+      if (newKey !== undefined && modeOf(unique, context) === "deny") {
+        const claim = await lookups.inTime(
+          Lease,
+          `claim ${newKey}`,
+          "verdict",
+          claims.take(kind, unique, newKey, request),
+        );
+        if (!Array.isArray(claim)) taken.push(claim);
+        else if (claim.length > 0) {
+          await Promise.all(taken.map((earlier) => claims.release(earlier)));
+          return findingsOf(unique, "deny", claim);
+        }
+      }
+      if (stored && oldKey !== undefined && !request.dryRun) {
+        await lookups
+          .inTime(Lease, `release ${oldKey}`, "warning", claims.giveUp(unique, oldKey, stored))
+          .catch((error: unknown) => log.warn({ error: messageOf(error) }, "a uniqueness claim is left to expire"));
+      }
+    }
+    return [];
+  }
+
+  #record({ uid, request }: Review, findings: Finding[]): void {
+    if (findings.length === 0) return;
+    findings.forEach(this.#countFinding);
+    const denials = findings.filter(isDenial);
+    const { operation, dryRun, user, object } = request;
+    const rules = [...new Set((denials.length > 0 ? denials : findings).map(({ rule }) => rule))];
+    const entry = {
+      uid,
+      user: user.username,
+      operation,
+      dryRun,
+      kind: object.kind,
+      object: keyOf(object.metadata),
+      rules,
+    };
+    this.#parts.log.info(entry, denials.length > 0 ? "denied" : "admitted with warnings");
+  }
+}
+
+function holdsUniqueKey({ plan }: Handler, { object, oldObject }: AdmissionRequest): boolean {
+  return plan.unique.some((unique) => (unique.key(object) ?? (oldObject && unique.key(oldObject))) !== undefined);
+}
