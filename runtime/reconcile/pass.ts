@@ -1,0 +1,51 @@
+import { cloneJson, sameJson } from "../kube/json.ts";
+import { mergeDiff } from "../kube/merge-patch.ts";
+import type { KubeObject } from "../kube/object.ts";
+import { slim } from "../kube/reader.ts";
+import { setChildren } from "./children.ts";
+import type { Controller, PassContext, ReconcileContext, ReconcileResult } from "./controller.ts";
+
+/** One pass over one object: its finalizer's life cycle around the controller's own work. */
+export async function runPass(
+  controller: Controller,
+  stored: KubeObject,
+  base: PassContext,
+  onWritten: (object: KubeObject) => void,
+): Promise<ReconcileResult> {
+  const { kind, spec } = controller;
+  let object = stored;
+
+  // Every write is conditional, so that a pass over a stale copy cannot undo what it has not seen.
+  async function write(metadata: object, status?: unknown): Promise<void> {
+    const patch = { metadata: { ...metadata, resourceVersion: object.metadata.resourceVersion }, status };
+    const subresource = status !== undefined && kind.hasStatus ? "status" : undefined;
+    object = slim(kind, await base.cluster.patch(kind, object.metadata, patch, { subresource }));
+    onWritten(object);
+  }
+
+  const context: ReconcileContext<KubeObject> = {
+    ...base,
+    async updateStatus(status: unknown) {
+      const old = (object as { status?: unknown }).status ?? {};
+      if (sameJson(old, status)) return false;
+      await write({}, mergeDiff(old, status));
+      return true;
+    },
+    setChildren: (children) => setChildren(base.cluster, controller, object, children),
+  };
+
+  const { finalizer } = spec;
+  if (finalizer) {
+    const finalizers = object.metadata.finalizers ?? [];
+    const isDeleting = object.metadata.deletionTimestamp !== undefined;
+    const isNeeded = !isDeleting && (finalizer.needed?.(cloneJson(object)) ?? true);
+    if (isNeeded && !finalizers.includes(finalizer.name)) await write({ finalizers: [...finalizers, finalizer.name] });
+    if (!isNeeded && finalizers.includes(finalizer.name)) {
+      const unfinished = await finalizer.cleanUp(cloneJson(object), context);
+      if (unfinished) return unfinished;
+      await write({ finalizers: finalizers.filter((name) => name !== finalizer.name) });
+    }
+    if (isDeleting) return;
+  }
+  return spec.reconcile(cloneJson(object), context);
+}

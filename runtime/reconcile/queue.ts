@@ -1,0 +1,103 @@
+import { backoffDelay, longestTimerMs, type Backoff } from "../kube/timing.ts";
+
+/** What the queue tells its owner, for metrics. */
+export interface QueueObserver {
+  added(): void;
+  started(waitedMs: number): void;
+}
+
+/**
+ * A queue of keys. A key waits at most once, however often it is added, and is never with two workers: one added while
+ * it is being worked on runs again afterwards.
+ */
+export class WorkQueue {
+  readonly #work: (key: string) => Promise<void>;
+  readonly #workers: number;
+  readonly #backoff: Backoff;
+  readonly #observer: QueueObserver | undefined;
+  /** Keys in order of arrival, with its time. */
+  readonly #waiting = new Map<string, number>();
+  readonly #running = new Map<string, { since: number; done: Promise<void> }>();
+  readonly #runAgain = new Set<string>();
+  readonly #delayed = new Map<string, { due: number; timer: NodeJS.Timeout }>();
+  readonly #failures = new Map<string, number>();
+  #stopped = false;
+
+  /** `work` must not reject. */
+  constructor(work: (key: string) => Promise<void>, workers: number, backoff: Backoff, observer?: QueueObserver) {
+    this.#work = work;
+    this.#workers = workers;
+    this.#backoff = backoff;
+    this.#observer = observer;
+  }
+
+  get depth(): number {
+    return this.#waiting.size + this.#runAgain.size;
+  }
+
+  /** How long each running key has been running, in milliseconds. */
+  get runningFor(): number[] {
+    return [...this.#running.values()].map(({ since }) => performance.now() - since);
+  }
+
+  add(key: string): void {
+    if (this.#stopped || this.#waiting.has(key) || this.#runAgain.has(key)) return;
+    this.#observer?.added();
+    if (this.#running.has(key)) this.#runAgain.add(key);
+    else this.#waiting.set(key, performance.now());
+    this.#dispatch();
+  }
+
+  /** Of several delays for one key, the earliest wins. */
+  addAfter(key: string, delayMs: number): void {
+    const due = performance.now() + delayMs;
+    const earlier = this.#delayed.get(key);
+    if (this.#stopped || (earlier && earlier.due <= due)) return;
+    clearTimeout(earlier?.timer);
+    const fire = (): void => {
+      this.#delayed.delete(key);
+      this.add(key);
+    };
+    this.#delayed.set(key, { due, timer: setTimeout(fire, Math.min(delayMs, longestTimerMs)) });
+  }
+
+  /** Adds the key after a delay that grows until `forget` is called. */
+  retry(key: string): void {
+    const failures = (this.#failures.get(key) ?? 0) + 1;
+    this.#failures.set(key, failures);
+    this.addAfter(key, backoffDelay(failures, this.#backoff));
+  }
+
+  forget(key: string): void {
+    this.#failures.delete(key);
+  }
+
+  /** Drops what is waiting, and resolves when what is running has finished. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    this.#waiting.clear();
+    this.#runAgain.clear();
+    for (const { timer } of this.#delayed.values()) clearTimeout(timer);
+    await Promise.all([...this.#running.values()].map(({ done }) => done));
+  }
+
+  #dispatch(): void {
+    for (const [key, since] of this.#waiting) {
+      if (this.#running.size >= this.#workers) return;
+      this.#waiting.delete(key);
+      this.#observer?.started(performance.now() - since);
+      // Starting on a later turn lets I/O in between passes that have none of their own.
+      const done = new Promise((resolve) => setImmediate(resolve)).then(() => this.#run(key));
+      this.#running.set(key, { since: performance.now(), done });
+    }
+  }
+
+  async #run(key: string): Promise<void> {
+    // The pass has not read anything yet, so it covers whatever was added since it was dispatched.
+    this.#runAgain.delete(key);
+    if (!this.#stopped) await this.#work(key);
+    this.#running.delete(key);
+    if (this.#runAgain.delete(key)) this.#waiting.set(key, performance.now());
+    this.#dispatch();
+  }
+}

@@ -1,0 +1,179 @@
+import { ApiError, hasReason } from "../kube/api-error.ts";
+import type { Cache, Change } from "../kube/cache.ts";
+import type { Caches } from "../kube/caches.ts";
+import type { Client } from "../kube/client.ts";
+import { clusterOf, type Cluster } from "../kube/cluster.ts";
+import { isNewer, keyOf, refOf, type KubeObject } from "../kube/object.ts";
+import { longestTimerMs } from "../kube/timing.ts";
+import type { Logger } from "../telemetry/logger.ts";
+import type { MetricsRegistry } from "../telemetry/metrics.ts";
+import { messageOf } from "../telemetry/text.ts";
+import { parentKey } from "./children.ts";
+import { controllerMetrics, type ControllerMetrics, type PassOutcome } from "./controller-metrics.ts";
+import type { Controller, PassContext, ReconcileResult, Trigger } from "./controller.ts";
+import type { EventRecorder } from "./events.ts";
+import { runPass } from "./pass.ts";
+import { WorkQueue } from "./queue.ts";
+
+export interface RunnerParts {
+  client: Client;
+  caches: Caches;
+  events: EventRecorder;
+  log: Logger;
+  metrics: MetricsRegistry;
+  /** 0 turns the periodic pass over everything off. */
+  resyncPeriodMs: number;
+}
+
+/** One spell of running, from gaining leadership to losing it. */
+interface Term {
+  queue: WorkQueue;
+  cluster: Cluster;
+  signal: AbortSignal;
+}
+
+const defaultBackoff = { baseMs: 25, maxMs: 300_000 };
+
+/** Runs one controller. Its caches are kept on every replica, so that a new leader starts warm. */
+export class ControllerRunner {
+  readonly #controller: Controller;
+  readonly #parts: RunnerParts;
+  readonly #own: Cache;
+  readonly #triggers: { trigger: Trigger; cache: Cache }[];
+  readonly #settled: Promise<unknown>;
+  readonly #metrics: ControllerMetrics;
+  /** Our own writes that the cache has not shown yet. Without them, a pass could compare against what it replaced. */
+  readonly #written = new Map<string, KubeObject>();
+  #term: Term | undefined;
+
+  constructor(controller: Controller, parts: RunnerParts) {
+    const { kind, spec } = controller;
+    const { caches, metrics } = parts;
+    this.#controller = controller;
+    this.#parts = parts;
+    this.#metrics = controllerMetrics(metrics, spec.name, spec.workers ?? 1, () => this.#term?.queue);
+    this.#own = caches.open({ kind, ...spec.scope });
+    this.#own.subscribe((change) => this.#ownChanged(change));
+    this.#triggers = (spec.triggers ?? []).map((trigger) => {
+      const cache = caches.open({ ...trigger.spec, kind: trigger.kind });
+      cache.subscribe((change) => void this.#triggered(trigger, change));
+      return { trigger, cache };
+    });
+    const owned = (spec.owns ?? []).map((source) => caches.open(source));
+    for (const cache of owned) cache.subscribe((change) => this.#childChanged(change));
+    const read = (spec.reads ?? []).map((source) => caches.open(source));
+    const all = [this.#own, ...this.#triggers.map(({ cache }) => cache), ...owned, ...read];
+    this.#settled = Promise.all(all.map(({ settled }) => settled));
+  }
+
+  /** Works until `finish` aborts, then waits for running passes. Aborting `cancel` also cancels their calls. */
+  async run(finish: AbortSignal, cancel: AbortSignal): Promise<void> {
+    const finished = new Promise((resolve) => finish.addEventListener("abort", resolve, { once: true }));
+    if (!finish.aborted) await Promise.race([this.#settled, finished]);
+    if (finish.aborted) return;
+    const { workers = 1, backoff = defaultBackoff } = this.#controller.spec;
+    const { client, caches, resyncPeriodMs } = this.#parts;
+    const queue: WorkQueue = new WorkQueue((key) => this.#work(key, term), workers, backoff, this.#metrics);
+    const term = (this.#term = { queue, cluster: clusterOf(client.until(cancel), caches), signal: cancel });
+    this.#addEverything();
+    const resync = (): void => this.#addEverything();
+    const timer = resyncPeriodMs > 0 ? setInterval(resync, Math.min(resyncPeriodMs, longestTimerMs)) : undefined;
+    await finished;
+    clearInterval(timer);
+    this.#term = undefined;
+    await queue.stop();
+  }
+
+  #addEverything(): void {
+    this.#addOwnObjects();
+    // Only a trigger can name an object that ought to exist and does not.
+    if (!this.#controller.spec.absent) return;
+    for (const { trigger, cache } of this.#triggers) {
+      for (const object of cache.store.list()) void this.#triggered(trigger, { old: undefined, object });
+    }
+  }
+
+  #addOwnObjects(): void {
+    for (const object of this.#own.store.list()) {
+      try {
+        this.#ownChanged({ old: undefined, object });
+      } catch (error) {
+        this.#parts.log.error({ controller: this.#controller.name, err: error }, "a filter failed");
+      }
+    }
+  }
+
+  #ownChanged(change: Change<KubeObject>): void {
+    const key = keyOf(((change.object ?? change.old) as KubeObject).metadata);
+    const written = this.#written.get(key)?.metadata.resourceVersion;
+    if (!isNewer(written, change.object?.metadata.resourceVersion)) this.#written.delete(key);
+    if (this.#term && (this.#controller.spec.filter?.(change) ?? true)) this.#term.queue.add(key);
+  }
+
+  #childChanged({ old, object }: Change<KubeObject>): void {
+    for (const child of [old, object]) {
+      const key = child && parentKey(this.#controller, child);
+      if (key) this.#term?.queue.add(key);
+    }
+  }
+
+  async #triggered({ spec }: Trigger, change: Change<KubeObject>): Promise<void> {
+    const term = this.#term;
+    const isNamespaced = this.#controller.kind.scope === "Namespaced";
+    try {
+      if (!term || spec.filter?.(change) === false) return;
+      const versions = [change.old, change.object].filter((object) => object !== undefined);
+      const affected = await Promise.all(versions.map(async (object) => spec.affects(object, term.cluster)));
+      for (const ref of affected.flat()) term.queue.add(isNamespaced ? keyOf(ref) : ref.name);
+    } catch (error) {
+      // The change must not be lost, and any object could be the one that it affects.
+      const entry = { controller: this.#controller.name, error: messageOf(error) };
+      if (!term?.signal.aborted)
+        this.#parts.log.warn(entry, "could not tell what a change affects; reconciling everything");
+      this.#addOwnObjects();
+    }
+  }
+
+  async #work(key: string, term: Term): Promise<void> {
+    const began = performance.now();
+    const log = this.#parts.log.child({ controller: this.#controller.name, key });
+    let outcome: PassOutcome;
+    try {
+      const result = await this.#pass(key, term, log);
+      outcome = !result ? "success" : "requeueAfterMs" in result ? "requeue_after" : "requeue";
+      if (result && "requeueAfterMs" in result) term.queue.addAfter(key, result.requeueAfterMs);
+    } catch (error) {
+      // Losing a race is routine: the next pass sees the winner's write.
+      const isRoutine =
+        term.signal.aborted || hasReason(error, "Conflict", "AlreadyExists") || this.#isGone(key, error);
+      outcome = isRoutine ? "requeue" : "error";
+      const cause = error instanceof ApiError ? { error: error.message } : { err: error };
+      log[isRoutine ? "debug" : "error"](cause, "reconcile failed; retrying");
+    }
+    if (outcome === "error" || outcome === "requeue") term.queue.retry(key);
+    else term.queue.forget(key);
+    this.#metrics.finished(outcome, performance.now() - began);
+  }
+
+  #isGone(key: string, error: unknown): boolean {
+    return hasReason(error, "NotFound") && error.message.includes(`${this.#controller.kind.kind} ${key}:`);
+  }
+
+  async #pass(key: string, { cluster, signal }: Term, log: Logger): Promise<ReconcileResult> {
+    const { name, kind, spec } = this.#controller;
+    const ref = refOf(key);
+    const context: PassContext = {
+      cluster,
+      log,
+      signal,
+      recordEvent: (about, event) => this.#parts.events.record(spec.eventSource ?? name, about, event),
+    };
+    const cached = this.#written.get(key) ?? this.#own.store.get(ref);
+    const object = this.#own.current ? cached : (cached || !spec.scope) && (await cluster.live.get(kind, ref));
+    if (!object) return spec.absent?.(ref, context);
+    return runPass(this.#controller, object, context, (written) => {
+      const shown = this.#own.store.get(ref)?.metadata.resourceVersion;
+      if (isNewer(written.metadata.resourceVersion, shown)) this.#written.set(key, written);
+    });
+  }
+}
