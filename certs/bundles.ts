@@ -1,0 +1,58 @@
+import { tolerate } from "../runtime/kube/api-error.ts";
+import type { Client } from "../runtime/kube/client.ts";
+import type { Kind } from "../runtime/kube/kind.ts";
+import type { KubeObject } from "../runtime/kube/object.ts";
+import type { WebhookClientConfig } from "../runtime/kube/system-kinds.ts";
+
+/** An object that tells the API server which CAs to trust: a webhook configuration, or a CRD with conversion. */
+export interface BundleTarget<T extends KubeObject = KubeObject> {
+  kind: Kind<T>;
+  name: string;
+  /** The entries in it that call us. */
+  clientConfigs(object: T): WebhookClientConfig[];
+}
+
+/** The targets as they were at one moment. One that does not exist has no bundle to keep. */
+export class Bundles {
+  readonly #client: Client;
+  readonly #found: { target: BundleTarget; object: KubeObject }[];
+
+  static async read(client: Client, targets: readonly BundleTarget[]): Promise<Bundles> {
+    const read = await Promise.all(
+      targets.map(async (target) => ({ target, object: await client.get(target.kind, target) })),
+    );
+    return new Bundles(
+      client,
+      read.flatMap(({ target, object }) => (object ? [{ target, object }] : [])),
+    );
+  }
+
+  private constructor(client: Client, found: { target: BundleTarget; object: KubeObject }[]) {
+    this.#client = client;
+    this.#found = found;
+  }
+
+  get all(): string[] {
+    return this.#found.flatMap(({ target, object }) => target.clientConfigs(object).map(decode));
+  }
+
+  /**
+   * Writes each bundle that `wanted` would change, and returns the names of those targets. A write fails quietly if its
+   * target has changed since it was read, so a replica that is behind cannot undo a newer one.
+   */
+  async write(wanted: (current: string) => string): Promise<string[]> {
+    const written: string[] = [];
+    for (const { target, object } of this.#found) {
+      const stale = target.clientConfigs(object).filter((config) => wanted(decode(config)) !== decode(config));
+      if (stale.length === 0) continue;
+      for (const config of stale) config.caBundle = btoa(wanted(decode(config)));
+      await this.#client.update(target.kind, object).catch(tolerate("Conflict", "NotFound"));
+      written.push(`${target.kind.kind} ${target.name}`);
+    }
+    return written;
+  }
+}
+
+function decode({ caBundle = "" }: WebhookClientConfig): string {
+  return Buffer.from(caBundle, "base64").toString("latin1");
+}

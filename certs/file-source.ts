@@ -1,0 +1,93 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import type { Watcher } from "../runtime/kube/object-watcher.ts";
+import type { Logger } from "../runtime/telemetry/logger.ts";
+import { messageOf } from "../runtime/telemetry/text.ts";
+import type { Bundles } from "./bundles.ts";
+import type { Certificates, CertificateSource } from "./source.ts";
+import { certificateOf, certificatesIn, lifeLeft, trusts } from "./x509.ts";
+
+export interface FileSourceOptions {
+  dir: string;
+  cert: string;
+  key: string;
+  ca: string | undefined;
+  /** False when something else, such as cert-manager, keeps the bundles. */
+  publish: boolean;
+  log: Logger;
+}
+
+// Polling survives the symlink swap by which the kubelet updates a mounted Secret; file watches do not.
+const checkFilesMs = 1000;
+
+/** The user's own certificate files, reloaded when they change. */
+export class FileSource implements CertificateSource {
+  readonly pollMs = 30_000;
+  readonly #options: FileSourceOptions;
+  #current: Certificates | undefined;
+
+  constructor(options: FileSourceOptions) {
+    this.#options = options;
+  }
+
+  async open(): Promise<Certificates> {
+    return (this.#current = await this.#read());
+  }
+
+  async sync(
+    bundles: Bundles,
+    serve: (certificates: Certificates) => void,
+  ): Promise<"trusted" | "untrusted" | "again"> {
+    const current = this.#current ?? (await this.open());
+    const written = current.bundle ? await bundles.write((stored) => joined(stored, current.bundle)) : [];
+    if (written.length > 0) return "again";
+    if (!bundles.all.every((bundle) => trusts(bundle, current.leaf.cert))) return "untrusted";
+    serve(current);
+    return "trusted";
+  }
+
+  watch(changed: () => void, signal: AbortSignal): Watcher[] {
+    let lastError = "";
+    const check = async (): Promise<void> => {
+      try {
+        const [old, read] = [this.#current, await this.#read()];
+        [this.#current, lastError] = [read, ""];
+        if (read.leaf.cert !== old?.leaf.cert || read.bundle !== old.bundle) changed();
+      } catch (error) {
+        if (messageOf(error) !== lastError)
+          this.#options.log.warn({ error: messageOf(error) }, "keeping the last good certificate");
+        lastError = messageOf(error);
+      }
+    };
+    const timer = setInterval(() => void check(), checkFilesMs);
+    signal.addEventListener("abort", () => clearInterval(timer));
+    return [];
+  }
+
+  async #read(): Promise<Certificates> {
+    const { dir, cert, key, publish } = this.#options;
+    const leaf = { cert: await readPem(dir, cert, "--tls-cert"), key: await readPem(dir, key, "--tls-key") };
+    if (!certificateOf(leaf))
+      throw new Error(`${cert} and ${key} in ${dir} are not a PEM certificate and its private key`);
+    if (!publish) return { leaf, bundle: "" };
+    const ca = this.#options.ca ?? ["ca.crt", "ca.pem"].find((name) => existsSync(resolve(dir, name)));
+    // With no CA to be had, the API server can trust the last link of the chain itself.
+    const bundle = ca ? await readPem(dir, ca, "--tls-ca") : String(certificatesIn(leaf.cert).at(-1));
+    if (!trusts(bundle, leaf.cert)) throw new Error(`${cert} in ${dir} is not signed by ${ca}: check --tls-ca`);
+    return { leaf, bundle: certificatesIn(bundle).map(String).join("") };
+  }
+}
+
+function readPem(dir: string, name: string, flag: string): Promise<string> {
+  return readFile(resolve(dir, name), "utf8").catch((cause: unknown) => {
+    throw new Error(`cannot read a certificate file (${messageOf(cause)}): check --tls-dir and ${flag}`, { cause });
+  });
+}
+
+// Replicas get new files at different times, so a CA that is there stays until it expires.
+function joined(stored: string, ours: string): string {
+  const wanted = certificatesIn(ours).map(String);
+  const kept = certificatesIn(stored).filter((ca) => lifeLeft(ca, Date.now()) > 0 || wanted.includes(String(ca)));
+  return [...new Set([...kept.map(String), ...wanted])].join("");
+}

@@ -1,0 +1,96 @@
+import type { Client } from "../runtime/kube/client.ts";
+import { defineWatcher, type Watcher } from "../runtime/kube/object-watcher.ts";
+import { pause } from "../runtime/kube/timing.ts";
+import type { Logger } from "../runtime/telemetry/logger.ts";
+import type { Metrics } from "../runtime/telemetry/metrics.ts";
+import { messageOf } from "../runtime/telemetry/text.ts";
+import { Bundles, type BundleTarget } from "./bundles.ts";
+import type { Certificates, CertificateSource } from "./source.ts";
+import { certificatesIn, expiryOf, type KeyPair } from "./x509.ts";
+
+export interface KeeperParts {
+  client: Client;
+  source: CertificateSource;
+  targets: readonly BundleTarget[];
+  /** Swaps the listener's certificate. */
+  serve: (leaf: KeyPair) => void;
+  log: Logger;
+  metrics: Metrics;
+}
+
+const maxRounds = 20;
+const retryMs = 2000;
+
+/** Keeps the served certificate current, and trusted by every bundle. */
+export class CertificateKeeper {
+  /** Turns true when our CA has first been read back from every bundle, and stays so: a wiped bundle is repaired. */
+  trusted = false;
+  current: Certificates;
+  readonly #parts: KeeperParts;
+  #wake = new AbortController();
+
+  constructor(parts: KeeperParts, first: Certificates) {
+    this.#parts = parts;
+    this.current = first;
+    this.#report();
+  }
+
+  /** The watchers that make the keeper react at once, rather than at its next poll. */
+  watchers(signal: AbortSignal): Watcher[] {
+    const wake = (): void => this.#wake.abort();
+    signal.addEventListener("abort", wake);
+    const { source, targets } = this.#parts;
+    const onTargets = targets.map(({ kind, name }) => defineWatcher(kind, { name, parse: () => {}, onChange: wake }));
+    return [...source.watch(wake, signal), ...onTargets];
+  }
+
+  /** Works until there is nothing left to write. */
+  async sync(): Promise<void> {
+    const { client, source, targets, log } = this.#parts;
+    for (let round = 0; round < maxRounds; round++) {
+      const outcome = await source.sync(await Bundles.read(client, targets), (next) => this.#serve(next));
+      if (outcome === "untrusted") log.warn("waiting for every caBundle to trust the certificate in --tls-dir");
+      this.trusted ||= outcome === "trusted";
+      if (outcome !== "again") return;
+    }
+    throw new Error("a caBundle keeps changing: another controller may be injecting its own CA");
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    let waitMs = this.#parts.source.pollMs;
+    while (!signal.aborted) {
+      await pause(waitMs, this.#wake.signal);
+      this.#wake = new AbortController();
+      try {
+        if (!signal.aborted) await this.sync();
+        waitMs = this.#parts.source.pollMs;
+      } catch (error) {
+        if (!signal.aborted)
+          this.#parts.log.warn({ error: messageOf(error) }, "could not check the certificates; retrying");
+        await pause(retryMs, signal);
+        waitMs = 0;
+      }
+    }
+  }
+
+  #serve(next: Certificates): void {
+    if (next.leaf.cert !== this.current.leaf.cert) {
+      this.#parts.serve(next.leaf);
+      this.#parts.log.info("serving a new certificate");
+    }
+    this.current = next;
+    this.#report();
+  }
+
+  #report(): void {
+    const expiry = this.#parts.metrics.gauge({
+      name: "gatehouse_certificate_expiry_timestamp_seconds",
+      help: "When the served leaf, and the longest-lived CA in the bundle, expire.",
+      labelNames: ["certificate"],
+    });
+    const [leaf] = certificatesIn(this.current.leaf.cert);
+    const cas = certificatesIn(this.current.bundle);
+    if (leaf) expiry.set({ certificate: "leaf" }, expiryOf(leaf) / 1000);
+    if (cas.length > 0) expiry.set({ certificate: "ca" }, Math.max(...cas.map(expiryOf)) / 1000);
+  }
+}

@@ -1,0 +1,78 @@
+import { certificateOf, certificatesIn, covers, isSignedBy, lifeLeft, type KeyPair } from "./x509.ts";
+
+/** What the certificate Secret holds. */
+export interface TrustState {
+  /** Signs the leaf. */
+  ca: KeyPair;
+  leaf: KeyPair;
+  /** During a rotation: first the CA that is being introduced, then the one that is being retired. */
+  nextCa?: KeyPair | undefined;
+  previousCa?: string | undefined;
+}
+
+export type Step = "create" | "renew-leaf" | "add-ca" | "switch-leaf" | "drop-ca";
+
+export interface Situation {
+  now: number;
+  hosts: readonly string[];
+  /** What the Secret's annotation asks for. */
+  requested: string | undefined;
+  /** Whether this state has been in every bundle for long enough to have reached every API server and replica. */
+  settled: boolean;
+}
+
+const renewBelow = 1 / 3;
+
+/** The next change to store, if any. Trust comes first: a CA is in every bundle before it signs, and after. */
+export function nextStep(
+  state: TrustState | undefined,
+  { now, hosts, requested, settled }: Situation,
+): Step | undefined {
+  const ca = state && certificateOf(state.ca);
+  if (!state || !ca || !isUsableCa(state.ca, now)) return "create";
+  const leaf = certificateOf(state.leaf);
+  const leafIsGood = leaf && isSignedBy(leaf, ca) && hosts.every((host) => covers(leaf, host));
+  if (!leafIsGood || lifeLeft(leaf, now) < renewBelow || requested === "leaf") return "renew-leaf";
+  if (state.nextCa && !isUsableCa(state.nextCa, now)) return "add-ca";
+  if (state.nextCa) return settled ? "switch-leaf" : undefined;
+  if (state.previousCa) return settled ? "drop-ca" : undefined;
+  return lifeLeft(ca, now) < renewBelow || requested === "ca" ? "add-ca" : undefined;
+}
+
+export function isUsableCa(pair: KeyPair, now: number): boolean {
+  const certificate = certificateOf(pair);
+  return certificate !== undefined && certificate.ca && lifeLeft(certificate, now) > 0;
+}
+
+/** Every CA that the API server must trust in this state. */
+export function bundleOf({ previousCa = "", ca, nextCa }: TrustState): string {
+  return certificatesIn(`${previousCa}${ca.cert}${nextCa?.cert ?? ""}`)
+    .map(String)
+    .join("");
+}
+
+// These keys are a stored format: later releases must go on reading them.
+
+export function toSecretData({ ca, leaf, nextCa, previousCa }: TrustState): Record<string, string> {
+  const texts = {
+    "tls.crt": leaf.cert,
+    "tls.key": leaf.key,
+    "ca.crt": ca.cert,
+    "ca.key": ca.key,
+    "next-ca.crt": nextCa?.cert,
+    "next-ca.key": nextCa?.key,
+    "previous-ca.crt": previousCa,
+  };
+  return Object.fromEntries(Object.entries(texts).flatMap(([key, text]) => (text ? [[key, btoa(text)]] : [])));
+}
+
+export function fromSecretData(data: Record<string, string> = {}): TrustState {
+  const text = (key: string): string => Buffer.from(data[key] ?? "", "base64").toString("latin1");
+  const pair = (name: string): KeyPair => ({ cert: text(`${name}.crt`), key: text(`${name}.key`) });
+  return {
+    ca: pair("ca"),
+    leaf: pair("tls"),
+    nextCa: text("next-ca.crt") ? pair("next-ca") : undefined,
+    previousCa: text("previous-ca.crt") || undefined,
+  };
+}

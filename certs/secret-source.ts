@@ -1,0 +1,137 @@
+import { tolerate } from "../runtime/kube/api-error.ts";
+import { kinds } from "../runtime/kube/builtin-kinds.ts";
+import type { Client } from "../runtime/kube/client.ts";
+import type { ObjectOf } from "../runtime/kube/kind.ts";
+import { defineWatcher, type Watcher } from "../runtime/kube/object-watcher.ts";
+import { operatorLabel } from "../runtime/kube/object.ts";
+import type { Logger } from "../runtime/telemetry/logger.ts";
+import type { Bundles } from "./bundles.ts";
+import { issueCa, issueLeaf } from "./issue.ts";
+import {
+  bundleOf,
+  fromSecretData,
+  isUsableCa,
+  nextStep,
+  toSecretData,
+  type Step,
+  type TrustState,
+} from "./rotation.ts";
+import type { Certificates, CertificateSource } from "./source.ts";
+import { certificateOf, hostsOf, trusts } from "./x509.ts";
+
+type Secret = ObjectOf<typeof kinds.Secret>;
+
+export interface SecretSourceOptions {
+  operator: string;
+  namespace: string;
+  name: string;
+  hosts: readonly string[];
+  /** How long each step of a CA rotation is left to spread. */
+  rotationPauseMs: number;
+  log: Logger;
+}
+
+const rotateAnnotation = "kube-gatehouse/rotate";
+const maxSteps = 10;
+
+/** A CA and leaf kept in one Secret, which is the truth for all replicas. Any replica may take the next step. */
+export class SecretSource implements CertificateSource {
+  readonly pollMs: number;
+  readonly #client: Client;
+  readonly #options: SecretSourceOptions;
+  #lastGood: TrustState | undefined;
+  #published: { identity: string; since: number } | undefined;
+
+  constructor(client: Client, options: SecretSourceOptions) {
+    this.#client = client;
+    this.#options = options;
+    // A replica whose watch has stalled still sees each step of a rotation before the next is taken.
+    this.pollMs = Math.max(100, Math.min(30_000, options.rotationPauseMs / 4));
+  }
+
+  async open(): Promise<Certificates> {
+    for (let attempt = 0; attempt < maxSteps; attempt++) {
+      const state = await this.#advance([]);
+      if (state) return { leaf: state.leaf, bundle: bundleOf(state) };
+    }
+    throw new Error(`Secret ${this.#options.name} keeps changing: something else may be managing it`);
+  }
+
+  async sync(bundles: Bundles, serve: (certificates: Certificates) => void): Promise<"trusted" | "again"> {
+    const state = await this.#advance(bundles.all);
+    if (!state) return "again";
+    const bundle = bundleOf(state);
+    if (bundles.all.every((stored) => trusts(stored, state.leaf.cert))) serve({ leaf: state.leaf, bundle });
+    const written = await bundles.write(() => bundle);
+    if (written.length > 0) {
+      this.#options.log.info({ targets: written }, "publishing the CA bundle");
+      this.#published = undefined;
+      return "again";
+    }
+    const identity = identityOf(state);
+    if (this.#published?.identity !== identity) this.#published = { identity, since: performance.now() };
+    return "trusted";
+  }
+
+  watch(changed: () => void): Watcher[] {
+    const { name, namespace } = this.#options;
+    return [defineWatcher(kinds.Secret, { name, namespace, parse: () => {}, onChange: changed, onAbsent: changed })];
+  }
+
+  /** Stores the next step, or returns the state when there is none to take. */
+  async #advance(bundles: readonly string[]): Promise<TrustState | undefined> {
+    const { namespace, name, hosts, log } = this.#options;
+    const secret = await this.#client.get(kinds.Secret, { namespace, name });
+    const state = fromSecretData(secret?.data);
+    const now = Date.now();
+    const requested = secret?.metadata.annotations?.[rotateAnnotation];
+    const step = nextStep(state, { now, hosts, requested, settled: this.#hasSettled(state, bundles) });
+    if (!step) return (this.#lastGood = state);
+    // Starting afresh would fail calls until every replica had caught up. A rotation ends in the same place without that.
+    const restored =
+      step === "create" && this.#lastGood && isUsableCa(this.#lastGood.ca, now) ? this.#lastGood : undefined;
+    const isAnswered = (requested === "leaf" && step === "renew-leaf") || step === "add-ca" || step === "create";
+    const request = restored ? "ca" : isAnswered ? undefined : requested;
+    if (await this.#store(secret, restored ?? (await this.#take(step, state, now)), request)) {
+      log.info({ secret: name, step: restored ? "restore" : step }, "updated the certificate Secret");
+    }
+    return undefined;
+  }
+
+  #hasSettled(state: TrustState, bundles: readonly string[]): boolean {
+    const published = this.#published;
+    if (published?.identity !== identityOf(state) || bundles.some((bundle) => bundle !== bundleOf(state))) return false;
+    return performance.now() - published.since >= this.#options.rotationPauseMs;
+  }
+
+  async #take(step: Step, state: TrustState, now: number): Promise<TrustState> {
+    const { operator } = this.#options;
+    // Keeping the names that are there stops two replicas with different addresses from undoing each other.
+    const oldLeaf = certificateOf(state.leaf);
+    const hosts = [...new Set([...this.#options.hosts, ...(oldLeaf ? hostsOf(oldLeaf) : [])])];
+    if (step === "renew-leaf") return { ...state, leaf: await issueLeaf(state.ca, hosts, now) };
+    if (step === "add-ca") return { ...state, nextCa: await issueCa(operator, now) };
+    if (step === "drop-ca") return { ca: state.ca, leaf: state.leaf };
+    const isSwitch = step === "switch-leaf" && state.nextCa;
+    const ca = isSwitch || (await issueCa(operator, now));
+    return { ca, leaf: await issueLeaf(ca, hosts, now), previousCa: isSwitch ? state.ca.cert : undefined };
+  }
+
+  /** False when another replica got there first. */
+  async #store(secret: Secret | undefined, state: TrustState, request: string | undefined): Promise<boolean> {
+    const { operator, namespace, name } = this.#options;
+    const base = secret ?? {
+      type: "kubernetes.io/tls",
+      metadata: { namespace, name, labels: { [operatorLabel]: operator } },
+    };
+    const { [rotateAnnotation]: _answered, ...annotations } = secret?.metadata.annotations ?? {};
+    if (request) annotations[rotateAnnotation] = request;
+    const next = { ...base, metadata: { ...base.metadata, annotations }, data: toSecretData(state) };
+    const write = secret ? this.#client.update(kinds.Secret, next) : this.#client.create(kinds.Secret, next);
+    return (await write.catch(tolerate("Conflict", "AlreadyExists"))) !== undefined;
+  }
+}
+
+function identityOf(state: TrustState): string {
+  return bundleOf(state) + state.ca.cert;
+}

@@ -1,0 +1,124 @@
+import { Option, type Command } from "commander";
+import { logLevels } from "../runtime/telemetry/logger.ts";
+import type { Operator } from "../server/operator.ts";
+import { defaults, type StartOptions } from "../server/options.ts";
+import { duration, httpsUrl, list, switchValue, wholeNumber } from "./values.ts";
+
+/** Adds a flag that takes `--flag`, `--flag=true` and `--flag=false`. */
+export function addSwitch(command: Command, name: string, description: string, preset = false): void {
+  command.addOption(new Option(`--${name}`, description).default(preset));
+  command.addOption(new Option(`--no-${name}`).hideHelp());
+}
+
+/** Rewrites `--flag=false` as commander's `--no-flag`. An optional value would swallow the path after `--strict`. */
+export function spellOutSwitches(program: Command, args: readonly string[]): string[] {
+  const options = program.commands.find((command) => command.name() === args[0])?.options ?? [];
+  const end = args.includes("--") ? args.indexOf("--") : args.length;
+  return args.map((arg, index) => {
+    const [, name, text = ""] = /^--([^=]+)=(.*)$/s.exec(arg) ?? [];
+    if (index > end || !options.some(({ long }) => long === `--no-${name}`)) return arg;
+    const value = switchValue(text);
+    if (value === undefined) program.error(`error: option '--${name}' takes true or false, not '${text}'`);
+    return value ? `--${name}` : `--no-${name}`;
+  });
+}
+
+/** The flags that decide verdicts, which every command takes. */
+export function addRuleFlags(command: Command, operator: Operator): void {
+  const namespace = new Option("--namespace <name>", "the namespace that the operator runs in");
+  command.addOption(namespace.default(process.env["KUBE_NAMESPACE"] || (operator.defaultNamespace ?? "default")));
+  for (const [name, { description, default: preset, env }] of Object.entries(operator.flags ?? {})) {
+    if (typeof preset === "boolean") {
+      addSwitch(command, name, description, switchValue((env && process.env[env]) ?? "") ?? preset);
+      continue;
+    }
+    const option = new Option(`--${name} <value>`, description).default(preset);
+    if (typeof preset === "number") option.argParser(wholeNumber(Number.MIN_SAFE_INTEGER));
+    command.addOption(env ? option.env(env) : option);
+  }
+}
+
+export function addKubeconfigFlag(command: Command): void {
+  command.addOption(
+    new Option("--kubeconfig <path>", "the cluster to use; without one, the Pod's own").env("KUBECONFIG"),
+  );
+}
+
+/** The flags of `serve`, less the rule flags and `--kubeconfig`. */
+export function addServeFlags(command: Command): void {
+  const add = <T>(
+    flags: string,
+    description: string,
+    parse?: (text: string) => T,
+    preset?: T,
+    shown?: string,
+  ): void => {
+    const option = new Option(flags, description).default(preset, shown);
+    command.addOption(parse ? option.argParser(parse) : option);
+  };
+  const [port, portOrOff] = [wholeNumber(1, 65535), wholeNumber(0, 65535)];
+  add("--bind-address <address>", "the address to listen on (default: all)");
+  add("--webhooks-port <port>", "the port of the webhooks", port, defaults.webhooksPort);
+  add("--health-port <port>", "the port of /healthz and /readyz; 0 turns them off", portOrOff, defaults.healthPort);
+  add("--metrics-port <port>", "the port of /metrics; 0 turns it off", portOrOff, defaults.metricsPort);
+  addSwitch(command, "enable-webhooks", "serve the webhooks", defaults.enableWebhooks);
+  addSwitch(command, "enable-webhooks-registration", "create and update the webhook configurations", true);
+  addSwitch(command, "register-crds", "create missing CRDs, and update those that this operator created", true);
+  add("--webhook-url <url>", "register the webhooks at this base URL instead of a Service", httpsUrl);
+  add("--service-name <name>", "the Service in front of the webhooks (default: the operator's name)");
+  add("--service-port <port>", "that Service's port", port, defaults.servicePort);
+  add("--tls-dir <path>", "serve the certificate files in this folder instead of managing a Secret");
+  add("--tls-cert <file>", "the certificate in --tls-dir", String, defaults.tlsCert);
+  add("--tls-key <file>", "the private key in --tls-dir", String, defaults.tlsKey);
+  add("--tls-ca <file>", "the CA to publish, in --tls-dir or as an absolute path");
+  add(
+    "--ca-rotation-pause <duration>",
+    "the wait between steps of a CA rotation",
+    duration,
+    defaults.caRotationPauseMs,
+    "2m",
+  );
+  add("--controllers <names>", "the controllers to run, comma-separated; empty runs none (default: all)", list);
+  addSwitch(command, "leader-elect", "run the controllers on one replica at a time", defaults.leaderElect);
+  add(
+    "--resync-period <duration>",
+    "how often to reconcile everything; 0 never does",
+    duration,
+    defaults.resyncPeriodMs,
+    "5h",
+  );
+  command.addOption(
+    new Option("--lookups <source>", "where rules read from").choices(["cached", "live"]).default("cached"),
+  );
+  add("--max-in-flight <count>", "the most reviews to work on at once", wholeNumber(1), defaults.maxInFlight);
+  add("--settings-configmap <name>", "the ConfigMap of live settings; empty reads none (default: NAME-settings)");
+  add(
+    "--shutdown-delay <duration>",
+    "how long to go on answering after SIGTERM",
+    duration,
+    defaults.shutdownDelayMs,
+    "5s",
+  );
+  command.addOption(
+    new Option("--log-level <level>", "the least severe level to log").choices(logLevels).default("info"),
+  );
+  addSwitch(command, "verbose", "the same as --log-level debug");
+}
+
+/** The values of the flags that a command has. With `onlyGiven`, defaults are left out. */
+export function optionsOf(command: Command, operator: Operator, onlyGiven = false): StartOptions {
+  const parsed = Object.entries(command.opts<Record<string, unknown>>());
+  const values = parsed.filter(([name]) => !onlyGiven || command.getOptionValueSource(name) !== "default");
+  const { caRotationPause, resyncPeriod, shutdownDelay, verbose, ...rest } = Object.fromEntries(values);
+  const flags = Object.keys(operator.flags ?? {}).map((name) => [name, rest[new Option(`--${name}`).attributeName()]]);
+  const options = {
+    ...rest,
+    namespace: command.getOptionValue("namespace") as string,
+    flags: Object.fromEntries(flags) as object,
+    caRotationPauseMs: caRotationPause,
+    resyncPeriodMs: resyncPeriod,
+    shutdownDelayMs: shutdownDelay,
+    ...(verbose === true && { logLevel: "debug" }),
+  };
+  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+}

@@ -1,0 +1,38 @@
+// The public API. Whatever is listed here is supported in every later release.
+
+export { ApiError } from "./runtime/kube/api-error.ts";
+export { kinds } from "./runtime/kube/builtin-kinds.ts";
+export type { Source } from "./runtime/kube/caches.ts";
+export type { Cluster } from "./runtime/kube/cluster.ts";
+export { sameJson } from "./runtime/kube/json.ts";
+export { defineKind, defineSpoke, type Kind, type ObjectOf } from "./runtime/kube/kind.ts";
+export { mergePatch } from "./runtime/kube/merge-patch.ts";
+export { isLabelValue, isObjectName } from "./runtime/kube/names.ts";
+export { defineWatcher } from "./runtime/kube/object-watcher.ts";
+export type { KubeObject, ObjectRef } from "./runtime/kube/object.ts";
+export { defineIndex, type Reader } from "./runtime/kube/reader.ts";
+export { schema, type Infer } from "./runtime/kube/schema.ts";
+export { matchesSelector, selectorProblems, type LabelSelector } from "./runtime/kube/selector.ts";
+
+export { defineHandler, type Fault, type Handler, type Mutation, type Rule } from "./runtime/admission/handler.ts";
+
+export { ownerReference } from "./runtime/reconcile/children.ts";
+export { setCondition, type Condition } from "./runtime/reconcile/conditions.ts";
+export {
+  defineController,
+  defineTrigger,
+  type Controller,
+  type PassContext,
+  type ReconcileContext,
+  type ReconcileResult,
+} from "./runtime/reconcile/controller.ts";
+export { when, type Predicate } from "./runtime/reconcile/predicates.ts";
+
+export type { Logger } from "./runtime/telemetry/logger.ts";
+export type { Metrics } from "./runtime/telemetry/metrics.ts";
+export { nameList } from "./runtime/telemetry/text.ts";
+
+export { defineOperator, type Operator } from "./server/operator.ts";
+export type { StartOptions } from "./server/options.ts";
+export { start, type RunningOperator } from "./server/start.ts";
+export { runCli } from "./cli/run-cli.ts";

@@ -1,0 +1,45 @@
+import { isDenial, type Finding } from "../admission/finding.ts";
+import type { AdmissionRequest, Handler } from "../admission/handler.ts";
+import { mutate } from "../admission/mutate.ts";
+import { requestFor } from "../admission/request.ts";
+import { validate } from "../admission/validate.ts";
+import type { Draft } from "../kube/client.ts";
+import { MemoryReader } from "../kube/memory-reader.ts";
+import type { KubeObject } from "../kube/object.ts";
+
+/** A write to review. With `oldObject` it is an update, and otherwise a create, unless `operation` says so. */
+export interface Admission<T extends KubeObject> extends Partial<
+  Pick<AdmissionRequest, "operation" | "user" | "dryRun">
+> {
+  object: Draft<T>;
+  oldObject?: Draft<T>;
+  /** Everything that the cluster holds. */
+  cluster?: readonly KubeObject[];
+}
+
+/** What the webhooks would answer. */
+export interface Verdict<T> {
+  allowed: boolean;
+  findings: Finding[];
+  /** The object after the mutations. */
+  object: T;
+}
+
+/**
+ * Runs a handler's mutations and rules, with the real engine, over a cluster in memory. The schema is not checked.
+ * @example
+ * const { findings } = await admit(backups, { object: backup, cluster: [claim] });
+ */
+export async function admit<T extends KubeObject>(
+  handler: Handler<T>,
+  given: Admission<NoInfer<T>>,
+): Promise<Verdict<T>> {
+  const reader = new MemoryReader(given.cluster ?? []);
+  const context = { reader: () => reader };
+  const { apiVersion, kind } = handler.kind;
+  const typed = (draft: Draft<T>): KubeObject => ({ ...draft, apiVersion, kind }) as KubeObject;
+  const details = { ...given, oldObject: given.oldObject && typed(given.oldObject) };
+  const { object, findings } = await mutate(handler, requestFor(typed(given.object), details), context);
+  if (!findings.some(isDenial)) findings.push(...(await validate(handler, requestFor(object, details), context)));
+  return { allowed: !findings.some(isDenial), findings, object: object as T };
+}

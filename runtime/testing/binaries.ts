@@ -1,0 +1,94 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { accessSync, constants } from "node:fs";
+import { mkdir, mkdtemp, rm, symlink, writeFile } from "node:fs/promises";
+import { basename, delimiter, join, resolve } from "node:path";
+import { messageOf } from "../telemetry/text.ts";
+import { envtestArchive, installArchive } from "./envtest-archive.ts";
+
+/** Paths of the control plane's programs. The last two are there only if they were found. */
+export interface Binaries {
+  etcd: string;
+  apiServer: string;
+  kubectl: string;
+  controllerManager: string | undefined;
+  helm: string | undefined;
+}
+
+interface Progress {
+  onProgress: (line: string) => void;
+  signal?: AbortSignal | undefined;
+}
+
+const condaPackages = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd", "kubernetes-helm"];
+
+export function findOnPath(name: string, folders = (process.env["PATH"] ?? "").split(delimiter)): string | undefined {
+  return folders
+    .filter(Boolean)
+    .map((folder) => resolve(folder, name))
+    .find((path) => {
+      try {
+        accessSync(path, constants.X_OK);
+        return true;
+      } catch {
+        return false;
+      }
+    });
+}
+
+/** Looks in `KUBEBUILDER_ASSETS`, then in `.gatehouse/bin`, then on `PATH`. Failing that, installs into `.gatehouse`. */
+export async function ensureBinaries(progress: Progress): Promise<Binaries> {
+  const cache = resolve(".gatehouse");
+  const found = findBinaries(cache);
+  if (found) return found;
+  try {
+    await install(cache, progress);
+  } catch (cause) {
+    const advice = "install micromamba, or point KUBEBUILDER_ASSETS at a folder with etcd, kube-apiserver and kubectl";
+    throw new Error(`${messageOf(cause)}: ${advice}`, { cause });
+  }
+  const installed = findBinaries(cache);
+  if (!installed) throw new Error(`the control plane in ${cache} is incomplete: delete that folder and try again`);
+  return installed;
+}
+
+function findBinaries(cache: string): Binaries | undefined {
+  const preferred = [process.env["KUBEBUILDER_ASSETS"] ?? "", join(cache, "bin")];
+  const find = (name: string): string | undefined => findOnPath(name, preferred) ?? findOnPath(name);
+  const [etcd, apiServer, kubectl] = ["etcd", "kube-apiserver", "kubectl"].map(find);
+  if (!etcd || !apiServer || !kubectl) return undefined;
+  return { etcd, apiServer, kubectl, controllerManager: find("kube-controller-manager"), helm: find("helm") };
+}
+
+// The link is made last, so that an interrupted or concurrent install is never taken for a whole one.
+async function install(cache: string, progress: Progress): Promise<void> {
+  await mkdir(cache, { recursive: true });
+  await writeFile(join(cache, ".gitignore"), "*\n");
+  const folder = await mkdtemp(join(cache, "control-plane-"));
+  const conda = ["micromamba", "mamba", "conda"].map((name) => findOnPath(name)).find(Boolean);
+  try {
+    if (conda) await installWithConda(conda, join(folder, "env"), progress);
+    else await installArchive(envtestArchive(), join(folder, "env", "bin"), progress);
+    await symlink(join(basename(folder), "env", "bin"), join(cache, "bin"));
+  } catch (error) {
+    await rm(folder, { recursive: true, force: true });
+    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+  }
+}
+
+async function installWithConda(conda: string, prefix: string, { onProgress, signal }: Progress): Promise<void> {
+  onProgress(`Installing etcd and Kubernetes from conda-forge with ${basename(conda)}; this happens once`);
+  const args = [
+    "create",
+    "--yes",
+    "--prefix",
+    prefix,
+    "--override-channels",
+    "--channel",
+    "conda-forge",
+    ...condaPackages,
+  ];
+  // Its own progress bars go to the terminal, on standard error.
+  const [code] = (await once(spawn(conda, args, { stdio: ["ignore", 2, 2], signal }), "exit")) as [number | null];
+  if (code !== 0) throw new Error(`${basename(conda)} could not install the control plane`);
+}

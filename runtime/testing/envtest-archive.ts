@@ -1,0 +1,68 @@
+import { execFile } from "node:child_process";
+import { createHash } from "node:crypto";
+import { createWriteStream } from "node:fs";
+import { mkdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { promisify } from "node:util";
+import { messageOf } from "../telemetry/text.ts";
+
+export interface Archive {
+  url: string;
+  sha512: string;
+}
+
+const version = "v1.34.1";
+const checksums: Record<string, string> = {
+  "darwin-amd64":
+    "d9e0464dc1708c36ab41147b5e364c8b8e201eafc14c299dcbe58ebeaa82c651b8e834647167a951ded8c6d08c616aadbae1673a54743f9c8fa15a278c78c0c0",
+  "darwin-arm64":
+    "43d7c10b74100d20044df7c73be03e26f8243a9cb7c1d3035e581ee7bb0c7ffcaf759b9e182186b5bb2f47d1608835414ca443181a02d9ecb6c9cf04b43e3809",
+  "linux-amd64":
+    "c5e7c237ae18a8c65d0df1214b864ecd19aa9ff4f1383dbd477c202546d778c0f74efe15750ec38f57d8de26ba17cd62f404446cdd3c975399a5d4589de35cdd",
+  "linux-arm64":
+    "bf13d2456183e66d084e28e1c9eed6a408fb77a06d8d1fd0461a7d9bc0c90b63d29ea67870b28f80d1f992acb026007d6f43987753c859c81d6a78bc1ca2c903",
+};
+
+/** The Kubernetes project's own archive of etcd, kube-apiserver and kubectl for this machine. */
+export function envtestArchive(): Archive {
+  const platform = `${process.platform}-${process.arch === "x64" ? "amd64" : process.arch}`;
+  const sha512 = checksums[platform];
+  if (!sha512) throw new Error(`there is no control plane to download for ${platform}`);
+  const release = `https://github.com/kubernetes-sigs/controller-tools/releases/download/envtest-${version}`;
+  return { url: `${release}/envtest-${version}-${platform}.tar.gz`, sha512 };
+}
+
+/** Downloads the archive, checks it, and unpacks its programs into `bin`. */
+export async function installArchive(
+  { url, sha512 }: Archive,
+  bin: string,
+  { onProgress, signal }: { onProgress: (line: string) => void; signal?: AbortSignal | undefined },
+): Promise<void> {
+  onProgress(`Downloading ${url}`);
+  const response = await fetch(url, { signal }).catch((cause: Error) => {
+    throw new Error(`cannot download ${url} (${messageOf(cause.cause ?? cause)})`, { cause });
+  });
+  if (!response.ok || !response.body) throw new Error(`cannot download ${url} (HTTP ${response.status})`);
+  const total = Number(response.headers.get("content-length"));
+  const hash = createHash("sha512");
+  async function* measured(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    let [received, shown] = [0, 0];
+    for await (const chunk of chunks) {
+      hash.update(chunk);
+      received += chunk.length;
+      const percent = total ? Math.floor((received / total) * 20) * 5 : 0;
+      if (percent > shown) onProgress(`${(shown = percent)}% of ${Math.ceil(total / 1e6)} MB\r`);
+      yield chunk;
+    }
+  }
+  await mkdir(bin, { recursive: true });
+  const file = join(bin, "envtest.tar.gz");
+  try {
+    await pipeline(measured(response.body), createWriteStream(file));
+    if (hash.digest("hex") !== sha512) throw new Error(`${url} does not match its published checksum`);
+    await promisify(execFile)("tar", ["-xzf", file, "-C", bin, "--strip-components=2"]);
+  } finally {
+    await rm(file, { force: true });
+  }
+}

@@ -1,0 +1,67 @@
+import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { hostname } from "node:os";
+import type { Claims } from "../runtime/admission/claims.ts";
+import { pause } from "../runtime/kube/timing.ts";
+import { Election } from "../runtime/reconcile/leader-election.ts";
+import { ControllerRunner } from "../runtime/reconcile/runner.ts";
+import { messageOf } from "../runtime/telemetry/text.ts";
+import { objectNames } from "./options.ts";
+import type { ProcessParts } from "./process-parts.ts";
+
+const sweepEveryMs = 30_000;
+/** How long running passes get to finish when the process stops, and then to notice that they were cancelled. */
+const graceMs = { finish: 5000, cancel: 2000 };
+
+/** Runs what only one replica may do, whenever this one leads. Resolves after `stop`, once the Lease is released. */
+export async function runLeaderWork(parts: ProcessParts, claims: Claims | undefined, stop: AbortSignal): Promise<void> {
+  const { assembly, options, clients, caches, events, log, metrics } = parts;
+  const runnerParts = {
+    client: clients.controllers,
+    caches,
+    events,
+    log,
+    metrics,
+    resyncPeriodMs: options.resyncPeriodMs,
+  };
+  const runners = assembly.controllers.map((controller) => new ControllerRunner(controller, runnerParts));
+  const lease = { namespace: assembly.namespace, name: objectNames(assembly, options).leaderLease };
+  const leading = metrics
+    .gauge({ name: "leader_election_master_status", help: "1 on the replica that leads.", labelNames: ["name"] })
+    .labels({ name: lease.name });
+
+  async function sweep(until: AbortSignal): Promise<void> {
+    while (claims && assembly.handlers.some(({ plan }) => plan.unique.length > 0) && !until.aborted) {
+      await claims.sweep().catch((error: unknown) => {
+        if (!until.aborted) log.warn({ error: messageOf(error) }, "could not sweep expired claims");
+      });
+      await pause(sweepEveryMs, until);
+    }
+  }
+
+  async function lead(lost: AbortSignal): Promise<void> {
+    const [finish, cancel, done] = [new AbortController(), new AbortController(), new AbortController()];
+    setMaxListeners(0, finish.signal, cancel.signal);
+    const ended = new Promise<void>((resolve) => {
+      for (const signal of [stop, lost]) signal.addEventListener("abort", () => resolve(), { signal: done.signal });
+      if (stop.aborted) resolve();
+    });
+    leading.set(1);
+    void sweep(finish.signal);
+    const idle = Promise.all(runners.map((runner) => runner.run(finish.signal, cancel.signal)));
+    await ended;
+    finish.abort();
+    leading.set(0);
+    lost.addEventListener("abort", () => cancel.abort(), { signal: done.signal });
+    if (!lost.aborted) await Promise.race([idle, pause(graceMs.finish, done.signal)]);
+    cancel.abort();
+    // A pass that ignores its signal can no longer reach the cluster, so it need not hold up a stop.
+    await Promise.race([idle, pause(graceMs.cancel, done.signal)]);
+    done.abort();
+  }
+
+  leading.set(0);
+  if (!options.leaderElect) return lead(new AbortController().signal);
+  const identity = `${hostname()}_${randomUUID()}`;
+  return new Election({ client: (signal) => clients.upkeep.until(signal), lease, identity, log, lead }).run(stop);
+}

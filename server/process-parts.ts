@@ -1,0 +1,59 @@
+import { setMaxListeners } from "node:events";
+import { Caches } from "../runtime/kube/caches.ts";
+import { Client } from "../runtime/kube/client.ts";
+import type { Credentials } from "../runtime/kube/credentials.ts";
+import { runWatcher, type Watcher } from "../runtime/kube/object-watcher.ts";
+import { Transport } from "../runtime/kube/transport.ts";
+import { EventRecorder } from "../runtime/reconcile/events.ts";
+import type { Logger } from "../runtime/telemetry/logger.ts";
+import type { MetricsRegistry } from "../runtime/telemetry/metrics.ts";
+import type { Assembly } from "./operator.ts";
+import type { Options } from "./options.ts";
+
+// Separate pools, so that a busy controller cannot delay a lookup or a Lease renewal.
+const poolSizes = { admission: 10, controllers: 32, upkeep: 8, watches: Infinity };
+
+/** What the webhooks and the controllers of one running operator share. */
+export class ProcessParts {
+  readonly assembly: Assembly;
+  readonly options: Options;
+  readonly log: Logger;
+  readonly metrics: MetricsRegistry;
+  readonly clients: Record<keyof typeof poolSizes, Client>;
+  readonly caches: Caches;
+  readonly events: EventRecorder;
+  readonly #transports: Transport[] = [];
+  readonly #closing = new AbortController();
+
+  constructor(credentials: Credentials, given: Pick<ProcessParts, "assembly" | "options" | "log" | "metrics">) {
+    ({ assembly: this.assembly, options: this.options, log: this.log, metrics: this.metrics } = given);
+    setMaxListeners(0, this.#closing.signal);
+    const client = (pool: keyof typeof poolSizes): Client => {
+      const transport = new Transport(credentials, poolSizes[pool]);
+      this.#transports.push(transport);
+      return new Client(transport, this.assembly.name, this.#closing.signal);
+    };
+    const [admission, controllers] = [client("admission"), client("controllers")];
+    this.clients = { admission, controllers, upkeep: client("upkeep"), watches: client("watches") };
+    this.caches = new Caches(this.clients.watches, this.log, this.metrics);
+    this.events = new EventRecorder(controllers, this.log, this.metrics);
+  }
+
+  /** Aborts when the last step of stopping begins. */
+  get closing(): AbortSignal {
+    return this.#closing.signal;
+  }
+
+  /** Resolves once each watcher has had its first state. */
+  async watch(watchers: readonly Watcher[]): Promise<void> {
+    const parts = { caches: this.caches, namespace: this.assembly.namespace, log: this.log, signal: this.closing };
+    await Promise.all(watchers.map((watcher) => runWatcher(watcher, parts)));
+  }
+
+  async close(): Promise<void> {
+    await this.events.flush(2000);
+    this.#closing.abort();
+    await this.caches.stop();
+    for (const transport of this.#transports) transport.close();
+  }
+}

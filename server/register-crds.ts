@@ -1,0 +1,59 @@
+import { tolerate } from "../runtime/kube/api-error.ts";
+import type { Client } from "../runtime/kube/client.ts";
+import { sameJson } from "../runtime/kube/json.ts";
+import { operatorLabel } from "../runtime/kube/object.ts";
+import type { OpenApiSchema } from "../runtime/kube/schema.ts";
+import { Crd } from "../runtime/kube/system-kinds.ts";
+import { pause } from "../runtime/kube/timing.ts";
+import type { Logger } from "../runtime/telemetry/logger.ts";
+import { nameList } from "../runtime/telemetry/text.ts";
+
+const establishMs = 30_000;
+
+/** Resolves once the CRD is established. With `register`, creates it, or updates it if it is ours and loses no field. */
+export async function ensureCrd(client: Client, declared: Crd, register: boolean, log: Logger): Promise<void> {
+  const { name, labels } = declared.metadata;
+  const operator = labels?.[operatorLabel];
+  let mayWrite = register;
+  for (const began = performance.now(); performance.now() - began < establishMs; await pause(25)) {
+    let stored = await client.get(Crd, { name });
+    if (!stored && !register) {
+      throw new Error(
+        `CRD ${name} is not installed: apply the output of "${operator} manifests crds", or pass --register-crds`,
+      );
+    }
+    if (mayWrite) {
+      const write = stored ? updateIfOurs(client, stored, declared, log) : client.create(Crd, declared);
+      stored = await write.catch(tolerate("AlreadyExists", "Conflict"));
+      mayWrite = stored === undefined;
+    }
+    if (stored?.status?.conditions?.some(({ type, status }) => type === "Established" && status === "True")) return;
+  }
+  throw new Error(`CRD ${name} was not established in ${establishMs / 1000} s: see kubectl describe crd ${name}`);
+}
+
+async function updateIfOurs(client: Client, stored: Crd, declared: Crd, log: Logger): Promise<Crd> {
+  if (stored.metadata.labels?.[operatorLabel] !== declared.metadata.labels?.[operatorLabel]) return stored;
+  // The certificate keeper decides when a bundle that is there may change.
+  const [old, next] = [stored, declared].map(({ spec }) => spec.conversion?.webhook?.clientConfig);
+  if (old?.caBundle && next) next.caBundle = old.caBundle;
+  if (sameJson(stored.spec, declared.spec)) return stored;
+  const declaredFields = new Set(fieldsOf(declared));
+  const lost = fieldsOf(stored).filter((field) => !declaredFields.has(field));
+  if (lost.length === 0) return client.update(Crd, { ...stored, spec: declared.spec });
+  log.warn(
+    { crd: stored.metadata.name, fields: nameList(lost) },
+    "not updating a CRD: stored objects would lose fields",
+  );
+  return stored;
+}
+
+function fieldsOf({ spec }: Crd): string[] {
+  const below = (path: string, schema: OpenApiSchema = {}): string[] => [
+    path,
+    ...(schema["x-kubernetes-preserve-unknown-fields"] ? [`${path}.(any)`] : []),
+    ...Object.entries(schema.properties ?? {}).flatMap(([key, field]) => below(`${path}.${key}`, field)),
+    ...[schema.items, schema.additionalProperties].flatMap((each) => (each ? below(`${path}[]`, each) : [])),
+  ];
+  return spec.versions.flatMap(({ name, schema }) => below(name, schema?.openAPIV3Schema as OpenApiSchema));
+}

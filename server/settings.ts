@@ -1,0 +1,92 @@
+import type { RuleInfo } from "../runtime/admission/handler.ts";
+import type { Mode } from "../runtime/admission/validate.ts";
+import { kinds } from "../runtime/kube/builtin-kinds.ts";
+import { isJsonObject } from "../runtime/kube/json.ts";
+import { defineWatcher, type Watcher } from "../runtime/kube/object-watcher.ts";
+import type { EventRecorder } from "../runtime/reconcile/events.ts";
+import { logLevels, type Logger } from "../runtime/telemetry/logger.ts";
+import type { Metrics } from "../runtime/telemetry/metrics.ts";
+import { messageOf } from "../runtime/telemetry/text.ts";
+
+export interface Settings {
+  logLevel: string | undefined;
+  mode: Mode;
+  rules: ReadonlyMap<string, Mode>;
+}
+
+const modes: readonly string[] = ["deny", "warn", "off"];
+const defaultSettings: Settings = { logLevel: undefined, mode: "deny", rules: new Map() };
+
+/** Reads a ConfigMap's data, or throws an error that names everything wrong with it. */
+export async function parseSettings(data: Record<string, string>, known: readonly RuleInfo[]): Promise<Settings> {
+  const { logLevel, mode = "deny", rules = "", ...others } = data;
+  const problems = Object.keys(others).map((key) => `unknown key "${key}" (use logLevel, mode or rules)`);
+  const oneOf = (name: string, value: unknown, allowed: readonly string[]): string => {
+    const text = typeof value === "string" ? value.trim() : JSON.stringify(value);
+    if (!allowed.includes(text)) problems.push(`${name} is "${text}" (use ${allowed.join(", ")})`);
+    return text;
+  };
+  const settings = {
+    logLevel: logLevel === undefined ? undefined : oneOf("logLevel", logLevel, logLevels),
+    mode: oneOf("mode", mode, modes) as Mode,
+    rules: new Map<string, Mode>(),
+  };
+  const byRule = await parseRules(rules).catch((error: unknown) => void problems.push(messageOf(error)));
+  for (const [id, value] of Object.entries(byRule ?? {})) {
+    const rule = known.find((candidate) => candidate.id === id);
+    if (!rule) problems.push(`there is no rule "${id}"`);
+    else if (rule.alwaysEnforced && value !== "deny") problems.push(`rule "${id}" cannot be relaxed`);
+    else settings.rules.set(id, oneOf(`rule "${id}"`, value, modes) as Mode);
+  }
+  if (problems.length > 0) throw new Error(problems.join("; "));
+  return settings;
+}
+
+async function parseRules(text: string): Promise<Record<string, unknown>> {
+  if (text.trim() === "") return {};
+  const { parseDocument } = await import("yaml");
+  const document = parseDocument(text, { schema: "failsafe", prettyErrors: false });
+  const rules: unknown = document.errors.length === 0 ? (document.toJS() ?? {}) : undefined;
+  if (isJsonObject(rules)) return rules;
+  throw new Error(
+    `rules must be lines of "rule-id: mode"${document.errors[0] ? ` (${document.errors[0].message})` : ""}`,
+  );
+}
+
+/** The settings in force, kept in step with one ConfigMap. */
+export class LiveSettings {
+  #settings = defaultSettings;
+
+  readonly modeOf = ({ id }: RuleInfo): Mode => this.#settings.rules.get(id) ?? this.#settings.mode;
+
+  watcher(
+    name: string,
+    known: readonly RuleInfo[],
+    { operator, log, events, metrics }: { operator: string; log: Logger; events: EventRecorder; metrics: Metrics },
+  ): Watcher {
+    const startingLevel = log.level;
+    const valid = metrics.gauge({
+      name: "gatehouse_settings_valid",
+      help: "0 while the settings ConfigMap is being ignored.",
+    });
+    const use = (settings: Settings): void => {
+      const isNews = settings !== this.#settings;
+      this.#settings = settings;
+      log.level = settings.logLevel ?? startingLevel;
+      valid.set(1);
+      if (isNews) log.info({ mode: settings.mode, rules: Object.fromEntries(settings.rules) }, "settings applied");
+    };
+    valid.set(1);
+    return defineWatcher(kinds.ConfigMap, {
+      name,
+      parse: ({ data = {} }) => parseSettings(data, known),
+      onChange: use,
+      onAbsent: () => use(defaultSettings),
+      onInvalid(error, configMap) {
+        valid.set(0);
+        const message = `Keeping the last good settings: ${messageOf(error)}`;
+        events.record(operator, configMap, { type: "Warning", reason: "InvalidSettings", message });
+      },
+    });
+  }
+}

@@ -1,0 +1,131 @@
+import type { Server } from "node:http";
+import { clusterOf } from "../runtime/kube/cluster.ts";
+import { Credentials } from "../runtime/kube/credentials.ts";
+import { pause } from "../runtime/kube/timing.ts";
+import { createLogger } from "../runtime/telemetry/logger.ts";
+import { MetricsRegistry, reportProcess } from "../runtime/telemetry/metrics.ts";
+import { runLeaderWork } from "./leadership.ts";
+import { close, listen } from "./listen.ts";
+import { crdManifests } from "./manifests.ts";
+import { assemble, hasWebhooks, type Flags, type Operator } from "./operator.ts";
+import { enabledParts, withDefaults, type StartOptions } from "./options.ts";
+import { preflight } from "./preflight.ts";
+import { metricsServer, probeServer } from "./probes.ts";
+import { ProcessParts } from "./process-parts.ts";
+import { hasLeaderWork } from "./rbac.ts";
+import { ensureCrd } from "./register-crds.ts";
+import { Webhooks } from "./webhooks.ts";
+
+/** A running operator. */
+export interface RunningOperator {
+  /** The ports that it listens on. One that is turned off is absent. */
+  readonly ports: { readonly webhooks?: number; readonly health?: number; readonly metrics?: number };
+  /** Fails readiness, drains, stops the controllers and releases the Lease. Calling it again waits for the same stop. */
+  stop(): Promise<void>;
+}
+
+/**
+ * Starts an operator in this process, and resolves once it is serving. It reads no environment variable, handles no
+ * signal and keeps no global state. If it rejects, nothing is left running.
+ * @example
+ * const running = await start({ name: "acme-backups", handlers: [backups] }, { kubeconfig });
+ * await running.stop();
+ */
+export async function start<F extends Flags>(
+  operator: Operator<F>,
+  given: StartOptions<NoInfer<F>> = {},
+): Promise<RunningOperator> {
+  const options = withDefaults(given);
+  const log = options.log ?? createLogger(options.logLevel);
+  const metrics = new MetricsRegistry();
+  const assembly = enabledParts(
+    assemble(operator, { flags: given.flags, namespace: options.namespace, log, metrics }),
+    options,
+  );
+  const service = new Service(
+    new ProcessParts(await Credentials.load(options.kubeconfig), { assembly, options, log, metrics }),
+  );
+  try {
+    await service.start();
+  } catch (error) {
+    await service.stop();
+    throw error;
+  }
+  return { ports: service.ports, stop: () => service.stop() };
+}
+
+/** The order of starting and stopping. */
+class Service {
+  readonly ports: { webhooks?: number; health?: number; metrics?: number } = {};
+  readonly #parts: ProcessParts;
+  readonly #stopping = new AbortController();
+  readonly #plainServers: Server[] = [];
+  #webhooks: Webhooks | undefined;
+  #leaderWork: Promise<void> | undefined;
+  #started = false;
+  #stopped: Promise<void> | undefined;
+
+  constructor(parts: ProcessParts) {
+    this.#parts = parts;
+  }
+
+  async start(): Promise<void> {
+    const parts = this.#parts;
+    const { assembly, options, clients, caches, log } = parts;
+    await this.#listenPlain();
+    await preflight(parts);
+    await assembly.setup(clusterOf(clients.controllers, caches));
+    // The listener comes before the CRDs and caches, since reading a kind may call its conversion webhook.
+    if (options.enableWebhooks && hasWebhooks(assembly)) {
+      this.#webhooks = await Webhooks.prepare(parts);
+      this.ports.webhooks = await this.#webhooks.server.listen(options.bindAddress, options.webhooksPort);
+    }
+    const crds = crdManifests(assembly, options, this.#webhooks?.keeper.current.bundle);
+    await Promise.all(crds.map((crd) => ensureCrd(clients.upkeep, crd, options.registerCrds, log)));
+    await this.#webhooks?.activate();
+    await parts.watch(assembly.watchers);
+    if (hasLeaderWork(assembly)) this.#leaderWork = runLeaderWork(parts, this.#webhooks?.claims, this.#stopping.signal);
+    this.#started = true;
+    log.info({ namespace: assembly.namespace, ...this.ports }, "serving");
+  }
+
+  stop(): Promise<void> {
+    return (this.#stopped ??= this.#stop());
+  }
+
+  async #listenPlain(): Promise<void> {
+    const { assembly, options, metrics } = this.#parts;
+    const open = (server: Server, port: number, flag: string): Promise<number> => {
+      this.#plainServers.push(server);
+      return listen(server, options.bindAddress, port, flag);
+    };
+    const probes = probeServer(assembly.healthChecks, {
+      ...assembly.readyChecks,
+      [assembly.name]: () => this.#expectReady(),
+    });
+    reportProcess(metrics);
+    if (options.healthPort > 0) this.ports.health = await open(probes, options.healthPort, "--health-port");
+    if (options.metricsPort > 0)
+      this.ports.metrics = await open(metricsServer(metrics), options.metricsPort, "--metrics-port");
+  }
+
+  // Never a call to ourselves, since a Service has no endpoints until we are ready; never cache sync, which may need us.
+  #expectReady(): void {
+    if (this.#stopping.signal.aborted) throw new Error("shutting down");
+    if (!this.#started) throw new Error("starting");
+    if (this.#webhooks?.keeper.trusted === false) throw new Error("a caBundle does not trust our certificate yet");
+  }
+
+  async #stop(): Promise<void> {
+    const { options, log } = this.#parts;
+    const server = this.#webhooks?.server;
+    this.#stopping.abort();
+    server?.drain();
+    if (this.#started) log.info("stopping");
+    // Calls go on arriving until every API server has learnt that this endpoint is going.
+    await Promise.all([this.#leaderWork, server && this.#started && pause(options.shutdownDelayMs)]);
+    await server?.close();
+    await this.#parts.close();
+    await Promise.all(this.#plainServers.map((plain) => close(plain, 1000)));
+  }
+}

@@ -1,0 +1,134 @@
+import type { BundleTarget } from "../certs/bundles.ts";
+import { FileSource } from "../certs/file-source.ts";
+import { CertificateKeeper } from "../certs/keeper.ts";
+import { SecretSource } from "../certs/secret-source.ts";
+import type { Certificates, CertificateSource } from "../certs/source.ts";
+import { Claims } from "../runtime/admission/claims.ts";
+import { answerConversion } from "../runtime/admission/conversion.ts";
+import { Lookups } from "../runtime/admission/lookups.ts";
+import { Reviewer } from "../runtime/admission/reviewer.ts";
+import { needsConversion } from "../runtime/kube/crd.ts";
+import { resourceName } from "../runtime/kube/kind.ts";
+import { defineWatcher } from "../runtime/kube/object-watcher.ts";
+import { liveReader } from "../runtime/kube/reader.ts";
+import { Crd, type WebhookConfiguration } from "../runtime/kube/system-kinds.ts";
+import { objectNames } from "./options.ts";
+import type { ProcessParts } from "./process-parts.ts";
+import { publishesBundle } from "./rbac.ts";
+import { looksDeclared, registerWebhooks } from "./register-webhooks.ts";
+import { LiveSettings } from "./settings.ts";
+import { conversionPath, routeOf, servedHosts, webhookConfigurations } from "./webhook-configurations.ts";
+import { maxBytesInFlight, WebhookServer, type Route } from "./webhook-server.ts";
+
+/** The admission and conversion side of a running operator. */
+export class Webhooks {
+  readonly server: WebhookServer;
+  readonly keeper: CertificateKeeper;
+  readonly claims: Claims;
+  readonly #parts: ProcessParts;
+  readonly #lookups: Lookups;
+
+  /** Gets the certificate and the settings, without which no verdict may be given. */
+  static async prepare(parts: ProcessParts): Promise<Webhooks> {
+    const { assembly, options, log, events, metrics } = parts;
+    const source = certificateSource(parts);
+    const settings = new LiveSettings();
+    const name = objectNames(assembly, options).settings;
+    const rules = assembly.handlers.flatMap(({ plan }) => plan.documented);
+    const watchers =
+      name && rules.length > 0
+        ? [settings.watcher(name, rules, { operator: assembly.name, log, events, metrics })]
+        : [];
+    const [certificates] = await Promise.all([source.open(), parts.watch(watchers)]);
+    return new Webhooks(parts, source, certificates, settings);
+  }
+
+  private constructor(parts: ProcessParts, source: CertificateSource, first: Certificates, { modeOf }: LiveSettings) {
+    const { assembly, options, clients, caches, log, metrics } = parts;
+    this.#parts = parts;
+    this.#lookups = new Lookups(liveReader(clients.admission), caches, metrics);
+    this.claims = new Claims(clients.admission, { operator: assembly.name, namespace: assembly.namespace, log });
+    const reviewer = new Reviewer({ lookups: this.#lookups, claims: this.claims, modeOf, log, metrics });
+    this.server = new WebhookServer(first.leaf, routesOf(parts, reviewer), {
+      maxInFlight: options.maxInFlight,
+      log,
+      metrics,
+    });
+    const serve: WebhookServer["useCertificate"] = (leaf) => this.server.useCertificate(leaf);
+    const targets = bundleTargets(parts);
+    this.keeper = new CertificateKeeper({ client: clients.upkeep, source, targets, serve, log, metrics }, first);
+  }
+
+  /** Once the listener is up and the CRDs exist: tells the API server to call us, and starts the caches. */
+  async activate(): Promise<void> {
+    const { assembly, options, clients, closing } = this.#parts;
+    const configurations = options.enableWebhooksRegistration ? webhookConfigurations(assembly, options) : [];
+    // After the start only a deleted configuration is written, so that releases do not fight during an upgrade.
+    const restorers = await Promise.all(
+      configurations.map(async (configuration) => {
+        const register = (): Promise<void> =>
+          registerWebhooks(clients.upkeep, configuration, this.keeper.current.bundle);
+        await register();
+        return defineWatcher(configuration.kind, {
+          name: assembly.name,
+          parse() {},
+          onChange() {},
+          onAbsent: register,
+        });
+      }),
+    );
+    await this.keeper.sync();
+    // The API server learns of a bundle from a watch of its own, so ours are opened before we say that it trusts us.
+    await this.#parts.watch([...restorers, ...this.keeper.watchers(closing)]);
+    void this.keeper.run(closing);
+    this.#openCaches();
+  }
+
+  #openCaches(): void {
+    const { assembly, options, caches } = this.#parts;
+    for (const { kind, plan } of assembly.handlers) {
+      if (plan.unique.length > 0) caches.open(kind).subscribe((change) => this.claims.observe(kind, change));
+      if (options.lookups === "cached") for (const source of plan.reads) this.#lookups.use(caches.open(source));
+    }
+  }
+}
+
+function certificateSource({ assembly, options, clients, log }: ProcessParts): CertificateSource {
+  const { tlsDir: dir, tlsCert: cert, tlsKey: key, tlsCa: ca, caRotationPauseMs: rotationPauseMs } = options;
+  if (dir) return new FileSource({ dir, cert, key, ca, publish: publishesBundle(options), log });
+  const secret = { namespace: assembly.namespace, name: objectNames(assembly, options).certificateSecret };
+  const hosts = servedHosts(assembly, options);
+  return new SecretSource(clients.upkeep, { ...secret, operator: assembly.name, hosts, rotationPauseMs, log });
+}
+
+function routesOf({ assembly }: ProcessParts, reviewer: Reviewer): Route[] {
+  const routes = assembly.handlers.flatMap((handler) =>
+    (handler.plan.mutations.length > 0 ? (["mutate", "validate"] as const) : (["validate"] as const)).map(
+      (phase): Route => ({
+        path: routeOf(phase, handler),
+        answer: (body, timing) => reviewer[phase](handler, body, timing),
+      }),
+    ),
+  );
+  const convertible = assembly.kinds.filter(needsConversion);
+  if (convertible.length === 0) return routes;
+  // A conversion review can hold a whole list.
+  const answer = async (body: unknown): Promise<string> => answerConversion(convertible, body);
+  return [...routes, { path: conversionPath, answer, maxBodyBytes: maxBytesInFlight / 2 }];
+}
+
+function bundleTargets({ assembly, options }: ProcessParts): BundleTarget[] {
+  const configurations = webhookConfigurations(assembly, options).map(
+    ({ kind }): BundleTarget<WebhookConfiguration> => ({
+      kind,
+      name: assembly.name,
+      clientConfigs: ({ webhooks = [] }) => webhooks.filter(looksDeclared).map(({ clientConfig }) => clientConfig),
+    }),
+  );
+  const crds = assembly.kinds.filter(needsConversion).map((kind): BundleTarget<Crd> => ({
+    kind: Crd,
+    name: resourceName(kind),
+    clientConfigs: ({ spec }) => [spec.conversion?.webhook?.clientConfig].filter((config) => config !== undefined),
+  }));
+  return [...configurations, ...crds];
+}
