@@ -29,37 +29,53 @@ export function parentKey({ name, kind }: Controller, { metadata }: KubeObject):
   return owner && keyOf({ name: owner.name, namespace: kind.scope === "Namespaced" ? metadata.namespace : undefined });
 }
 
+export interface ChildOptions {
+  prune?: boolean;
+  /** Finds what to delete without the caches: after a clean-up, no later pass would see a child that they missed. */
+  isLastPass?: boolean;
+}
+
 export async function setChildren(
   cluster: Cluster,
   controller: Controller,
   parent: KubeObject,
   children: readonly KubeObject[],
+  { prune = true, isLastPass = false }: ChildOptions = {},
 ): Promise<void> {
   const owned = (controller.spec.owns ?? []).map(scoped);
   const parentName = `${controller.name} ${keyOf(parent.metadata)}`;
-  const errors: unknown[] = [];
-  const attempt = (work: Promise<unknown>): Promise<unknown> => work.catch((error: unknown) => errors.push(error));
-  const wanted = new Set<string>();
+  const wanted = new Map<string, { kind: Kind; child: KubeObject }>();
   for (const child of children) {
     const kind = owned.find((source) => sameKind(source.kind, child))?.kind;
     if (!kind) throw new Error(`add ${child.kind} to the "owns" of controller ${controller.name} to make it a child`);
     const marked = mark(kind, child, parent, parentName);
-    wanted.add(identity(marked));
-    await attempt(applyChild(cluster, kind, marked));
+    const id = identity(kind, marked);
+    if (wanted.has(id)) throw new Error(`${kind.kind} ${keyOf(marked.metadata)} is among the children twice`);
+    wanted.set(id, { kind, child: marked });
   }
-  for (const { kind, namespace, labels } of owned) {
-    const prune = async (): Promise<void> => {
-      const query = { namespace, labels, where: { values: parentsOf, value: parentName } };
-      for (const child of (await cluster.list(kind, query).catch(tolerate("KindNotInstalled"))) ?? []) {
-        const { name, namespace: childNamespace, uid, deletionTimestamp } = child.metadata;
-        if (wanted.has(identity(child)) || deletionTimestamp) continue;
-        // The annotation alone could have been copied, as a Deployment's are onto its ReplicaSets.
-        if (child.metadata.labels?.[parentLabel] !== digest(parentName)) continue;
-        await cluster.delete(kind, { name, namespace: childNamespace, uid });
-      }
-    };
-    await attempt(prune());
+
+  async function deleteUnwanted({ kind, namespace, labels }: (typeof owned)[number]): Promise<void> {
+    const where = { values: parentsOf, value: parentName };
+    const found = isLastPass
+      ? cluster.live.list(kind, { namespace, where, labels: { matchLabels: { [parentLabel]: digest(parentName) } } })
+      : cluster.list(kind, { namespace, where, labels });
+    for (const child of (await found.catch(tolerate("KindNotInstalled"))) ?? []) {
+      const { name, namespace: childNamespace, uid, deletionTimestamp } = child.metadata;
+      if (wanted.has(identity(kind, child)) || deletionTimestamp) continue;
+      // The annotation alone could have been copied, as a Deployment's are onto its ReplicaSets.
+      if (child.metadata.labels?.[parentLabel] !== digest(parentName)) continue;
+      await cluster.delete(kind, { name, namespace: childNamespace, uid });
+    }
   }
+
+  const errors: unknown[] = [];
+  const attempt = (work: Promise<unknown>): Promise<unknown> => work.catch((error: unknown) => errors.push(error));
+  for (const { kind, child } of wanted.values()) {
+    // The garbage collector is deleting or orphaning these, and the parent waits until it has.
+    const isOwned = child.metadata.ownerReferences?.some(({ uid }) => uid === parent.metadata.uid);
+    if (!(isOwned && parent.metadata.deletionTimestamp)) await attempt(applyChild(cluster, kind, child));
+  }
+  for (const source of prune ? owned : []) await attempt(deleteUnwanted(source));
   if (errors.length > 0) throw errors[0];
 }
 
@@ -67,8 +83,9 @@ function parentsOf({ metadata }: KubeObject): (string | undefined)[] {
   return [metadata.annotations?.[parentAnnotation]];
 }
 
-function identity({ apiVersion, kind, metadata }: KubeObject): string {
-  return `${apiVersion} ${kind} ${keyOf(metadata)}`;
+/** Without the version, since one object is served under every version of its kind. */
+function identity({ group, kind }: Kind, { metadata }: KubeObject): string {
+  return `${group} ${kind} ${keyOf(metadata)}`;
 }
 
 function digest(text: string): string {

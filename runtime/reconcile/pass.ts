@@ -2,7 +2,7 @@ import { cloneJson, sameJson } from "../kube/json.ts";
 import { mergeDiff } from "../kube/merge-patch.ts";
 import type { KubeObject } from "../kube/object.ts";
 import { slim } from "../kube/reader.ts";
-import { setChildren } from "./children.ts";
+import { setChildren, type ChildOptions } from "./children.ts";
 import type { Controller, PassContext, ReconcileContext, ReconcileResult } from "./controller.ts";
 
 /** One pass over one object: its finalizer's life cycle around the controller's own work. */
@@ -14,6 +14,7 @@ export async function runPass(
 ): Promise<ReconcileResult> {
   const { kind, spec } = controller;
   let object = stored;
+  let isLastPass = false;
 
   // Every write is conditional, so that a pass over a stale copy cannot undo what it has not seen.
   async function write(metadata: object, status?: unknown): Promise<void> {
@@ -31,7 +32,8 @@ export async function runPass(
       await write({}, mergeDiff(old, status));
       return true;
     },
-    setChildren: (children) => setChildren(base.cluster, controller, object, children),
+    setChildren: (children, options?: ChildOptions) =>
+      setChildren(base.cluster, controller, object, children, { ...options, isLastPass }),
   };
 
   const { finalizer } = spec;
@@ -41,6 +43,7 @@ export async function runPass(
     const isNeeded = !isDeleting && (finalizer.needed?.(cloneJson(object)) ?? true);
     if (isNeeded && !finalizers.includes(finalizer.name)) await write({ finalizers: [...finalizers, finalizer.name] });
     if (!isNeeded && finalizers.includes(finalizer.name)) {
+      isLastPass = true;
       const unfinished = await finalizer.cleanUp(cloneJson(object), context);
       if (unfinished) return unfinished;
       await write({ finalizers: finalizers.filter((name) => name !== finalizer.name) });
