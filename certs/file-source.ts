@@ -1,18 +1,22 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
+import { createSecureContext } from "node:tls";
 import type { Watcher } from "../runtime/kube/object-watcher.ts";
+import { pause } from "../runtime/kube/timing.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import { messageOf } from "../runtime/telemetry/text.ts";
 import type { Bundles } from "./bundles.ts";
 import type { Certificates, CertificateSource } from "./source.ts";
-import { certificateOf, certificatesIn, lifeLeft, trusts } from "./x509.ts";
+import { certificateOf, certificatesIn, covers, isValidAt, lifeLeft, trusts, type KeyPair } from "./x509.ts";
 
 export interface FileSourceOptions {
   dir: string;
   cert: string;
   key: string;
   ca: string | undefined;
+  /** The names that the certificate must cover. */
+  hosts: readonly string[];
   /** False when something else, such as cert-manager, keeps the bundles. */
   publish: boolean;
   log: Logger;
@@ -20,19 +24,22 @@ export interface FileSourceOptions {
 
 // Polling survives the symlink swap by which the kubelet updates a mounted Secret; file watches do not.
 const checkFilesMs = 1000;
+/** How long a bundle is left to reach every API server before a leaf that may depend on it is served. */
+const spreadMs = 1000;
 
 /** The user's own certificate files, reloaded when they change. */
 export class FileSource implements CertificateSource {
   readonly pollMs = 30_000;
   readonly #options: FileSourceOptions;
   #current: Certificates | undefined;
+  #served: Certificates | undefined;
 
   constructor(options: FileSourceOptions) {
     this.#options = options;
   }
 
   async open(): Promise<Certificates> {
-    return (this.#current = await this.#read());
+    return (this.#current = this.#served = await this.#read());
   }
 
   async sync(
@@ -42,8 +49,12 @@ export class FileSource implements CertificateSource {
     const current = this.#current ?? (await this.open());
     const written = current.bundle ? await bundles.write((stored) => joined(stored, current.bundle)) : [];
     if (written.length > 0) return "again";
-    if (!bundles.all.every((bundle) => trusts(bundle, current.leaf.cert))) return "untrusted";
-    serve(current);
+    const isTrusted = ({ leaf }: Certificates): boolean => bundles.all.every((bundle) => trusts(bundle, leaf.cert));
+    if (!isTrusted(current)) return "untrusted";
+    // An old leaf that is no longer trusted is not worth keeping for another moment.
+    const old = this.#served;
+    if (old && old.leaf.cert !== current.leaf.cert && isTrusted(old)) await pause(spreadMs);
+    serve((this.#served = current));
     return "trusted";
   }
 
@@ -68,14 +79,34 @@ export class FileSource implements CertificateSource {
   async #read(): Promise<Certificates> {
     const { dir, cert, key, publish } = this.#options;
     const leaf = { cert: await readPem(dir, cert, "--tls-cert"), key: await readPem(dir, key, "--tls-key") };
-    if (!certificateOf(leaf))
-      throw new Error(`${cert} and ${key} in ${dir} are not a PEM certificate and its private key`);
+    this.#expectServable(leaf);
     if (!publish) return { leaf, bundle: "" };
     const ca = this.#options.ca ?? ["ca.crt", "ca.pem"].find((name) => existsSync(resolve(dir, name)));
     // With no CA to be had, the API server can trust the last link of the chain itself.
     const bundle = ca ? await readPem(dir, ca, "--tls-ca") : String(certificatesIn(leaf.cert).at(-1));
     if (!trusts(bundle, leaf.cert)) throw new Error(`${cert} in ${dir} is not signed by ${ca}: check --tls-ca`);
     return { leaf, bundle: certificatesIn(bundle).map(String).join("") };
+  }
+
+  // Serving such a certificate would fail every call, while the replica looked healthy.
+  #expectServable(leaf: KeyPair): void {
+    const { dir, cert, key, hosts } = this.#options;
+    const certificate = certificateOf(leaf);
+    if (!certificate) {
+      const fix = "check --tls-cert and --tls-key";
+      throw new Error(`${cert} and ${key} in ${dir} are not a PEM certificate and its private key: ${fix}`);
+    }
+    if (!isValidAt(certificate, Date.now()))
+      throw new Error(
+        `${cert} in ${dir} is valid only from ${certificate.validFrom} to ${certificate.validTo}: renew it`,
+      );
+    const uncovered = hosts.find((host) => !covers(certificate, host));
+    if (uncovered) throw new Error(`${cert} in ${dir} does not cover ${uncovered}: reissue it with that name`);
+    try {
+      createSecureContext(leaf);
+    } catch (cause) {
+      throw new Error(`${cert} in ${dir} cannot be used for TLS (${messageOf(cause)}): reissue it`, { cause });
+    }
   }
 }
 

@@ -20,6 +20,8 @@ export interface KeeperParts {
 
 const maxRounds = 20;
 const retryMs = 2000;
+/** Keeps a tug of war with another writer of the bundles from running as fast as the API server allows. */
+const restMs = 250;
 
 /** Keeps the served certificate current, and trusted by every bundle. */
 export class CertificateKeeper {
@@ -44,14 +46,14 @@ export class CertificateKeeper {
     return [...source.watch(wake, signal), ...onTargets];
   }
 
-  /** Works until there is nothing left to write. */
-  async sync(): Promise<void> {
+  /** Works until there is nothing left to write. Resolves to whether there was anything. */
+  async sync(): Promise<boolean> {
     const { client, source, targets, log } = this.#parts;
     for (let round = 0; round < maxRounds; round++) {
       const outcome = await source.sync(await Bundles.read(client, targets), (next) => this.#serve(next));
       if (outcome === "untrusted") log.warn("waiting for every caBundle to trust the certificate in --tls-dir");
       this.trusted ||= outcome === "trusted";
-      if (outcome !== "again") return;
+      if (outcome !== "again") return round > 0;
     }
     throw new Error("a caBundle keeps changing: another controller may be injecting its own CA");
   }
@@ -62,8 +64,8 @@ export class CertificateKeeper {
       await pause(waitMs, this.#wake.signal);
       this.#wake = new AbortController();
       try {
-        if (!signal.aborted) await this.sync();
         waitMs = this.#parts.source.pollMs;
+        if (!signal.aborted && (await this.sync())) await pause(Math.min(restMs, waitMs), signal);
       } catch (error) {
         if (!signal.aborted)
           this.#parts.log.warn({ error: messageOf(error) }, "could not check the certificates; retrying");

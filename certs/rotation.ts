@@ -1,4 +1,4 @@
-import { certificateOf, certificatesIn, covers, isSignedBy, lifeLeft, type KeyPair } from "./x509.ts";
+import { certificateOf, certificatesIn, covers, isSignedBy, isValidAt, lifeLeft, type KeyPair } from "./x509.ts";
 
 /** What the certificate Secret holds. */
 export interface TrustState {
@@ -31,7 +31,7 @@ export function nextStep(
   const ca = state && certificateOf(state.ca);
   if (!state || !ca || !isUsableCa(state.ca, now)) return "create";
   const leaf = certificateOf(state.leaf);
-  const leafIsGood = leaf && isSignedBy(leaf, ca) && hosts.every((host) => covers(leaf, host));
+  const leafIsGood = leaf && isSignedBy(leaf, ca) && isValidAt(leaf, now) && hosts.every((host) => covers(leaf, host));
   if (!leafIsGood || lifeLeft(leaf, now) < renewBelow || requested === "leaf") return "renew-leaf";
   if (state.nextCa && !isUsableCa(state.nextCa, now)) return "add-ca";
   if (state.nextCa) return settled ? "switch-leaf" : undefined;
@@ -41,7 +41,7 @@ export function nextStep(
 
 export function isUsableCa(pair: KeyPair, now: number): boolean {
   const certificate = certificateOf(pair);
-  return certificate !== undefined && certificate.ca && lifeLeft(certificate, now) > 0;
+  return certificate !== undefined && certificate.ca && isValidAt(certificate, now);
 }
 
 /** Every CA that the API server must trust in this state. */

@@ -40,6 +40,7 @@ export class SecretSource implements CertificateSource {
   readonly #client: Client;
   readonly #options: SecretSourceOptions;
   #lastGood: TrustState | undefined;
+  #lastRequest: string | undefined;
   #published: { identity: string; since: number } | undefined;
 
   constructor(client: Client, options: SecretSourceOptions) {
@@ -85,6 +86,7 @@ export class SecretSource implements CertificateSource {
     const state = fromSecretData(secret?.data);
     const now = Date.now();
     const requested = secret?.metadata.annotations?.[rotateAnnotation];
+    this.#noteRequest(requested);
     const step = nextStep(state, { now, hosts, requested, settled: this.#hasSettled(state, bundles) });
     if (!step) return (this.#lastGood = state);
     // Starting afresh would fail calls until every replica had caught up. A rotation ends in the same place without that.
@@ -96,6 +98,13 @@ export class SecretSource implements CertificateSource {
       log.info({ secret: name, step: restored ? "restore" : step }, "updated the certificate Secret");
     }
     return undefined;
+  }
+
+  #noteRequest(requested: string | undefined): void {
+    const isUnknown = requested !== undefined && requested !== "leaf" && requested !== "ca";
+    if (isUnknown && requested !== this.#lastRequest)
+      this.#options.log.warn({ value: requested }, `ignoring the ${rotateAnnotation} annotation: use leaf or ca`);
+    this.#lastRequest = requested;
   }
 
   #hasSettled(state: TrustState, bundles: readonly string[]): boolean {

@@ -37,6 +37,10 @@ export function lifeLeft(certificate: X509Certificate, now: number): number {
   return (expiryOf(certificate) - now) / (expiryOf(certificate) - Date.parse(certificate.validFrom));
 }
 
+export function isValidAt(certificate: X509Certificate, now: number): boolean {
+  return Date.parse(certificate.validFrom) <= now && now < expiryOf(certificate);
+}
+
 export function isSignedBy(certificate: X509Certificate, ca: X509Certificate): boolean {
   return certificate.checkIssued(ca) && certificate.verify(ca.publicKey);
 }

@@ -1,13 +1,16 @@
 import type { Operator } from "../server/operator.ts";
 import type { StartOptions } from "../server/options.ts";
-import { start } from "../server/start.ts";
+import { startUnless } from "../server/start.ts";
 import { untilSignalled } from "./signals.ts";
 import { stdoutLogger } from "./terminal.ts";
 
 export function serve(operator: Operator, options: StartOptions): Promise<void> {
-  return untilSignalled(async (_stop, stopped) => {
-    const running = await start(operator, { ...options, log: stdoutLogger(options.logLevel) });
+  return untilSignalled(async (stop, stopped) => {
+    const log = stdoutLogger(options.logLevel);
+    const running = await startUnless(stop, operator, { ...options, log }).catch((error: unknown) => {
+      if (!stop.aborted) throw error;
+    });
     await stopped;
-    await running.stop();
+    await running?.stop();
   });
 }

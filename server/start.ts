@@ -31,9 +31,18 @@ export interface RunningOperator {
  * const running = await start({ name: "acme-backups", handlers: [backups] }, { kubeconfig });
  * await running.stop();
  */
-export async function start<F extends Flags>(
+export function start<F extends Flags>(
   operator: Operator<F>,
   given: StartOptions<NoInfer<F>> = {},
+): Promise<RunningOperator> {
+  return startUnless(new AbortController().signal, operator, given);
+}
+
+/** Like `start`, but if `abandon` aborts first, it cancels its calls and rejects. */
+export async function startUnless<F extends Flags>(
+  abandon: AbortSignal,
+  operator: Operator<F>,
+  given: StartOptions<NoInfer<F>>,
 ): Promise<RunningOperator> {
   const options = withDefaults(given);
   const log = options.log ?? createLogger(options.logLevel);
@@ -42,14 +51,18 @@ export async function start<F extends Flags>(
     assemble(operator, { flags: given.flags, namespace: options.namespace, log, metrics }),
     options,
   );
-  const service = new Service(
-    new ProcessParts(await Credentials.load(options.kubeconfig), { assembly, options, log, metrics }),
-  );
+  const parts = new ProcessParts(await Credentials.load(options.kubeconfig), { assembly, options, log, metrics });
+  const service = new Service(parts);
+  const cancelCalls = (): void => void parts.close();
+  abandon.addEventListener("abort", cancelCalls);
   try {
-    await service.start();
+    abandon.throwIfAborted();
+    await service.start(abandon);
   } catch (error) {
     await service.stop();
     throw error;
+  } finally {
+    abandon.removeEventListener("abort", cancelCalls);
   }
   return { ports: service.ports, stop: () => service.stop() };
 }
@@ -69,7 +82,7 @@ class Service {
     this.#parts = parts;
   }
 
-  async start(): Promise<void> {
+  async start(abandon: AbortSignal): Promise<void> {
     const parts = this.#parts;
     const { assembly, options, clients, caches, log } = parts;
     await this.#listenPlain();
@@ -82,8 +95,9 @@ class Service {
     }
     const crds = crdManifests(assembly, options, this.#webhooks?.keeper.current.bundle);
     await Promise.all(crds.map((crd) => ensureCrd(clients.upkeep, crd, options.registerCrds, log)));
-    await this.#webhooks?.activate();
+    await this.#webhooks?.activate(this.#stopping.signal);
     await parts.watch(assembly.watchers);
+    abandon.throwIfAborted();
     if (hasLeaderWork(assembly)) this.#leaderWork = runLeaderWork(parts, this.#webhooks?.claims, this.#stopping.signal);
     this.#started = true;
     log.info({ namespace: assembly.namespace, ...this.ports }, "serving");

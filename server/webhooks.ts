@@ -8,8 +8,10 @@ import { answerConversion } from "../runtime/admission/conversion.ts";
 import { Lookups } from "../runtime/admission/lookups.ts";
 import { Reviewer } from "../runtime/admission/reviewer.ts";
 import { needsConversion } from "../runtime/kube/crd.ts";
+import { sameJson } from "../runtime/kube/json.ts";
 import { resourceName } from "../runtime/kube/kind.ts";
 import { defineWatcher } from "../runtime/kube/object-watcher.ts";
+import { operatorLabel } from "../runtime/kube/object.ts";
 import { liveReader } from "../runtime/kube/reader.ts";
 import { Crd, type WebhookConfiguration } from "../runtime/kube/system-kinds.ts";
 import { objectNames } from "./options.ts";
@@ -17,7 +19,13 @@ import type { ProcessParts } from "./process-parts.ts";
 import { publishesBundle } from "./rbac.ts";
 import { looksDeclared, registerWebhooks } from "./register-webhooks.ts";
 import { LiveSettings } from "./settings.ts";
-import { conversionPath, routeOf, servedHosts, webhookConfigurations } from "./webhook-configurations.ts";
+import {
+  clientConfigOf,
+  conversionPath,
+  routeOf,
+  servedHosts,
+  webhookConfigurations,
+} from "./webhook-configurations.ts";
 import { maxBytesInFlight, WebhookServer, type Route } from "./webhook-server.ts";
 
 /** The admission and conversion side of a running operator. */
@@ -60,7 +68,7 @@ export class Webhooks {
   }
 
   /** Once the listener is up and the CRDs exist: tells the API server to call us, and starts the caches. */
-  async activate(): Promise<void> {
+  async activate(stopping: AbortSignal): Promise<void> {
     const { assembly, options, clients, closing } = this.#parts;
     const configurations = options.enableWebhooksRegistration ? webhookConfigurations(assembly, options) : [];
     // After the start only a deleted configuration is written, so that releases do not fight during an upgrade.
@@ -73,7 +81,8 @@ export class Webhooks {
           name: assembly.name,
           parse() {},
           onChange() {},
-          onAbsent: register,
+          // An uninstall deletes the configuration while the replicas drain, and it must stay deleted.
+          onAbsent: () => (stopping.aborted ? undefined : register()),
         });
       }),
     );
@@ -95,9 +104,11 @@ export class Webhooks {
 
 function certificateSource({ assembly, options, clients, log }: ProcessParts): CertificateSource {
   const { tlsDir: dir, tlsCert: cert, tlsKey: key, tlsCa: ca, caRotationPauseMs: rotationPauseMs } = options;
-  if (dir) return new FileSource({ dir, cert, key, ca, publish: publishesBundle(options), log });
-  const secret = { namespace: assembly.namespace, name: objectNames(assembly, options).certificateSecret };
   const hosts = servedHosts(assembly, options);
+  // Whoever else registers the webhooks may call us by a name that we do not know.
+  const knownHosts = options.enableWebhooksRegistration ? hosts : [];
+  if (dir) return new FileSource({ dir, cert, key, ca, hosts: knownHosts, publish: publishesBundle(options), log });
+  const secret = { namespace: assembly.namespace, name: objectNames(assembly, options).certificateSecret };
   return new SecretSource(clients.upkeep, { ...secret, operator: assembly.name, hosts, rotationPauseMs, log });
 }
 
@@ -125,10 +136,17 @@ function bundleTargets({ assembly, options }: ProcessParts): BundleTarget[] {
       clientConfigs: ({ webhooks = [] }) => webhooks.filter(looksDeclared).map(({ clientConfig }) => clientConfig),
     }),
   );
+  const converter = clientConfigOf(assembly, options, conversionPath);
   const crds = assembly.kinds.filter(needsConversion).map((kind): BundleTarget<Crd> => ({
     kind: Crd,
     name: resourceName(kind),
-    clientConfigs: ({ spec }) => [spec.conversion?.webhook?.clientConfig].filter((config) => config !== undefined),
+    clientConfigs({ metadata, spec }) {
+      const config = spec.conversion?.webhook?.clientConfig;
+      // Another's CRD, converted by another's webhook, keeps its own bundle.
+      const isOurs =
+        metadata.labels?.[operatorLabel] === assembly.name || sameJson({ ...config, caBundle: undefined }, converter);
+      return config && isOurs ? [config] : [];
+    },
   }));
   return [...configurations, ...crds];
 }
