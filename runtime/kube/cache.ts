@@ -58,10 +58,12 @@ export class Cache<T extends KubeObject = KubeObject> {
   async run(client: Client, signal: AbortSignal, onFailure: () => void): Promise<void> {
     let failures = 0;
     while (!signal.aborted) {
-      const began = performance.now();
+      let began = Infinity;
       let failure: unknown;
       try {
-        await this.#watch(client, this.#resourceVersion ?? (await this.#list(client)));
+        const resourceVersion = this.#resourceVersion ?? (await this.#list(client));
+        began = performance.now();
+        await this.#watch(client, resourceVersion);
       } catch (error) {
         failure = error;
       }

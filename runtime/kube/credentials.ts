@@ -42,7 +42,9 @@ export class Credentials {
 
   /** Reads everything again, after the API server has refused what we had. */
   async reload(): Promise<void> {
-    this.#loaded = await load(this.#kubeconfig).catch(() => this.#loaded);
+    const fresh = await load(this.#kubeconfig, this.#loaded.config.currentContext).catch(() => undefined);
+    // A kubeconfig that has since been pointed at another cluster must not take a running operator with it.
+    if (fresh?.server.href === this.server.href) this.#loaded = fresh;
     this.#recent = undefined;
   }
 }
@@ -58,15 +60,18 @@ async function optionsOf({ config, tokenFile }: Loaded): Promise<RequestOptions>
   return options;
 }
 
-async function load(kubeconfig: string | undefined): Promise<Loaded> {
+async function load(kubeconfig: string | undefined, context?: string): Promise<Loaded> {
   const config = new KubeConfig();
   const listed = (kubeconfig ?? "").split(delimiter).filter(Boolean);
-  const paths = listed.length > 1 ? listed.filter((path) => existsSync(path)) : listed;
+  // As in kubectl, a list may name files that do not exist. If none does, the first one gives the error.
+  const existing = listed.filter((path) => existsSync(path));
+  const paths = existing.length > 0 ? existing : listed;
   if (listed.length === 0 && !existsSync(inClusterToken)) {
     throw new Error("no cluster to connect to: set KUBECONFIG or --kubeconfig, or run in a Pod with a service account");
   }
   if (listed.length === 0) config.loadFromCluster();
   for (const path of paths) mergeFile(config, path);
+  if (context) config.setCurrentContext(context);
   const server = config.getCurrentCluster()?.server;
   if (!server || !URL.canParse(server)) {
     throw new Error(

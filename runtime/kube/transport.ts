@@ -4,7 +4,7 @@ import { messageOf } from "../telemetry/text.ts";
 import { ApiError, refusal } from "./api-error.ts";
 import type { Credentials } from "./credentials.ts";
 import { parseJson, stringifyJson } from "./json.ts";
-import { pause } from "./timing.ts";
+import { pause, within } from "./timing.ts";
 
 export interface Call {
   /** Names the call in errors: "get Secret team/keys". */
@@ -22,15 +22,20 @@ export interface Call {
 
 const defaultTimeoutMs = 15_000;
 const maxAttempts = 3;
+/** A caller that gives up on a call after this long has probably met a dead connection. */
+const suspectAfterMs = 3000;
 
 /** HTTP calls to the API server over a bounded pool of kept-alive connections. */
 export class Transport {
   readonly #credentials: Credentials;
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
+  readonly #onSilence: () => void;
 
-  constructor(credentials: Credentials, maxSockets: number) {
+  /** `onSilence` is called when a call has gone unanswered: whatever silenced it has probably silenced other pools. */
+  constructor(credentials: Credentials, maxSockets: number, onSilence = (): void => this.dropIdleConnections()) {
     this.#credentials = credentials;
+    this.#onSilence = onSilence;
     this.#protocol = credentials.server.protocol === "http:" ? http : https;
     // Idle connections go before the API server's own 90 s limit could close one under a request.
     this.#agent = new this.#protocol.Agent({ keepAlive: true, maxSockets, timeout: 60_000 });
@@ -51,8 +56,8 @@ export class Transport {
       const response = await this.#send(call).catch((cause: unknown) => {
         // The server may close a pooled connection just as we use it. Only reads are safe to send twice.
         const wasReset = ["ECONNRESET", "EPIPE"].includes((cause as NodeJS.ErrnoException).code ?? "");
-        if (wasReset && !call.method && attempt < maxAttempts) return this.#dropIdleConnections();
-        throw this.unreachable(call, cause);
+        if (!wasReset || call.method || attempt >= maxAttempts) throw this.unreachable(call, cause);
+        this.dropIdleConnections();
       });
       if (!response) continue;
       const status = response.statusCode ?? 0;
@@ -70,12 +75,18 @@ export class Transport {
     return new ApiError(message, { status: 0, reason: "Unreachable", cause });
   }
 
+  dropIdleConnections(): void {
+    for (const sockets of Object.values(this.#agent.freeSockets)) sockets?.forEach((socket) => socket.destroy());
+  }
+
   close(): void {
     this.#agent.destroy();
   }
 
   async #send(call: Call): Promise<IncomingMessage> {
-    const options = await this.#credentials.requestOptions();
+    const timeoutMs = call.timeoutMs ?? defaultTimeoutMs;
+    const noCredentials = (): Error => new Error("the kubeconfig's credential plugin did not finish");
+    const options = await within(timeoutMs, this.#credentials.requestOptions(), noCredentials);
     call.signal?.throwIfAborted();
     const { server } = this.#credentials;
     const query = new URLSearchParams(Object.entries(call.query ?? {}).filter(isSet)).toString();
@@ -86,7 +97,7 @@ export class Transport {
       ...(call.body !== undefined && { "content-type": call.contentType ?? "application/json" }),
     };
     const body = call.body === undefined ? undefined : Buffer.from(stringifyJson(call.body));
-    const timeoutMs = call.timeoutMs ?? defaultTimeoutMs;
+    const sent = performance.now();
     return new Promise((resolve, reject) => {
       const request = this.#protocol.request(server, {
         agent: this.#agent,
@@ -100,10 +111,14 @@ export class Transport {
         reject(error);
         (response ?? request).destroy(error);
       };
-      const abort = (): void => fail(new Error("cancelled"));
+      const abort = (): void => {
+        const waitedMs = performance.now() - sent;
+        const isSuspect = !response && waitedMs > suspectAfterMs;
+        if (isSuspect) this.#onSilence();
+        fail(new Error(isSuspect ? `gave up after ${Math.round(waitedMs / 1000)} s` : "cancelled"));
+      };
       const timer = setTimeout(() => {
-        // Whatever silenced this connection has probably silenced its neighbours.
-        this.#dropIdleConnections();
+        this.#onSilence();
         fail(new Error(`timed out after ${timeoutMs / 1000} s`));
       }, timeoutMs).unref();
       call.signal?.addEventListener("abort", abort);
@@ -115,11 +130,6 @@ export class Transport {
       request.on("response", (answer) => resolve((response = answer)));
       request.end(body);
     });
-  }
-
-  #dropIdleConnections(): undefined {
-    for (const sockets of Object.values(this.#agent.freeSockets)) sockets?.forEach((socket) => socket.destroy());
-    return undefined;
   }
 }
 

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { tolerate } from "../kube/api-error.ts";
+import { hasReason, tolerate } from "../kube/api-error.ts";
 import type { Client } from "../kube/client.ts";
 import { sameJson } from "../kube/json.ts";
 import { microTime, type ObjectRef } from "../kube/object.ts";
@@ -10,6 +10,8 @@ import { messageOf } from "../telemetry/text.ts";
 
 /** The leader gives up 5 s before anyone else may take over. */
 export const electionTiming = { leaseMs: 15_000, renewDeadlineMs: 10_000, retryMs: 2000 };
+// Looking twice a retry keeps a takeover within the Lease's duration plus one retry, the calls' own time included.
+const lookEveryMs = electionTiming.retryMs / 2;
 
 export interface Candidate {
   /** Gives a client whose calls end when the signal aborts. */
@@ -28,6 +30,8 @@ export interface Candidate {
 export class Election {
   readonly #candidate: Candidate;
   #seen: { lease: Lease; at: number } | undefined;
+  /** True from sending a write, which can land even if its answer never comes, until another holder is seen. */
+  #mayHold = false;
 
   constructor(candidate: Candidate) {
     this.#candidate = candidate;
@@ -38,7 +42,7 @@ export class Election {
     while (!stop.aborted) {
       const began = performance.now();
       if (await this.#claim(stop)) await this.#hold(began);
-      else await pause(Math.min(electionTiming.retryMs, this.#timeLeft() || Infinity), stop);
+      else await pause(Math.min(lookEveryMs, this.#timeLeft()) || electionTiming.retryMs, stop);
     }
     await this.#release();
   }
@@ -81,7 +85,8 @@ export class Election {
         // A Lease that was deleted may still have a leader, who has until the usual time to notice.
         if (stored && !sameJson(stored.spec, this.#seen?.lease.spec))
           this.#seen = { lease: stored, at: performance.now() };
-        if (!this.#isOurs() && this.#timeLeft() > 0) return false;
+        this.#mayHold = this.#isOurs() || this.#timeLeft() === 0;
+        if (!this.#mayHold) return false;
         const now = microTime(Date.now());
         const takeover = { acquireTime: now, leaseTransitions: stored ? (stored.spec?.leaseTransitions ?? 0) + 1 : 0 };
         const spec = {
@@ -105,11 +110,17 @@ export class Election {
 
   async #release(): Promise<void> {
     const { lease: ref, identity, log } = this.#candidate;
-    if (!this.#isOurs()) return;
+    if (!this.#mayHold) return;
     await this.#briefly(undefined, async (client) => {
-      const stored = await client.get(Lease, ref);
-      if (stored?.spec?.holderIdentity !== identity) return;
-      await client.update(Lease, { ...stored, spec: { ...stored.spec, holderIdentity: "" } });
+      const clear = async (): Promise<unknown> => {
+        const stored = await client.get(Lease, ref);
+        if (stored?.spec?.holderIdentity !== identity) return stored;
+        return client.update(Lease, { ...stored, spec: { ...stored.spec, holderIdentity: "" } });
+      };
+      // A renewal that the stop cut off may land between the read and the write.
+      await clear().catch((error: unknown) =>
+        hasReason(error, "Conflict") ? clear() : Promise.reject(error as Error),
+      );
     }).catch((error: unknown) => log.warn({ error: messageOf(error) }, "could not release the leader Lease"));
   }
 
