@@ -1,11 +1,18 @@
 import type { Server } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Socket } from "node:net";
 import { messageOf } from "../runtime/telemetry/text.ts";
+
+// Node's closeAllConnections misses a socket that has not finished its TLS handshake, which holds up a stop for 2 min.
+const openSockets = new WeakMap<Server, Set<Socket>>();
 
 /** Resolves to the port. `flag` is what the user would change if it cannot be had. */
 export function listen(server: Server, host: string | undefined, port: number, flag: string): Promise<number> {
+  const sockets = new Set<Socket>();
+  openSockets.set(server, sockets);
+  server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
   return new Promise((resolve, reject) => {
-    server.once("error", (cause: NodeJS.ErrnoException) => {
+    // It stays, so that a failed accept later on costs one connection and not the process.
+    server.on("error", (cause: NodeJS.ErrnoException) => {
       const message =
         cause.code === "EADDRINUSE"
           ? `port ${port} is in use: stop what is using it, or choose another with ${flag}`
@@ -18,7 +25,7 @@ export function listen(server: Server, host: string | undefined, port: number, f
 
 /** Stops accepting, lets requests in flight finish for up to `graceMs`, then closes what is left. */
 export function close(server: Server, graceMs: number): Promise<void> {
-  const timer = setTimeout(() => server.closeAllConnections(), graceMs);
+  const timer = setTimeout(() => openSockets.get(server)?.forEach((socket) => socket.destroy()), graceMs);
   return new Promise((resolve) => {
     server.close(() => {
       clearTimeout(timer);

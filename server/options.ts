@@ -1,3 +1,4 @@
+import { isObjectName } from "../runtime/kube/names.ts";
 import type { Logger, LogLevel } from "../runtime/telemetry/logger.ts";
 import type { Assembly, Flags, FlagValues } from "./operator.ts";
 
@@ -57,6 +58,13 @@ export const defaults = {
 export type Options = Omit<StartOptions, "flags" | keyof typeof defaults> & typeof defaults;
 
 export function withDefaults(given: Omit<StartOptions, "flags">): Options {
+  const { settingsConfigmap } = given;
+  // A watch on such a name would succeed, and the settings would silently never apply.
+  if (settingsConfigmap && !isObjectName(settingsConfigmap)) {
+    throw new Error(
+      `"${settingsConfigmap}" is not a ConfigMap name: give --settings-configmap a name with no namespace`,
+    );
+  }
   return { ...defaults, ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)) };
 }
 

@@ -1,19 +1,22 @@
-import { hasReason, tolerate } from "../runtime/kube/api-error.ts";
+import { ApiError, hasReason, tolerate } from "../runtime/kube/api-error.ts";
 import { kinds } from "../runtime/kube/builtin-kinds.ts";
-import { missingPermissions } from "../runtime/kube/permissions.ts";
+import type { Client } from "../runtime/kube/client.ts";
+import { missingPermissions, type Permission } from "../runtime/kube/permissions.ts";
 import { Event } from "../runtime/kube/system-kinds.ts";
-import { nameList } from "../runtime/telemetry/text.ts";
+import { messageOf, nameList } from "../runtime/telemetry/text.ts";
 import type { ProcessParts } from "./process-parts.ts";
 import { permissionsOf } from "./rbac.ts";
+
+// No namespace can have this name, so only cluster-wide grants apply in it.
+const noNamespace = "no.namespace";
 
 /** Turns what would be a stream of later failures into one error that says what to do. */
 export async function preflight({ assembly, options, clients, log }: ProcessParts): Promise<void> {
   const { name, namespace } = assembly;
   const needed = permissionsOf(assembly, options);
-  const missing = await missingPermissions(clients.upkeep, needed, namespace).catch((cause: unknown) => {
-    if (!hasReason(cause, "Unreachable", "Unauthorized")) throw cause;
-    const advice = cause.status === 401 ? "the cluster refused our credentials" : "cannot reach the cluster";
-    throw new Error(`${advice}: ${cause.message}; check --kubeconfig or KUBECONFIG`, { cause });
+  const missing = await missingAnywhere(clients.upkeep, needed).catch((cause: unknown) => {
+    if (!(cause instanceof ApiError)) throw cause;
+    throw new Error(`${diagnosis(cause)}: ${cause.message}; check --kubeconfig or KUBECONFIG`, { cause });
   });
   const advice = `grant them with the output of "${name} manifests rbac", given the same flags`;
   // Going without events is no reason to leave a fail-closed webhook down.
@@ -21,11 +24,34 @@ export async function preflight({ assembly, options, clients, log }: ProcessPart
   if (fatal.length > 0) throw new Error(`missing RBAC permissions (${nameList(fatal, 8)}): ${advice}`);
   if (missing.length > 0) log.warn({ missing }, `events cannot be recorded: ${advice}`);
 
-  // In a cluster the namespace exists, since we run in it. From outside, it may not yet.
-  if (!needed.some((permission) => permission.namespace === namespace && permission.verbs.includes("create"))) return;
-  const exists = await clients.upkeep.get(kinds.Namespace, { name: namespace }).catch((error: unknown) => {
+  if (needed.some((permission) => permission.namespace === namespace && permission.verbs.includes("create")))
+    await ensureNamespace(clients.upkeep, namespace);
+}
+
+// Each namespace is asked about on its own, or a Role in ours would pass for a grant in all of them.
+async function missingAnywhere(client: Client, needed: readonly Permission[]): Promise<string[]> {
+  const namespaces = [...new Set([undefined, ...needed.map(({ namespace }) => namespace)])];
+  const missing = namespaces.map((namespace) => {
+    const here = needed.filter((permission) => permission.namespace === namespace);
+    return missingPermissions(client, here, namespace ?? noNamespace);
+  });
+  return (await Promise.all(missing)).flat();
+}
+
+function diagnosis({ status }: ApiError): string {
+  if (status === 401 || status === 403) return "the cluster refused our credentials";
+  return status === 0 || status >= 429 ? "cannot reach the cluster" : "the server is not a Kubernetes API server";
+}
+
+// In a cluster the namespace exists, since we run in it. From outside, it may not yet.
+async function ensureNamespace(client: Client, name: string): Promise<void> {
+  const exists = await client.get(kinds.Namespace, { name }).catch((error: unknown) => {
     return hasReason(error, "Forbidden") || Promise.reject(error as Error);
   });
-  if (!exists)
-    await clients.upkeep.create(kinds.Namespace, { metadata: { name: namespace } }).catch(tolerate("AlreadyExists"));
+  if (exists) return;
+  const creation = client.create(kinds.Namespace, { metadata: { name } }).catch(tolerate("AlreadyExists"));
+  await creation.catch((cause: unknown) => {
+    const fix = "create it, or choose another with --namespace";
+    throw new Error(`namespace ${name} does not exist (${messageOf(cause)}): ${fix}`, { cause });
+  });
 }

@@ -28,8 +28,9 @@ export class ProcessParts {
   constructor(credentials: Credentials, given: Pick<ProcessParts, "assembly" | "options" | "log" | "metrics">) {
     ({ assembly: this.assembly, options: this.options, log: this.log, metrics: this.metrics } = given);
     setMaxListeners(0, this.#closing.signal);
+    const onSilence = (): void => this.#transports.forEach((transport) => transport.dropIdleConnections());
     const client = (pool: keyof typeof poolSizes): Client => {
-      const transport = new Transport(credentials, poolSizes[pool]);
+      const transport = new Transport(credentials, poolSizes[pool], onSilence);
       this.#transports.push(transport);
       return new Client(transport, this.assembly.name, this.#closing.signal);
     };

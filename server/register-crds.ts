@@ -4,18 +4,20 @@ import { sameJson } from "../runtime/kube/json.ts";
 import { operatorLabel } from "../runtime/kube/object.ts";
 import type { OpenApiSchema } from "../runtime/kube/schema.ts";
 import { Crd } from "../runtime/kube/system-kinds.ts";
-import { pause } from "../runtime/kube/timing.ts";
+import { backoffDelay, pause } from "../runtime/kube/timing.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import { nameList } from "../runtime/telemetry/text.ts";
 
 const establishMs = 30_000;
+const lookAgain = { baseMs: 20, maxMs: 250 };
 
 /** Resolves once the CRD is established. With `register`, creates it, or updates it if it is ours and loses no field. */
 export async function ensureCrd(client: Client, declared: Crd, register: boolean, log: Logger): Promise<void> {
   const { name, labels } = declared.metadata;
   const operator = labels?.[operatorLabel];
   let mayWrite = register;
-  for (const began = performance.now(); performance.now() - began < establishMs; await pause(25)) {
+  const began = performance.now();
+  for (let looks = 1; performance.now() - began < establishMs; await pause(backoffDelay(looks++, lookAgain))) {
     let stored = await client.get(Crd, { name });
     if (!stored && !register) {
       throw new Error(
@@ -27,13 +29,27 @@ export async function ensureCrd(client: Client, declared: Crd, register: boolean
       stored = await write.catch(tolerate("AlreadyExists", "Conflict"));
       mayWrite = stored === undefined;
     }
+    if (stored) expectServed(stored, declared);
     if (stored?.status?.conditions?.some(({ type, status }) => type === "Established" && status === "True")) return;
   }
   throw new Error(`CRD ${name} was not established in ${establishMs / 1000} s: see kubectl describe crd ${name}`);
 }
 
+// Otherwise the operator would be ready, and see nothing.
+function expectServed({ metadata, spec }: Crd, declared: Crd): void {
+  const version = declared.spec.versions.find(({ storage }) => storage)?.name;
+  if (spec.versions.some(({ name, served }) => name === version && served)) return;
+  const operator = declared.metadata.labels?.[operatorLabel];
+  throw new Error(
+    `CRD ${metadata.name} does not serve ${version}: upgrade it, or compare it with "${operator} manifests crds"`,
+  );
+}
+
 async function updateIfOurs(client: Client, stored: Crd, declared: Crd, log: Logger): Promise<Crd> {
-  if (stored.metadata.labels?.[operatorLabel] !== declared.metadata.labels?.[operatorLabel]) return stored;
+  if (stored.metadata.labels?.[operatorLabel] !== declared.metadata.labels?.[operatorLabel]) {
+    log.info({ crd: stored.metadata.name }, "using a CRD that something else installed, as it is");
+    return stored;
+  }
   // The certificate keeper decides when a bundle that is there may change.
   const [old, next] = [stored, declared].map(({ spec }) => spec.conversion?.webhook?.clientConfig);
   if (old?.caBundle && next) next.caBundle = old.caBundle;
