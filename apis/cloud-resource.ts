@@ -1,0 +1,64 @@
+import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
+import { configurationStatus, trimMetadata } from "./configuration.ts";
+import { api, labels } from "./keys.ts";
+import { references, type PlanRef } from "./references.ts";
+import { runStatusFields, statusFields } from "./status.ts";
+import { planVersionKey } from "./revision.ts";
+
+const { object, optional, string } = schema;
+
+export const CloudResource = defineKind({
+  ...api,
+  kind: "CloudResource",
+  plural: "cloudresources",
+  scope: "Namespaced",
+  categories: ["terraform"],
+  description: "An order for one version of a plan. Leave out spec.plan.revision to get the latest.",
+  columns: [
+    { name: "Plan", jsonPath: ".spec.plan.name" },
+    { name: "Revision", jsonPath: ".spec.plan.revision" },
+    { name: "Secret", jsonPath: ".spec.writeConnectionSecretToRef.name" },
+    { name: "Configuration", jsonPath: ".status.configurationName" },
+    { name: "Estimated", jsonPath: ".status.costs.monthly" },
+    { name: "Update", jsonPath: ".status.updateAvailable" },
+    { name: "Synchronized", jsonPath: ".status.resourceStatus" },
+  ],
+  fields: {
+    spec: optional(
+      object({ plan: references.planRef, ...references.runFields }, "The plan, and values for its inputs."),
+    ),
+    status: optional(
+      object(
+        {
+          ...statusFields,
+          ...runStatusFields,
+          configurationName: optional(string("The Configuration that was made from it.")),
+          configurationStatus: optional(configurationStatus),
+          updateAvailable: optional(string("Whether the plan has a newer version.")),
+        },
+        "How the order went. Terranetes writes this.",
+      ),
+    ),
+  },
+  trim: ({ apiVersion, kind, metadata, spec }) => ({
+    apiVersion,
+    kind,
+    metadata: trimMetadata(metadata),
+    spec: spec && { plan: spec.plan, providerRef: spec.providerRef },
+  }),
+});
+export type CloudResource = ObjectOf<typeof CloudResource>;
+
+/** By its labels, as Terranetes finds it, and by its spec: Terranetes labels an order for "the latest" with no version. */
+export function orderedVersions({ metadata, spec }: CloudResource): PlanRef[] {
+  const [name, revision] = [metadata.labels?.[labels.plan], metadata.labels?.[labels.revision]];
+  return [...(name && revision ? [{ name, revision }] : []), ...(spec ? [spec.plan] : [])];
+}
+
+const ordering = defineIndex(CloudResource, (resource) => orderedVersions(resource).map(planVersionKey));
+
+export function cloudResourcesOfVersion(plan: PlanRef): ReturnType<typeof ordering> {
+  return ordering(planVersionKey(plan));
+}
+
+export const cloudResourcesOfProvider = defineIndex(CloudResource, ({ spec }) => [spec?.providerRef?.name]);

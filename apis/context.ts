@@ -1,0 +1,24 @@
+import { defineKind, schema, type ObjectOf } from "../index.ts";
+import { api } from "./keys.ts";
+import { statusFields } from "./status.ts";
+
+const { map, object, optional } = schema;
+
+export const Context = defineKind({
+  ...api,
+  kind: "Context",
+  plural: "contexts",
+  scope: "Cluster",
+  categories: ["terraform"],
+  description: "Shared values that Configurations read through valueFrom.",
+  fields: {
+    spec: optional(
+      object(
+        { variables: map(schema.raw(), "The values by key, each an object with a description and a value.") },
+        "The values.",
+      ),
+    ),
+    status: optional(object(statusFields, "Nothing reconciles a Context, so this stays empty.")),
+  },
+});
+export type Context = ObjectOf<typeof Context>;

@@ -1,0 +1,95 @@
+import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
+import { configurationSpec } from "./configuration.ts";
+import { api } from "./keys.ts";
+import type { PlanRef } from "./references.ts";
+import { readyColumns, statusFields } from "./status.ts";
+import { compareVersions } from "./version.ts";
+
+const { array, boolean, integer, object, optional, string } = schema;
+
+const plan = object(
+  {
+    name: string("The plan that this is a version of. It names the Plan object."),
+    revision: string("The semantic version, such as 1.4.0 or v2.0.0-rc.1."),
+    description: string("What the plan provides."),
+    categories: optional(array(string(), "Words to find the plan by.")),
+    changeLog: optional(string("What changed in this version.")),
+  },
+  "Which plan and version this is.",
+);
+
+const input = object({
+  key: optional(string("The variable's name. Required.")),
+  description: string("What the variable means, for those who order."),
+  type: optional(string("Its Terraform type, such as number or list(string).")),
+  required: optional(boolean("Whether an order must give a value, when there is no default.")),
+  default: optional(schema.raw("An object whose value member is the default.")),
+});
+
+const dependency = object({
+  context: optional(
+    object(
+      { name: string("The Context's name."), cloud: optional(string("The cloud that it describes.")) },
+      "A Context that must exist.",
+    ),
+  ),
+  provider: optional(object({ cloud: string("The cloud, such as aws.") }, "A Provider that must exist.")),
+  terranetes: optional(object({ version: string("A version constraint.") }, "The Terranetes release that it needs.")),
+});
+
+export const Revision = defineKind({
+  ...api,
+  kind: "Revision",
+  plural: "revisions",
+  scope: "Cluster",
+  categories: ["terraform"],
+  description: "One version of a plan: a Configuration template, and the inputs that a CloudResource may set.",
+  columns: [
+    { name: "Plan", jsonPath: ".spec.plan.name" },
+    { name: "Description", jsonPath: ".spec.plan.description" },
+    { name: "Version", jsonPath: ".spec.plan.revision" },
+    { name: "InUse", jsonPath: ".status.inUse", type: "integer" },
+    ...readyColumns,
+  ],
+  fields: {
+    spec: optional(
+      object(
+        {
+          plan,
+          configuration: configurationSpec,
+          inputs: optional(array(input, "The variables that a CloudResource may set.")),
+          dependencies: optional(array(dependency, "What must be in the cluster for this version to work.")),
+        },
+        "The version and its template.",
+      ),
+    ),
+    status: optional(
+      object(
+        { ...statusFields, inUse: optional(integer("How many CloudResources use it.")) },
+        "Whether it is on offer, and in use.",
+      ),
+    ),
+  },
+});
+export type Revision = ObjectOf<typeof Revision>;
+
+/** A Revision that has a spec and is not being deleted. */
+export type OfferedRevision = Revision & Required<Pick<Revision, "spec">>;
+
+export function isOffered(revision: Revision): revision is OfferedRevision {
+  return revision.spec !== undefined && !revision.metadata.deletionTimestamp;
+}
+
+/** The Revisions on offer, oldest version first. */
+export function offeredInOrder(revisions: readonly Revision[]): OfferedRevision[] {
+  return revisions.filter(isOffered).sort((a, b) => compareVersions(a.spec.plan.revision, b.spec.plan.revision));
+}
+
+/** Versions are matched as text: 1.4.0 and v1.4.0 are different. */
+export function planVersionKey({ name, revision }: PlanRef): string {
+  return `version ${revision} of plan ${name}`;
+}
+
+export const revisionsOfPlan = defineIndex(Revision, ({ spec }) => [spec?.plan.name]);
+export const revisionsOfProvider = defineIndex(Revision, ({ spec }) => [spec?.configuration.providerRef?.name]);
+export const revisionsWithKey = defineIndex(Revision, ({ spec }) => [spec && planVersionKey(spec.plan)]);
