@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { gatehouse } from "./gatehouse.ts";
 import { runCli } from "./index.ts";
 
-process.exitCode = await runCli({ name: "gatehouse", defaultNamespace: "terraform-system" });
+process.exitCode = await runCli(gatehouse);

@@ -4,7 +4,7 @@ import type { Fault, Faults, RuleInfo } from "./handler.ts";
 export type Severity = "deny" | "warn" | "unchecked";
 
 /** A fault, with the rule that found it and what follows from it. */
-export interface Finding extends Fault {
+export interface Finding extends Omit<Fault, "warning"> {
   rule: string;
   severity: Severity;
 }
@@ -17,8 +17,8 @@ export class Unanswerable extends Error {
 export function findingsOf(rule: RuleInfo, severity: Severity, faults: Faults): Finding[] {
   if (!faults) return [];
   const findings: Finding[] = [];
-  for (const { field, message, fix = rule.fix } of Symbol.iterator in faults ? faults : [faults]) {
-    findings.push({ rule: rule.id, severity, field, message, fix });
+  for (const { field, message, fix = rule.fix, warning } of Symbol.iterator in faults ? faults : [faults]) {
+    findings.push({ rule: rule.id, severity: warning ? "warn" : severity, field, message, fix });
   }
   return findings;
 }

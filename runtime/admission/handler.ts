@@ -27,6 +27,8 @@ export interface Fault {
   message: string;
   /** Replaces the rule's own advice. */
   fix?: string;
+  /** Makes this fault a warning, whatever the rule's severity. */
+  warning?: boolean;
 }
 
 /** No fault, one, or several. A generator function can be used for several. */

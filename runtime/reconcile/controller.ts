@@ -35,9 +35,11 @@ export interface ReconcileContext<T> extends PassContext {
    * Makes these the object's children: applies those that are new, changed or tampered with, and deletes its other
    * children of the kinds in `owns`. A child in the object's namespace is given it as controlling owner, unless the
    * child sets `ownerReferences` itself. Children without an owner need a finalizer that calls `setChildren([])`.
-   * One child's failure does not stop the others; the first is thrown at the end.
+   * One child's failure does not stop the others; the first is thrown at the end. With `prune: false` nothing is
+   * deleted: use it when only some of the children could be worked out. An object that is being deleted gets no
+   * children that it would own.
    */
-  setChildren: (children: readonly KubeObject[]) => Promise<void>;
+  setChildren: (children: readonly KubeObject[], options?: { prune?: boolean }) => Promise<void>;
 }
 
 /** Keeps an object from going away until its clean-up has succeeded. */

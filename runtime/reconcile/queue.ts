@@ -63,9 +63,13 @@ export class WorkQueue {
 
   /** Adds the key after a delay that grows until `forget` is called. */
   retry(key: string): void {
-    const failures = (this.#failures.get(key) ?? 0) + 1;
+    const failures = this.failuresOf(key) + 1;
     this.#failures.set(key, failures);
     this.addAfter(key, backoffDelay(failures, this.#backoff));
+  }
+
+  failuresOf(key: string): number {
+    return this.#failures.get(key) ?? 0;
   }
 
   forget(key: string): void {

@@ -33,6 +33,7 @@ interface Term {
 }
 
 const defaultBackoff = { baseMs: 25, maxMs: 300_000 };
+const routineRetries = 8;
 
 /** Runs one controller. Its caches are kept on every replica, so that a new leader starts warm. */
 export class ControllerRunner {
@@ -64,6 +65,8 @@ export class ControllerRunner {
     const read = (spec.reads ?? []).map((source) => caches.open(source));
     const all = [this.#own, ...this.#triggers.map(({ cache }) => cache), ...owned, ...read];
     this.#settled = Promise.all(all.map(({ settled }) => settled));
+    // While a watch was down, passes read live, and may have seen a state that the new list no longer shows.
+    for (const cache of all) cache.onListed(() => this.#term && this.#addEverything());
   }
 
   /** Works until `finish` aborts, then waits for running passes. Aborting `cancel` also cancels their calls. */
@@ -143,9 +146,9 @@ export class ControllerRunner {
       outcome = !result ? "success" : "requeueAfterMs" in result ? "requeue_after" : "requeue";
       if (result && "requeueAfterMs" in result) term.queue.addAfter(key, result.requeueAfterMs);
     } catch (error) {
-      // Losing a race is routine: the next pass sees the winner's write.
-      const isRoutine =
-        term.signal.aborted || hasReason(error, "Conflict", "AlreadyExists") || this.#isGone(key, error);
+      // Losing a race is routine, since the next pass sees the winner's write. Losing it again and again is not.
+      const lostRace = hasReason(error, "Conflict", "AlreadyExists", "NotFound");
+      const isRoutine = term.signal.aborted || (lostRace && term.queue.failuresOf(key) < routineRetries);
       outcome = isRoutine ? "requeue" : "error";
       const cause = error instanceof ApiError ? { error: error.message } : { err: error };
       log[isRoutine ? "debug" : "error"](cause, "reconcile failed; retrying");
@@ -153,10 +156,6 @@ export class ControllerRunner {
     if (outcome === "error" || outcome === "requeue") term.queue.retry(key);
     else term.queue.forget(key);
     this.#metrics.finished(outcome, performance.now() - began);
-  }
-
-  #isGone(key: string, error: unknown): boolean {
-    return hasReason(error, "NotFound") && error.message.includes(`${this.#controller.kind.kind} ${key}:`);
   }
 
   async #pass(key: string, { cluster, signal }: Term, log: Logger): Promise<ReconcileResult> {

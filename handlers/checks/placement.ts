@@ -1,0 +1,48 @@
+import { Policy } from "../../apis/policy.ts";
+import { Provider } from "../../apis/provider.ts";
+import { nameList, type Fault, type Reader } from "../../index.ts";
+import { Policies } from "../matching/policies.ts";
+import { missedHalf, namespaceLabels, selectorFaults, type Labels } from "../matching/selector.ts";
+
+/** What selectors see of a Configuration, whether it exists or would be made from a CloudResource. */
+export interface Placement {
+  namespace?: string | undefined;
+  labels?: Labels;
+}
+
+/** Why the Provider may not be used from here. One that does not exist yet passes. */
+export async function providerRefusal(
+  name: string,
+  { namespace, labels }: Placement,
+  cluster: Reader,
+): Promise<Fault | undefined> {
+  const selector = (await cluster.get(Provider, { name }))?.spec?.selector;
+  if (!selector) return undefined;
+  const field = "spec.providerRef";
+  const [fault] = selectorFaults(selector, "spec.selector");
+  if (fault) return { field, message: `Provider ${name} cannot be used: in its ${fault.field}, ${fault.message}` };
+  const missed = missedHalf(selector, selector.namespace && (await namespaceLabels(namespace, cluster)), labels);
+  if (!missed) return undefined;
+  const whose = missed === "namespace" ? `the labels of Namespace ${namespace}` : "the Configuration's labels";
+  return {
+    field,
+    message: `Provider ${name} selects ${JSON.stringify(selector[missed])}, which ${whose} do not match`,
+  };
+}
+
+/** Why the module may not be used from here. */
+export async function moduleRefusal(
+  module: string,
+  { namespace, labels }: Placement,
+  cluster: Reader,
+): Promise<Fault | undefined> {
+  const policies = Policies.of(await cluster.list(Policy));
+  const around = policies.readNamespaces ? await namespaceLabels(namespace, cluster) : undefined;
+  if (policies.allow(module, around, labels)) return undefined;
+  const tried = policies.selecting(around, labels);
+  const names = nameList(tried.map(({ policy }) => policy));
+  const patterns = nameList([...new Set(tried.flatMap(({ allowed }) => allowed))], 3) || "nothing";
+  // The module itself is left out, since a URL can hold a token.
+  const who = tried.length === 1 ? `Policy ${names}, which allows` : `Policies ${names}, which allow`;
+  return { field: "spec.module", message: `the module is not allowed by ${who} ${patterns}` };
+}

@@ -1,0 +1,78 @@
+import { annotations } from "../../apis/keys.ts";
+import { defaultProviders, Provider } from "../../apis/provider.ts";
+import type { RunSpec } from "../../apis/references.ts";
+import { nameList, type Fault, type KubeObject, type Reader, type Rule } from "../../index.ts";
+import { blankFields } from "./required.ts";
+
+/** The rules that Configurations and CloudResources share. `prefix` begins their ids. */
+export function runSpecRules(prefix: string, allowAutoApproval: boolean): Rule<KubeObject & { spec?: RunSpec }>[] {
+  return [
+    {
+      id: `${prefix}/auth`,
+      description: "`spec.auth`, if given, has a name.",
+      fix: "Name the Secret, or leave out spec.auth.",
+      check: ({ object: { spec } }) => spec?.auth && blankFields(spec.auth, "spec.auth", "name"),
+    },
+    {
+      id: `${prefix}/outputs`,
+      description: "The outputs Secret has a name, and each key is a name or two names joined by a colon.",
+      fix: "Name the Secret, and write each key as OUTPUT or OUTPUT:NEW_NAME.",
+      check: ({ object: { spec } }) =>
+        spec?.writeConnectionSecretToRef && outputFaults(spec.writeConnectionSecretToRef),
+    },
+    {
+      id: `${prefix}/value-from`,
+      description: "Each `valueFrom` entry has exactly one source and a key. One that reads a Secret also has a name.",
+      fix: "Give context and key, or secret, key and name.",
+      check: ({ object: { spec } }) => spec?.valueFrom && valueFromFaults(spec.valueFrom),
+    },
+    {
+      id: `${prefix}/auto-approval`,
+      description: "`spec.enableAutoApproval` is not true.",
+      fix: "Remove it, or ask your platform team to allow it with --enable-auto-approval.",
+      override: "Flag `--enable-auto-approval`.",
+      enabled: !allowAutoApproval,
+      check: ({ object: { spec } }) =>
+        spec?.enableAutoApproval
+          ? { field: "spec.enableAutoApproval", message: "automatic approval is turned off here" }
+          : undefined,
+    },
+  ];
+}
+
+function outputFaults(outputs: NonNullable<RunSpec["writeConnectionSecretToRef"]>): Fault[] {
+  const path = "spec.writeConnectionSecretToRef";
+  const faults = blankFields(outputs, path, "name");
+  outputs.keys?.forEach((key, index) => {
+    if (/^[^:]+(?::[^:]+)?$/.test(key)) return;
+    const problem = key.split(":").length > 2 ? "more than one colon" : "an empty name";
+    faults.push({ field: `${path}.keys[${index}]`, message: `${JSON.stringify(key)} has ${problem}` });
+  });
+  return faults;
+}
+
+function valueFromFaults(entries: NonNullable<RunSpec["valueFrom"]>): Fault[] {
+  const faults: Fault[] = [];
+  entries.forEach((entry, index) => {
+    const [hasContext, hasSecret] = [entry.context !== undefined, entry.secret !== undefined];
+    const field = `spec.valueFrom[${index}]`;
+    if (hasContext === hasSecret)
+      faults.push({ field, message: hasSecret ? "it has both context and secret" : "it has no context or secret" });
+    faults.push(
+      ...(hasSecret && !hasContext ? blankFields(entry, field, "key", "name") : blankFields(entry, field, "key")),
+    );
+  });
+  return faults;
+}
+
+export const severalDefaultsFix = `Name a Provider in spec.providerRef, or leave ${annotations.defaultProvider} on only one.`;
+
+/** The default Provider's name, nothing if there is none, or a fault if there are several. */
+export async function defaultProvider(cluster: Reader): Promise<string | Fault | undefined> {
+  const names = (await cluster.list(Provider, { where: defaultProviders, expect: "some" })).map(
+    ({ metadata }) => metadata.name,
+  );
+  return names.length > 1
+    ? { field: "spec.providerRef", message: `there are several default Providers: ${nameList(names)}` }
+    : names[0];
+}

@@ -1,0 +1,202 @@
+import { CloudResource } from "../apis/cloud-resource.ts";
+import { labels } from "../apis/keys.ts";
+import { Policy } from "../apis/policy.ts";
+import { Provider } from "../apis/provider.ts";
+import type { PlanRef } from "../apis/references.ts";
+import {
+  isOffered,
+  offeredInOrder,
+  planVersionKey,
+  Revision,
+  revisionsOfPlan,
+  revisionsWithKey,
+  type OfferedRevision,
+} from "../apis/revision.ts";
+import {
+  defineHandler,
+  kinds,
+  nameList,
+  type Fault,
+  type Handler,
+  type Mutation,
+  type Reader,
+  type Rule,
+} from "../index.ts";
+import { moduleRefusal, providerRefusal } from "./checks/placement.ts";
+import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
+import { blankFields } from "./checks/required.ts";
+import { defaultProvider, runSpecRules, severalDefaultsFix } from "./checks/run-spec.ts";
+import { missingInputs, mistypedInputs, unknownInputs } from "./cloud-resource-inputs.ts";
+import type { RunPermissions } from "./configuration.ts";
+
+type Order = CloudResource & Required<Pick<CloudResource, "spec">>;
+
+const unknownPlanFix = "kubectl get revisions lists the plans and versions on offer.";
+
+// Revisions are read directly throughout: a Plan is derived from them, and may not have caught up.
+export function cloudResourceHandler(allowed: RunPermissions): Handler<CloudResource> {
+  return defineHandler(CloudResource, {
+    reads: [Revision, Provider, Policy, kinds.Namespace],
+    mutations: [latestRevision, fillProvider, planLabels("cloudresource/plan-labels", labels.revision)],
+    rules: [
+      {
+        id: "cloudresource/plan",
+        description: "`spec.plan` has a name and a version that can be labels.",
+        fix: planRefFix,
+        check: ({ object: { spec } }) => planRefFaults(spec?.plan),
+      },
+      ...runSpecRules("cloudresource", allowed.autoApproval),
+      {
+        id: "cloudresource/revision-exists",
+        description: "A Revision has this plan and version, spelled the same.",
+        fix: unknownPlanFix,
+        async check({ object: { spec } }, cluster) {
+          if (!spec || planRefFaults(spec.plan).length > 0 || (await revisionOf(spec.plan, cluster))) return;
+          const { name, revision } = spec.plan;
+          const versions = (await offered(name, cluster)).map((other) => other.spec.plan.revision).reverse();
+          if (versions.length === 0) return unknownPlan(name);
+          return {
+            field: "spec.plan.revision",
+            message: `plan ${name} has no version ${revision}`,
+            fix: `Use one of ${nameList(versions)}.`,
+          };
+        },
+      },
+      {
+        id: "cloudresource/provider-ref",
+        description: "It names a Provider, was given the default one, or its Revision names one.",
+        fix: "Name a Provider in spec.providerRef.name; kubectl get providers lists them.",
+        async check({ object: { spec } }, cluster) {
+          if (spec?.providerRef) return blankFields(spec.providerRef, "spec.providerRef", "name");
+          const revision = await revisionOf(spec?.plan, cluster);
+          if (!revision || revision.spec.configuration.providerRef?.name) return;
+          return {
+            field: "spec.providerRef",
+            message: `neither this nor Revision ${revision.metadata.name} names a Provider, and there is no default`,
+          };
+        },
+      },
+      {
+        id: "cloudresource/input-offered",
+        description: "Every variable, and every name in `valueFrom`, is an input of the Revision.",
+        fix: "Remove it, or use a version that offers it.",
+        check: againstRevision(({ spec }, revision) => unknownInputs(spec, revision)),
+      },
+      {
+        id: "cloudresource/input-required",
+        description: "Every required input with no default is given, in `variables` or `valueFrom`.",
+        fix: "Give it in spec.variables or spec.valueFrom.",
+        check: againstRevision(({ spec }, revision) => missingInputs(spec, revision)),
+      },
+      {
+        id: "cloudresource/input-type",
+        severity: "warn",
+        description: "Each value is one that Terraform can convert to the input's declared type.",
+        fix: "Terraform will refuse it as it is.",
+        check: againstRevision(({ spec }, revision) => mistypedInputs(spec, revision)),
+      },
+      {
+        id: "cloudresource/configuration-admissible",
+        severity: "warn",
+        description: "The Configuration made from it would pass the Provider's selector and the module Policies.",
+        fix: "Nothing will be provisioned until that is resolved; ask your platform team.",
+        check: againstRevision((order, revision, cluster) => configurationRefusals(order, revision, allowed, cluster)),
+      },
+    ],
+  });
+}
+
+const latestRevision: Mutation<CloudResource> = {
+  id: "cloudresource/latest-revision",
+  description: "Fills in an empty `spec.plan.revision` with the plan's highest version. The plan must exist.",
+  fix: unknownPlanFix,
+  sets: ["spec.plan.revision"],
+  async mutate({ object: { spec }, specUnchanged }, cluster) {
+    if (!spec?.plan?.name || spec.plan.revision || specUnchanged) return;
+    const latest = (await offered(spec.plan.name, cluster)).at(-1);
+    if (!latest) return unknownPlan(spec.plan.name);
+    spec.plan.revision = latest.spec.plan.revision;
+  },
+};
+
+const fillProvider: Mutation<CloudResource> = {
+  id: "cloudresource/default-provider",
+  description:
+    "Fills in a missing or empty `spec.providerRef` with the default Provider. There must not be several. " +
+    "Warns when that displaces the Revision's own Provider.",
+  fix: severalDefaultsFix,
+  sets: ["spec.providerRef"],
+  async mutate({ object: { spec }, specUnchanged }, cluster) {
+    if (!spec || spec.providerRef?.name || specUnchanged) return;
+    const name = await defaultProvider(cluster);
+    if (typeof name !== "string") return name;
+    spec.providerRef = { ...spec.providerRef, name };
+    const displaced = (await revisionOf(spec.plan, cluster))?.spec.configuration.providerRef?.name;
+    if (!displaced || displaced === name) return;
+    return {
+      field: "spec.providerRef",
+      message: `the default Provider ${name} is used instead of the Revision's Provider ${displaced}`,
+      fix: "Name the one you want in spec.providerRef.",
+      warning: true,
+    };
+  },
+};
+
+function unknownPlan(name: string): Fault {
+  return { field: "spec.plan.name", message: `no Revision offers a plan named ${name}` };
+}
+
+async function offered(plan: string, cluster: Reader): Promise<OfferedRevision[]> {
+  return offeredInOrder(await cluster.list(Revision, { where: revisionsOfPlan(plan), expect: "some" }));
+}
+
+async function revisionOf(
+  { name, revision }: Partial<PlanRef> = {},
+  cluster: Reader,
+): Promise<OfferedRevision | undefined> {
+  if (!name || !revision) return undefined;
+  return (
+    await cluster.list(Revision, { where: revisionsWithKey(planVersionKey({ name, revision })), expect: "some" })
+  ).find(isOffered);
+}
+
+/** A check that has nothing to say when the Revision is missing, since another rule reports that. */
+function againstRevision(
+  check: (order: Order, revision: OfferedRevision, cluster: Reader) => Fault[] | Promise<Fault[]>,
+): Rule<CloudResource>["check"] {
+  return async ({ object }, cluster) => {
+    const revision = await revisionOf(object.spec?.plan, cluster);
+    return revision && check(object as Order, revision, cluster);
+  };
+}
+
+async function configurationRefusals(
+  { metadata, spec }: Order,
+  revision: OfferedRevision,
+  allowed: RunPermissions,
+  cluster: Reader,
+): Promise<Fault[]> {
+  const { module, providerRef } = revision.spec.configuration;
+  const provider = spec.providerRef?.name || providerRef?.name;
+  // Terranetes gives the Configuration these labels, and none of the CloudResource's own.
+  const placement = {
+    namespace: metadata.namespace,
+    labels: {
+      [labels.plan]: spec.plan.name,
+      [labels.revision]: spec.plan.revision,
+      [labels.revisionName]: revision.metadata.name,
+      [labels.cloudResourceName]: metadata.name,
+    },
+  };
+  const [ofProvider, ofModule] = await Promise.all([
+    provider ? providerRefusal(provider, placement, cluster) : undefined,
+    moduleRefusal(module, placement, cluster),
+  ]);
+  const ofVersion =
+    spec.terraformVersion && !allowed.terraformVersions
+      ? { field: "spec.terraformVersion", message: "choosing a Terraform version is turned off here" }
+      : undefined;
+  return [ofProvider, ofModule && { ...ofModule, field: "spec.plan" }, ofVersion]
+    .filter((fault) => fault !== undefined)
+    .map(({ field, message }) => ({ field, message: `its Configuration would be refused: ${message}` }));
+}

@@ -1,0 +1,132 @@
+import { distance } from "fastest-levenshtein";
+import { Configuration } from "../apis/configuration.ts";
+import { labels } from "../apis/keys.ts";
+import { Policy } from "../apis/policy.ts";
+import { Provider } from "../apis/provider.ts";
+import { defineHandler, kinds, type Fault, type Handler, type Reader } from "../index.ts";
+import { moduleRefusal, providerRefusal } from "./checks/placement.ts";
+import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
+import { blankFields } from "./checks/required.ts";
+import { defaultProvider, runSpecRules, severalDefaultsFix } from "./checks/run-spec.ts";
+import { policyDefaults } from "./configuration-defaults.ts";
+import { Policies } from "./matching/policies.ts";
+import { missedHalf, namespaceLabels } from "./matching/selector.ts";
+
+export interface RunPermissions {
+  autoApproval: boolean;
+  terraformVersions: boolean;
+}
+
+export function configurationHandler(allowed: RunPermissions): Handler<Configuration> {
+  return defineHandler(Configuration, {
+    reads: [kinds.Namespace, Provider, Policy],
+    mutations: [
+      {
+        id: "configuration/default-provider",
+        description: "Fills in a missing `spec.providerRef` with the default Provider. There must not be several.",
+        fix: severalDefaultsFix,
+        sets: ["spec.providerRef"],
+        async mutate({ object: { spec }, specUnchanged }, cluster) {
+          if (!spec || spec.providerRef || specUnchanged) return;
+          const found = await defaultProvider(cluster);
+          if (typeof found !== "string") return found;
+          spec.providerRef = { name: found };
+        },
+      },
+      planLabels("configuration/plan-labels", labels.revisionVersion),
+      policyDefaults,
+    ],
+    rules: [
+      {
+        id: "configuration/provider-ref",
+        description: "It names a Provider, or was given the default one.",
+        fix: "Name a Provider in spec.providerRef.name; kubectl get providers lists them.",
+        check: ({ object: { spec } }) =>
+          spec?.providerRef
+            ? blankFields(spec.providerRef, "spec.providerRef", "name")
+            : { field: "spec.providerRef", message: "no Provider is named, and there is no default Provider" },
+      },
+      {
+        id: "configuration/module",
+        description: "`spec.module` is not empty.",
+        fix: "Give the Terraform module's source.",
+        check: ({ object: { spec } }) => blankFields(spec, "spec", "module"),
+      },
+      {
+        id: "configuration/plan",
+        description: "`spec.plan`, if given, has a name and a version that can be labels.",
+        fix: planRefFix,
+        check: ({ object: { spec } }) => spec?.plan && planRefFaults(spec.plan),
+      },
+      ...runSpecRules("configuration", allowed.autoApproval),
+      {
+        id: "configuration/terraform-version",
+        description: "`spec.terraformVersion` is not set or changed. One that is there can be kept or removed.",
+        fix: "Remove it, to use the platform's version.",
+        override: "Runs only with `--enable-terraform-versions=false`.",
+        enabled: !allowed.terraformVersions,
+        check({ object: { spec }, oldObject }) {
+          if (!spec?.terraformVersion || spec.terraformVersion === oldObject?.spec?.terraformVersion) return;
+          return { field: "spec.terraformVersion", message: "choosing a Terraform version is turned off here" };
+        },
+      },
+      {
+        id: "configuration/namespace-exists",
+        description: "Its Namespace exists.",
+        fix: "Create the Namespace first.",
+        async check({ object: { metadata } }, cluster) {
+          if (await cluster.get(kinds.Namespace, { name: metadata.namespace ?? "default" })) return;
+          return { field: "metadata.namespace", message: `Namespace ${metadata.namespace} does not exist` };
+        },
+      },
+      {
+        id: "configuration/provider-selector",
+        description: "Its Provider's selector matches it and its Namespace.",
+        fix: "Use another Provider, or ask your platform team for access to this one.",
+        check: ({ object: { metadata, spec } }, cluster) =>
+          spec?.providerRef?.name ? providerRefusal(spec.providerRef.name, metadata, cluster) : undefined,
+      },
+      {
+        id: "configuration/module-allowed",
+        description: "Of the Policies that limit modules and select it, at least one allows its module.",
+        fix: "Use an allowed module, or ask your platform team to allow this one.",
+        check: ({ object: { metadata, spec } }, cluster) =>
+          spec?.module ? moduleRefusal(spec.module, metadata, cluster) : undefined,
+      },
+      {
+        id: "configuration/policies-valid",
+        description: "No stored Policy has a selector that cannot be parsed, which would leave its effect unknown.",
+        fix: "Ask your platform team to correct the Policy.",
+        async check(_request, cluster) {
+          return Policies.of(await cluster.list(Policy)).unparsable.map(({ policy, fault }) => ({
+            field: "spec.module",
+            message: `Policy ${policy} cannot be applied: in its ${fault.field}, ${fault.message}`,
+          }));
+        },
+      },
+      {
+        id: "configuration/provider-exists",
+        severity: "warn",
+        description: "Its Provider exists.",
+        fix: "Nothing will run until it does.",
+        check: ({ object }, cluster) => missingProvider(object, cluster),
+      },
+    ],
+  });
+}
+
+async function missingProvider({ metadata, spec }: Configuration, cluster: Reader): Promise<Fault | undefined> {
+  const name = spec?.providerRef?.name;
+  if (!name || (await cluster.get(Provider, { name }))) return undefined;
+  const [providers, around] = await Promise.all([cluster.list(Provider), namespaceLabels(metadata.namespace, cluster)]);
+  const tolerance = Math.max(2, name.length / 4);
+  // Only those that it may use, so that a typo does not reveal other teams' Providers.
+  const [closest] = providers
+    .filter((provider) => Math.abs(provider.metadata.name.length - name.length) <= tolerance)
+    .filter((provider) => !missedHalf(provider.spec?.selector, around, metadata.labels))
+    .map((provider) => ({ name: provider.metadata.name, edits: distance(name, provider.metadata.name) }))
+    .filter(({ edits }) => edits <= tolerance)
+    .sort((a, b) => a.edits - b.edits);
+  const fix = closest && `Did you mean ${closest.name}?`;
+  return { field: "spec.providerRef.name", message: `Provider ${name} does not exist yet`, fix };
+}

@@ -1,0 +1,159 @@
+import { Configuration, configurationsWithDefaultsFrom } from "../apis/configuration.ts";
+import { annotations } from "../apis/keys.ts";
+import { Policy } from "../apis/policy.ts";
+import { defineHandler, kinds, nameList, sameJson, type Fault, type Rule } from "../index.ts";
+import { impactOn } from "./checks/impact.ts";
+import { deleteGuard } from "./checks/in-use.ts";
+import { blankFields } from "./checks/required.ts";
+import { patternProblem } from "./matching/pattern.ts";
+import { modulesPath, patternFaults, Policies } from "./matching/policies.ts";
+import { emptyHalves, labelSelectorFaults, selectorFaults, type Labels } from "./matching/selector.ts";
+
+const checkovPath = "spec.constraints.checkov";
+// An anchor may sit behind flags and opening groups.
+const anchored = /^(?:\(\?[a-zA-Z-]+\)|\((?:\?[a-zA-Z-]*:|\?P?<\w+>)?)*(?:\^|\\A)/;
+
+const refusesExisting: Rule<Policy> = {
+  id: "policy/refuses-existing",
+  severity: "warn",
+  on: ["create", "update", "delete"],
+  description: "The change refuses no Configuration whose module is allowed now.",
+  fix: "They keep running, and can be deleted. The audit command lists them all.",
+  async check({ operation, object, oldObject }, cluster) {
+    const [old, next] = operation === "delete" ? [object, undefined] : [oldObject, object];
+    if (sameJson(old?.spec?.constraints?.modules, next?.spec?.constraints?.modules)) return;
+    const [stored, configurations] = await Promise.all([
+      cluster.list(Policy, { expect: "none" }),
+      cluster.list(Configuration),
+    ]);
+    if (configurations.length === 0) return;
+    const others = stored.filter(({ metadata }) => metadata.name !== object.metadata.name);
+    const [before, after] = [
+      Policies.of(old ? [...others, old] : others),
+      Policies.of(next ? [...others, next] : others),
+    ];
+    const newlyRefuses = ({ metadata: { labels }, spec }: Configuration, namespace: Labels): boolean =>
+      spec !== undefined &&
+      !after.allow(spec.module, namespace, labels) &&
+      before.allow(spec.module, namespace, labels);
+    const readsNamespaces = before.readNamespaces || after.readNamespaces;
+    return impactOn(configurations, { field: modulesPath, readsNamespaces, newlyRefuses }, cluster);
+  },
+};
+
+export const policyHandler = defineHandler(Policy, {
+  reads: [Policy, Configuration, kinds.Namespace],
+  rules: [
+    {
+      id: "policy/defaults-content",
+      description: "Each entry of `spec.defaults` has variables or secrets.",
+      fix: "Add variables or secrets, or remove the entry.",
+      *check({ object: { spec } }) {
+        for (const [index, { variables, secrets = [] }] of (spec?.defaults ?? []).entries()) {
+          if (!variables && secrets.length === 0)
+            yield { field: `spec.defaults[${index}]`, message: "this entry sets nothing" };
+        }
+      },
+    },
+    {
+      id: "policy/patterns-valid",
+      description: "Every module pattern, in constraints and in defaults, is valid RE2.",
+      fix: "Use RE2 syntax, which is neither a glob nor has lookaround: .* matches anything.",
+      alwaysEnforced: true,
+      check: ({ object: { spec } }) => [
+        ...patternFaults(spec?.constraints?.modules?.allowed, `${modulesPath}.allowed`),
+        ...(spec?.defaults ?? []).flatMap(({ selector }, index) =>
+          patternFaults(selector.modules, `spec.defaults[${index}].selector.modules`),
+        ),
+      ],
+    },
+    {
+      id: "policy/selectors-valid",
+      description: "Every selector, in constraints and in defaults, can be parsed.",
+      fix: "Write it as a Kubernetes label selector.",
+      alwaysEnforced: true,
+      check: ({ object: { spec } }) => [
+        ...selectorFaults(spec?.constraints?.modules?.selector, `${modulesPath}.selector`),
+        ...selectorFaults(spec?.constraints?.checkov?.selector, `${checkovPath}.selector`),
+        ...(spec?.defaults ?? []).flatMap(({ selector }, index) =>
+          labelSelectorFaults(selector.namespace, `spec.defaults[${index}].selector.namespace`),
+        ),
+      ],
+    },
+    {
+      id: "policy/checkov-checks",
+      description: "No Checkov check is both run and skipped.",
+      fix: "Keep each check in one list only.",
+      check({ object: { spec } }) {
+        const { checks = [], skipChecks = [] } = spec?.constraints?.checkov ?? {};
+        const skipped = new Set(skipChecks);
+        const both = checks.filter((check) => skipped.has(check));
+        return both.length > 0
+          ? { field: `${checkovPath}.skipChecks`, message: `checks also lists ${nameList(both)}` }
+          : undefined;
+      },
+    },
+    {
+      id: "policy/checkov-source",
+      description: "A Checkov `source` has a configuration and a URL, and stands without `checks` and `skipChecks`.",
+      fix: "Give source a configuration and a url, and keep the checks in that configuration.",
+      *check({ object: { spec } }) {
+        const checkov = spec?.constraints?.checkov;
+        if (!checkov?.source) return;
+        for (const list of ["checks", "skipChecks"] as const) {
+          if (checkov[list]?.length)
+            yield { field: `${checkovPath}.${list}`, message: "this cannot be used together with source" };
+        }
+        yield* blankFields(checkov.source, `${checkovPath}.source`, "configuration", "url");
+      },
+    },
+    {
+      id: "policy/checkov-external",
+      description: "Each external check has a name and a URL. Its `secretRef` has a name and no namespace.",
+      fix: "Give a name and a url; a secretRef takes only a name.",
+      *check({ object: { spec } }): Generator<Fault> {
+        for (const [index, external] of (spec?.constraints?.checkov?.external ?? []).entries()) {
+          const path = `${checkovPath}.external[${index}]`;
+          yield* blankFields(external, path, "name", "url");
+          if (external.secretRef) yield* blankFields(external.secretRef, `${path}.secretRef`, "name");
+          if (external.secretRef?.namespace) {
+            yield {
+              field: `${path}.secretRef.namespace`,
+              message: "the Secret is always read from the controller's namespace",
+            };
+          }
+        }
+      },
+    },
+    {
+      id: "policy/selector-empty",
+      severity: "warn",
+      description: "No half of the module constraint's selector is `{}`, which matches nothing.",
+      fix: "Leave it out to match everything.",
+      check: ({ object: { spec } }) => emptyHalves(spec?.constraints?.modules?.selector, `${modulesPath}.selector`),
+    },
+    {
+      id: "policy/pattern-anchored",
+      severity: "warn",
+      description: "Each allowed pattern begins with `^`.",
+      fix: "Begin it with ^.",
+      *check({ object: { spec } }) {
+        for (const [index, pattern] of (spec?.constraints?.modules?.allowed ?? []).entries()) {
+          if (anchored.test(pattern) || patternProblem(pattern)) continue;
+          yield {
+            field: `${modulesPath}.allowed[${index}]`,
+            message: "without ^, this also matches inside anyone else's URL",
+          };
+        }
+      },
+    },
+    refusesExisting,
+    deleteGuard({
+      id: "policy/in-use",
+      description: "No Configuration has had its defaults merged in.",
+      annotation: annotations.skipDefaultsCheck,
+      users: ({ metadata }, cluster) =>
+        cluster.list(Configuration, { where: configurationsWithDefaultsFrom(metadata.name), expect: "none" }),
+    }),
+  ],
+});

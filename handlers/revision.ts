@@ -1,0 +1,149 @@
+import { CloudResource, cloudResourcesOfVersion } from "../apis/cloud-resource.ts";
+import { annotations, isMarked, labels } from "../apis/keys.ts";
+import { offeredInOrder, planVersionKey, Revision, revisionsOfPlan } from "../apis/revision.ts";
+import { compareVersions, isVersion } from "../apis/version.ts";
+import { defineHandler, isLabelValue, type Fault, type Handler, type Reader } from "../index.ts";
+import { deleteGuard, describeObjects } from "./checks/in-use.ts";
+import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
+import { blankFields } from "./checks/required.ts";
+
+export function revisionHandler(updateProtection: boolean): Handler<Revision> {
+  return defineHandler(Revision, {
+    reads: [CloudResource],
+    mutations: [planLabels("revision/plan-labels", labels.revisionName)],
+    rules: [
+      {
+        id: "revision/plan",
+        description: "`spec.plan` has a name and a version that can be labels, and a description.",
+        fix: planRefFix,
+        check: ({ object: { spec } }) => [
+          ...planRefFaults(spec?.plan),
+          ...blankFields(spec?.plan, "spec.plan", "description").map((fault) => ({
+            ...fault,
+            fix: "Say what the plan provides.",
+          })),
+        ],
+      },
+      {
+        id: "revision/version",
+        description:
+          "`spec.plan.revision` is a semantic version: one to three numbers, with an optional `v` and prerelease.",
+        fix: "Use a version such as 1.4.0 or v2.0.0-rc.1.",
+        check({ object: { spec } }) {
+          const version = spec?.plan.revision;
+          if (!version || !isLabelValue(version) || isVersion(version)) return;
+          return { field: "spec.plan.revision", message: `${JSON.stringify(version)} is not a semantic version` };
+        },
+      },
+      {
+        id: "revision/module",
+        description: "`spec.configuration.module` is not empty.",
+        fix: "Give the Terraform module's source.",
+        check: ({ object: { spec } }) => blankFields(spec?.configuration, "spec.configuration", "module"),
+      },
+      {
+        id: "revision/dependencies",
+        description: "Each dependency has a kind, and no kind in it is left blank.",
+        fix: "Give context.name, provider.cloud or terranetes.version.",
+        check: ({ object }) => dependencyFaults(object),
+      },
+      {
+        id: "revision/inputs",
+        description: "Each input has a key and a description. A default has a `value` member.",
+        fix: "Give a key and a description, and write a default as {value: …}.",
+        *check({ object: { spec } }) {
+          for (const [index, input] of (spec?.inputs ?? []).entries()) {
+            yield* blankFields(input, `spec.inputs[${index}]`, "description", "key");
+            if (input.default && !Object.hasOwn(input.default, "value")) {
+              yield { field: `spec.inputs[${index}].default.value`, message: "a value is required" };
+            }
+          }
+        },
+      },
+      {
+        id: "revision/update-in-use",
+        on: ["update"],
+        description: "Its spec does not change while a CloudResource uses its old or new version.",
+        fix: `Publish a new version instead, or annotate it with ${annotations.skipUpdateProtection}=true.`,
+        override: `Runs only with \`--enable-revision-update-protection\`. Annotation \`${annotations.skipUpdateProtection}: "true"\`.`,
+        enabled: updateProtection,
+        async check({ object, oldObject = object, specUnchanged }, cluster) {
+          if (specUnchanged || isMarked(object, annotations.skipUpdateProtection)) return;
+          const [ofOld, ofNew] = await Promise.all([users(oldObject, cluster), users(object, cluster)]);
+          const found = ofOld.length > 0 ? ofOld : ofNew;
+          return found.length > 0
+            ? { field: "spec", message: `it cannot change while used by ${describeObjects(found)}` }
+            : undefined;
+        },
+      },
+      {
+        id: "revision/input-repeated",
+        severity: "warn",
+        description: "No two inputs have the same key.",
+        fix: "Keep one of them.",
+        *check({ object: { spec } }) {
+          const seen = new Set<string | undefined>();
+          for (const [index, { key }] of (spec?.inputs ?? []).entries()) {
+            if (key && seen.has(key))
+              yield { field: `spec.inputs[${index}].key`, message: `an earlier input is also named ${key}` };
+            seen.add(key);
+          }
+        },
+      },
+      {
+        id: "revision/version-respelled",
+        severity: "warn",
+        description:
+          "No other Revision of the plan has the same version in another spelling, such as `v1.4` for `1.4.0`.",
+        fix: "CloudResources must match the spelling exactly, so keep to one.",
+        async check({ object: { metadata, spec } }, cluster) {
+          if (!spec || !isVersion(spec.plan.revision)) return;
+          const { name, revision } = spec.plan;
+          const twin = offeredInOrder(
+            await cluster.list(Revision, { where: revisionsOfPlan(name), expect: "none" }),
+          ).find((other) => {
+            const theirs = other.spec.plan.revision;
+            return (
+              other.metadata.name !== metadata.name && theirs !== revision && compareVersions(theirs, revision) === 0
+            );
+          });
+          return (
+            twin && {
+              field: "spec.plan.revision",
+              message: `Revision ${twin.metadata.name} spells this version ${twin.spec.plan.revision}`,
+            }
+          );
+        },
+      },
+      deleteGuard({
+        id: "revision/in-use",
+        description: "No CloudResource uses it.",
+        annotation: annotations.orphan,
+        users,
+      }),
+    ],
+    unique: [
+      {
+        id: "revision/one-per-version",
+        description: "No other Revision has this plan and version.",
+        fix: "Give this one a new version.",
+        field: "spec.plan.revision",
+        key: ({ spec }) => (spec?.plan.name && spec.plan.revision ? planVersionKey(spec.plan) : undefined),
+      },
+    ],
+  });
+}
+
+async function users({ spec }: Revision, cluster: Reader): Promise<readonly CloudResource[]> {
+  return spec ? cluster.list(CloudResource, { where: cloudResourcesOfVersion(spec.plan), expect: "none" }) : [];
+}
+
+function* dependencyFaults({ spec }: Revision): Generator<Fault> {
+  for (const [index, { context, provider, terranetes }] of (spec?.dependencies ?? []).entries()) {
+    const path = `spec.dependencies[${index}]`;
+    if (!context && !provider && !terranetes) yield { field: path, message: "this entry depends on nothing" };
+    if (context) yield* blankFields(context, `${path}.context`, "name");
+    if (provider) yield* blankFields(provider, `${path}.provider`, "cloud");
+    if (terranetes) yield* blankFields(terranetes, `${path}.terranetes`, "version");
+  }
+}
