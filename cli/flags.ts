@@ -38,10 +38,34 @@ export function addRuleFlags(command: Command, operator: Operator): void {
   }
 }
 
-export function addKubeconfigFlag(command: Command): void {
+export function addKubeconfigFlag(command: Command, fallback = "the Pod's own"): void {
   command.addOption(
-    new Option("--kubeconfig <path>", "the cluster to use; without one, the Pod's own").env("KUBECONFIG"),
+    new Option("--kubeconfig <path>", `the cluster to use; without one, ${fallback}`).env("KUBECONFIG"),
   );
+}
+
+const outputs = ["text", "json", "sarif", "github"] as const;
+
+export type ReportFlags = { output: (typeof outputs)[number]; strict: boolean };
+export type CheckFlags = ReportFlags & { complete: boolean; cluster: boolean; diff: boolean };
+export type AuditFlags = ReportFlags & { with?: string[] };
+
+function addReportFlags(command: Command): void {
+  addKubeconfigFlag(command, "that of ~/.kube/config, or the Pod's own");
+  command.addOption(new Option("-o, --output <format>", "how to print the findings").choices(outputs).default("text"));
+  addSwitch(command, "strict", "also fail on warnings and unchecked rules");
+}
+
+export function addCheckFlags(command: Command): void {
+  addSwitch(command, "complete", "the files are everything: an object that they lack does not exist");
+  addSwitch(command, "cluster", "lay the files over a live cluster, which is only read");
+  addSwitch(command, "diff", "show what the mutations would change");
+  addReportFlags(command);
+}
+
+export function addAuditFlags(command: Command): void {
+  command.option("--with <paths...>", "audit the cluster as it would be with these files, folders or - applied");
+  addReportFlags(command);
 }
 
 /** The flags of `serve`, less the rule flags and `--kubeconfig`. */

@@ -1,11 +1,28 @@
 import { Argument, Command, CommanderError } from "commander";
 import { messageOf, printable } from "../runtime/telemetry/text.ts";
 import type { Flags, Operator } from "../server/operator.ts";
-import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf, spellOutSwitches } from "./flags.ts";
+import {
+  addAuditFlags,
+  addCheckFlags,
+  addKubeconfigFlag,
+  addRuleFlags,
+  addServeFlags,
+  optionsOf,
+  spellOutSwitches,
+  type AuditFlags,
+  type CheckFlags,
+} from "./flags.ts";
 import type { ManifestSet } from "./manifests.ts";
 import { serve } from "./serve.ts";
+import { print } from "./terminal.ts";
 
-const exitCodes = { failed: 1, misused: 2 };
+const exitCodes = { passed: 0, failed: 1, couldNotRun: 2 };
+
+/** How the command that is running has ended, or will have if it throws. */
+interface Ending {
+  code: number;
+  codeOnError: number;
+}
 
 /**
  * Gives an operator its command line: `serve`, `dev`, `check`, `audit` and `manifests`. Resolves to the exit code.
@@ -20,14 +37,15 @@ export async function runCli<F extends Flags>(
   const program = new Command(operator.name).description(operator.description ?? "").exitOverride();
   program.configureOutput({ outputError: (text) => report(oneLine(text, operator.name, args[0])) });
   if (operator.version) program.version(operator.version);
+  const ending: Ending = { code: exitCodes.passed, codeOnError: exitCodes.failed };
   try {
-    addCommands(program, operator);
+    addCommands(program, operator, ending);
     await program.parseAsync(spellOutSwitches(program, args), { from: "user" });
-    return 0;
+    return ending.code;
   } catch (error) {
-    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : exitCodes.misused;
+    if (error instanceof CommanderError) return error.exitCode === 0 ? exitCodes.passed : exitCodes.couldNotRun;
     report(messageOf(error));
-    return exitCodes.failed;
+    return ending.codeOnError;
   }
 }
 
@@ -40,7 +58,7 @@ function oneLine(text: string, name: string, command = ""): string {
 }
 
 // Commands other than serve load on demand, to keep its start quick and its memory small.
-function addCommands(program: Command, operator: Operator): void {
+function addCommands(program: Command, operator: Operator, ending: Ending): void {
   const command = (name: string, description: string, ...flags: ((command: Command) => void)[]): Command => {
     const added = program.command(name).description(description);
     addRuleFlags(added, operator);
@@ -59,13 +77,28 @@ function addCommands(program: Command, operator: Operator): void {
   const developing = command("dev", "start a local control plane, and serve against it on free ports", addServeFlags);
   developing.action(async () => (await import("./dev.ts")).dev(operator, optionsOf(developing, operator, true)));
 
+  // These two keep exit code 1 for a denial.
+  const judge = async (passes: (commands: typeof import("./check/commands.ts")) => Promise<boolean>): Promise<void> => {
+    ending.codeOnError = exitCodes.couldNotRun;
+    if (!(await passes(await import("./check/commands.ts")))) ending.code = exitCodes.failed;
+  };
+
+  const checking = command("check", "run the rules on manifest files, with no cluster", addCheckFlags);
+  checking.argument("<paths...>", "files, folders, or - for the standard input");
+  checking.action((paths: string[], flags: CheckFlags) =>
+    judge(({ runCheck }) => runCheck(operator, optionsOf(checking, operator), paths, flags)),
+  );
+
+  const auditing = command("audit", "run the rules on what a cluster already stores", addAuditFlags);
+  auditing.action((flags: AuditFlags) =>
+    judge(({ runAudit }) => runAudit(operator, optionsOf(auditing, operator), flags)),
+  );
+
   const printing = command("manifests", "print what serve needs in a cluster, given the same flags", addServeFlags);
   printing.addArgument(
     new Argument("<what>", "rules is the rule reference").choices(["crds", "webhooks", "rbac", "rules"]),
   );
   printing.action(async (set: ManifestSet) => {
-    process.stdout.write(
-      (await import("./manifests.ts")).renderManifests(operator, set, optionsOf(printing, operator)),
-    );
+    await print((await import("./manifests.ts")).renderManifests(operator, set, optionsOf(printing, operator)));
   });
 }

@@ -30,3 +30,15 @@ export function stdoutLogger(level: LogLevel = "info"): Logger {
   const readable = { write: (json: string): void => void process.stdout.write(readableLine(json, paint)) };
   return createLogger(level, process.stdout.isTTY ? readable : undefined);
 }
+
+/** Writes to standard output. A reader that leaves early, as `head` does, is no failure. */
+export function print(text: string): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const settle = (error?: NodeJS.ErrnoException | null): void => {
+      if (!error) process.stdout.off("error", settle);
+      if (error && error.code !== "EPIPE") reject(error);
+      else resolve();
+    };
+    process.stdout.once("error", settle).write(text, settle);
+  });
+}

@@ -1,0 +1,79 @@
+import { convert } from "../../../runtime/admission/conversion.ts";
+import type { Finding } from "../../../runtime/admission/finding.ts";
+import { isDefined } from "../../../runtime/kube/crd.ts";
+import { isJsonObject } from "../../../runtime/kube/json.ts";
+import type { Kind } from "../../../runtime/kube/kind.ts";
+import { decodeObject, type ObjectFault } from "../../../runtime/kube/object-validation.ts";
+import { keyOf, type KubeObject } from "../../../runtime/kube/object.ts";
+import type { Manifest } from "../files/manifests.ts";
+import type { Subject } from "../report/report.ts";
+import type { Backdrop } from "./backdrop.ts";
+import type { Known } from "./catalog.ts";
+import { appliedOver, withServerFields } from "./stored-form.ts";
+
+/** A manifest as the API server would receive it. */
+export interface Submission extends Known {
+  manifest: Manifest;
+  order: number;
+  subject: Subject;
+  /** Its namespace and name, or a stand-in for a name that it does not have yet. */
+  key: string;
+  /** In the manifest's own version. Nothing when the request would end before admission. */
+  object: KubeObject | undefined;
+  /** What it would update, in the version that rules see. */
+  stored: KubeObject | undefined;
+  /** What is wrong with it whatever the other objects are. */
+  findings: Finding[];
+}
+
+export function findingOf({ cause, ...fault }: ObjectFault): Finding {
+  return { rule: `schema/${cause}`, severity: "deny", ...fault };
+}
+
+export function inVersion(kind: Kind, object: KubeObject, apiVersion: string): KubeObject {
+  return isDefined(kind) ? convert(kind, object, apiVersion) : object;
+}
+
+export function subjectOf({ value: { kind, metadata } }: Manifest, scope?: Kind["scope"]): Subject {
+  const text = (field: string): string | undefined => {
+    const value = isJsonObject(metadata) ? metadata[field] : undefined;
+    return typeof value === "string" && value !== "" ? value : undefined;
+  };
+  const namespace = scope === "Cluster" ? undefined : (text("namespace") ?? (scope && "default"));
+  return { kind: typeof kind === "string" ? kind : "", name: text("name") ?? text("generateName"), namespace };
+}
+
+/** The manifest as a create. */
+export function submit(known: Known, manifest: Manifest, order: number): Submission {
+  const subject = subjectOf(manifest, known.kind.scope);
+  const { object, faults, isReadable } = decodeObject(known.kind, manifest.value);
+  const { name, generateName = "" } = isReadable ? object.metadata : { name: "" };
+  const generated = generateName.slice(0, 58) + order.toString(36).padStart(5, "0");
+  return {
+    ...known,
+    manifest,
+    order,
+    subject,
+    key: keyOf({ namespace: subject.namespace, name: name || generated }),
+    object: isReadable ? placed(object, subject, undefined) : undefined,
+    stored: undefined,
+    findings: faults.map(findingOf),
+  };
+}
+
+/** The same as an update, if the cluster has the object. */
+export async function overStored(submission: Submission, backdrop: Backdrop): Promise<Submission> {
+  const { kind, object, manifest, subject, isChecked } = submission;
+  const found = isChecked && object?.metadata.name ? await backdrop.updated(kind, object.metadata) : undefined;
+  if (!found || !object) return submission;
+  const stored = decodeObject(kind, found).object;
+  const applied = decodeObject(kind, appliedOver(inVersion(kind, stored, object.apiVersion), manifest.value));
+  return { ...submission, stored, object: placed(applied.object, subject, stored) };
+}
+
+function placed(decoded: KubeObject, { namespace }: Subject, stored: KubeObject | undefined): KubeObject {
+  const object = withServerFields(decoded, stored);
+  if (namespace) object.metadata.namespace = namespace;
+  else delete object.metadata.namespace;
+  return object;
+}
