@@ -62,7 +62,7 @@ function invalid(field: string, value: string, what: keyof typeof advice): Metad
 export function* nameFaults({ name, generateName }: Partial<ObjectMeta>): Generator<MetadataFault> {
   // A prefix may end in a hyphen, since more will follow. The API server then overlooks the character before it too.
   const isPrefix = (prefix: string): boolean =>
-    isObjectName(prefix.replace(/.-$/s, "a")) && (Boolean(name) || isObjectName(`${prefix.slice(0, 58)}a`));
+    isObjectName(prefix.replace(/[^/%]-$/, "a")) && (Boolean(name) || isObjectName(`${prefix.slice(0, 58)}a`));
   if (generateName && !isPrefix(generateName)) yield invalid("generateName", generateName, "name");
   if (name && !isObjectName(name)) yield invalid("name", name, "name");
 }

@@ -50,7 +50,11 @@ export function decodeObject(
     const fix = known.length > 0 ? `The fields here are ${nameList(known, 15)}.` : "Remove it.";
     return { cause: "unknown-field", field, message: "is not a known field", fix };
   });
-  return { object, faults: [...wrongTypes, ...unknownFields], isReadable: wrongTypes.length === 0 };
+  return {
+    object,
+    faults: [...wrongTypes.map((fault) => ({ ...fault, isOverlooked: false })), ...unknownFields],
+    isReadable: wrongTypes.length === 0,
+  };
 }
 
 /** A write to the object itself never sets a status that has its own subresource. */

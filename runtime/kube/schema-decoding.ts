@@ -26,11 +26,11 @@ function decode(
 ): unknown {
   const value = given === null && !described.nullable ? (described.default ?? null) : given;
   const keepsUnknown = listKeepsUnknown || described["x-kubernetes-preserve-unknown-fields"] === true;
-  const { items, properties = {}, additionalProperties } = described;
-  if (items && Array.isArray(value)) {
+  const { items = {}, properties = {}, additionalProperties } = described;
+  if (Array.isArray(value)) {
     return value.map((item, index) => decode(items, item, childPath(path, index), unknown, keepsUnknown));
   }
-  if (described.type !== "object" || !isJsonObject(value)) return cloneJson(value);
+  if (!isJsonObject(value)) return value;
   const decoded: JsonObject = {};
   for (const [name, item] of Object.entries(value)) {
     if (item === undefined) continue;

@@ -1,8 +1,7 @@
-import { isIPv6 } from "node:net";
+import { isIP, isIPv6 } from "node:net";
 import { RE2JS } from "re2js";
-import { isNamespaceName, isObjectName } from "./names.ts";
 
-// The string formats that kube-apiserver checks, each as lenient as it is there. General validators are stricter in
+// The string formats that kube-apiserver 1.34 checks, each as lenient as it is there. General validators are stricter in
 // some places and looser in others, so none of them gives its verdicts.
 
 type Test = (text: string) => boolean;
@@ -87,8 +86,10 @@ function isUri(text: string): boolean {
   if (!rest.startsWith("/")) return scheme !== undefined || text === "*";
   const [, authority = "", path = rest] = (scheme && /^\/\/([^/]*)(.*)$/s.exec(rest)) || [];
   const host = authority.slice(authority.lastIndexOf("@") + 1);
-  const hasPort = host.startsWith("[") ? /\](?::\d*)?$/.test(host) : !host.includes(":") || /:\d*$/.test(host);
-  return hasPort && isAuthority(authority) && !/%(?![\da-f]{2})/i.test(path);
+  const isHost = host.includes("[")
+    ? isPlainIPv6(/^\[([^%\]]*)(?:%25[^\]]+)?\](?::\d*)?$/.exec(host.slice(host.lastIndexOf("[")))?.[1] ?? "")
+    : !host.includes(":") || /:\d*$/.test(host);
+  return isHost && isAuthority(authority) && !/%(?![\da-f]{2})/i.test(path);
 }
 
 // RFC 5322, with or without a display name.
@@ -99,7 +100,12 @@ const blank = String.raw`[ \t]*`;
 const comment = String.raw`\([^()]*\)${blank}`;
 const address = String.raw`${blank}(?:${dotAtom}|${quoted})@${blank}(?:${dotAtom}|\[[0-9A-Fa-f.:]+\])`;
 const displayName = String.raw`(?:${atom}|${quoted}|""|[. \t])*`;
-const isEmail = matchingLinearly(`(?:${address}|${displayName}<${address}>)${blank}(?:${comment})*`);
+const isEmailShaped = matchingLinearly(`(?:${address}|${displayName}<${address}>)${blank}(?:${comment})*`);
+
+function isEmail(text: string): boolean {
+  const literal = /@[ \t]*\[([\da-f.:]+)\]/i.exec(text)?.[1];
+  return isEmailShaped(text) && (literal === undefined || isIP(literal) > 0);
+}
 
 function checksum(digits: string, weigh: (digit: number, index: number) => number): number {
   return digits.split("").reduce((sum, digit, index) => sum + weigh(digit === "X" ? 10 : Number(digit), index), 0);
@@ -151,9 +157,9 @@ const formats = new Map<string, Test>([
   ["isbn", (text) => isIsbn10(text) || isIsbn13(text)],
   ["isbn10", isIsbn10],
   ["isbn13", isIsbn13],
-  ["k8slongname", isObjectName],
-  ["k8sshortname", isNamespaceName],
+
   ["mac", isMac],
+  ["password", () => true],
   ["rgbcolor", isRgbColor],
   ["ssn", matching(/^\d{3}[- ]\d\d[- ]\d{4}$/)],
   ["uri", isUri],
@@ -162,6 +168,10 @@ const formats = new Map<string, Test>([
   ["uuid4", uuid("4", "[89ab]")],
   ["uuid5", uuid("5", "[89ab]")],
 ]);
+
+export function isKnownFormat(format: string): boolean {
+  return formats.has(format.replaceAll("-", ""));
+}
 
 /** A format that the API server does not know takes any text. */
 export function hasFormat(format: string, text: string): boolean {

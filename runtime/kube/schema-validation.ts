@@ -2,7 +2,7 @@ import { RE2JS } from "re2js";
 import { printable } from "../telemetry/text.ts";
 import { childPath } from "./field-path.ts";
 import { isJsonObject, ownValue, sameJson, stringifyJson, type JsonObject } from "./json.ts";
-import { hasFormat } from "./schema-formats.ts";
+import { hasFormat, isKnownFormat } from "./schema-formats.ts";
 import type { OpenApiSchema } from "./schema.ts";
 
 /** A reason for which the API server refuses an object. */
@@ -11,6 +11,8 @@ export interface SchemaFault {
   field: string;
   message: string;
   fix?: string;
+  /** The API server lets a list pass for a string that has a format. A validating webhook of ours does not. */
+  isOverlooked?: boolean;
 }
 
 const typeNames: Record<string, string> = {
@@ -41,7 +43,10 @@ function visit(described: OpenApiSchema, value: unknown, stored: unknown, field:
       ? [described.type]
       : [];
   const isOfType = value === null ? described.nullable : types.some((type) => hasType(type, value));
-  if (types.length > 0 && !isOfType) return void faults.push(typeFault(field, types, value));
+  if (types.length > 0 && !isOfType) {
+    const hasTextFormat = described.type === "string" && !described.enum && isKnownFormat(described.format ?? "");
+    return void faults.push({ ...typeFault(field, types, value), isOverlooked: hasTextFormat && Array.isArray(value) });
+  }
   for (const message of valueProblems(described, value)) faults.push({ cause: "value", field, message });
   if (Array.isArray(value)) visitItems(described, value, stored, field, faults);
   else if (isJsonObject(value)) visitFields(described, value, stored, field, faults);
@@ -144,16 +149,11 @@ function* textProblems({ minLength, maxLength, pattern, format }: OpenApiSchema,
   if (format !== undefined && !hasFormat(format, text)) yield `${shown(text)} is not in the format ${format}`;
 }
 
-function* numberProblems({ type, format, minimum, maximum }: OpenApiSchema, value: number | bigint): Generator<string> {
+function* numberProblems({ minimum, maximum }: OpenApiSchema, value: number | bigint): Generator<string> {
   // The API server compares a whole number with the whole part of a limit.
   const limit = (bound: number): number => (hasType("integer", value) ? Math.trunc(bound) : bound);
   if (minimum !== undefined && value < limit(minimum)) yield `must be at least ${minimum}, not ${value}`;
   if (maximum !== undefined && value > limit(maximum)) yield `must be at most ${maximum}, not ${value}`;
-  const overflows =
-    type === "integer"
-      ? format === "int32" && (value < -(2 ** 31) || value >= 2 ** 31)
-      : format === "float" && !Number.isFinite(Math.fround(Number(value)));
-  if (overflows) yield `${value} does not fit the format ${format}`;
 }
 
 function compiled(pattern: string): RE2JS {

@@ -3,7 +3,7 @@ import { mutate, type Mutated } from "../../../runtime/admission/mutate.ts";
 import { requestFor } from "../../../runtime/admission/request.ts";
 import { validate } from "../../../runtime/admission/validate.ts";
 import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
-import { isAtOrBelow } from "../../../runtime/kube/field-path.ts";
+import { ancestorsOf, isAtOrBelow } from "../../../runtime/kube/field-path.ts";
 import { sameJson } from "../../../runtime/kube/json.ts";
 import type { Kind } from "../../../runtime/kube/kind.ts";
 import { decodeObject, objectFaults, withStatusOf } from "../../../runtime/kube/object-validation.ts";
@@ -30,8 +30,8 @@ export interface Outcome {
 export function withoutWebhooks(submission: Submission): Outcome {
   const { object } = submission;
   const { findings, prepared } = object ? validateSchema(submission, object) : { findings: [], prepared: undefined };
-  const all = [...submission.findings, ...findings];
-  const admitted = prepared && !all.some(isDenial) ? asStored(prepared) : undefined;
+  const all = together(submission, findings);
+  const admitted = prepared && findings.length === 0 && !all.some(isDenial) ? asStored(prepared) : undefined;
   return { findings: all, admitted, mutated: undefined, kindsRead: new Set() };
 }
 
@@ -56,13 +56,24 @@ export async function admit(submission: Submission, overlay: Overlay): Promise<O
   if (!findings.some((found) => isDenial(found) && found.field === "metadata.namespace")) {
     findings.push(...(await namespaceFindings(object, overlay, viewer)));
   }
-  const all = [...submission.findings, ...findings];
+  const all = together(submission, findings);
   return {
     findings: all,
     admitted: prepared && faults.length === 0 && !all.some(isDenial) ? asStored(prepared) : undefined,
     mutated: sameJson(object, mutation.object) ? undefined : mutation.object,
     kindsRead: viewer.kindsRead,
   };
+}
+
+// The keys of a map that should be no map are unknown fields too, which would only distract.
+function together({ findings: early }: Submission, findings: Finding[]): Finding[] {
+  const all = [...early, ...findings];
+  const mistyped = new Set(
+    all.filter((found) => found.rule === "schema/type" && isDenial(found)).map(({ field }) => field),
+  );
+  const isEcho = ({ rule, field }: Finding): boolean =>
+    rule === "schema/unknown-field" && ancestorsOf(field).some((ancestor) => mistyped.has(ancestor));
+  return all.filter((finding) => !isEcho(finding));
 }
 
 /** Mutations see the kind's own version. The result is in the manifest's again. */
@@ -84,12 +95,13 @@ async function mutated(
 
 /** `prepared` is the object as the validating webhook would get it. */
 function validateSchema(
-  { kind, key, stored }: Submission,
+  submission: Submission,
   given: KubeObject,
 ): { findings: Finding[]; prepared: KubeObject | undefined } {
+  const { kind, key, stored } = submission;
   const old = stored && inVersion(kind, stored, given.apiVersion);
   const object = withStatusOf(kind, given, old);
-  const findings = objectFaults(kind, object, old).map(findingOf);
+  const findings = objectFaults(kind, object, old).map((fault) => findingOf(fault, submission));
   const name = object.metadata.name || refOf(key).name;
   const hub = converted(kind, { ...object, metadata: { ...object.metadata, name } }, kind.apiVersion);
   if (!(hub instanceof Error)) return { findings, prepared: hub };

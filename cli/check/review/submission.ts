@@ -26,8 +26,9 @@ export interface Submission extends Known {
   findings: Finding[];
 }
 
-export function findingOf({ cause, ...fault }: ObjectFault): Finding {
-  return { rule: `schema/${cause}`, severity: "deny", ...fault };
+export function findingOf({ cause, isOverlooked, ...fault }: ObjectFault, { handler }: Known): Finding {
+  const isAdmitted = isOverlooked && !handler?.plan.rules.create.length;
+  return { rule: `schema/${cause}`, severity: isAdmitted ? "warn" : "deny", ...fault };
 }
 
 export function inVersion(kind: Kind, object: KubeObject, apiVersion: string): KubeObject {
@@ -57,7 +58,7 @@ export function submit(known: Known, manifest: Manifest, order: number): Submiss
     key: keyOf({ namespace: subject.namespace, name: name || generated }),
     object: isReadable ? placed(object, subject, undefined) : undefined,
     stored: undefined,
-    findings: faults.map(findingOf),
+    findings: faults.map((fault) => findingOf(fault, known)),
   };
 }
 
