@@ -8,7 +8,7 @@ export { sameJson } from "./runtime/kube/json.ts";
 export { defineKind, defineSpoke, type Kind, type ObjectOf } from "./runtime/kube/kind.ts";
 export { mergePatch } from "./runtime/kube/merge-patch.ts";
 export { isLabelValue, isObjectName } from "./runtime/kube/names.ts";
-export { defineWatcher } from "./runtime/kube/object-watcher.ts";
+export { defineWatcher, type Watcher } from "./runtime/kube/object-watcher.ts";
 export type { KubeObject, ObjectRef } from "./runtime/kube/object.ts";
 export { defineIndex, type Reader } from "./runtime/kube/reader.ts";
 export { schema, type Infer } from "./runtime/kube/schema.ts";

@@ -34,6 +34,10 @@ export interface Watcher {
  * defineWatcher(kinds.ConfigMap, { name: "limits", parse: ({ data }) => Number(data?.max), onChange: setLimit });
  */
 export function defineWatcher<T extends KubeObject, Value>(kind: Kind<T>, spec: WatcherSpec<T, Value>): Watcher {
+  // Such a watch would succeed, and never deliver anything.
+  if (!spec.name || spec.name.includes("/")) {
+    throw new Error(`cannot watch a ${kind.kind} named ${JSON.stringify(spec.name)}: give a name, with no namespace`);
+  }
   return { kind, spec: spec as unknown as Watcher["spec"] };
 }
 
