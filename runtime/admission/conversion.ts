@@ -55,5 +55,7 @@ function convertAny(kinds: readonly DefinedKind[], object: KubeObject, desired: 
 }
 
 function isKubeObject(value: unknown): value is KubeObject {
-  return isJsonObject(value) && typeof value["apiVersion"] === "string" && isJsonObject(value["metadata"]);
+  if (!isJsonObject(value) || !isJsonObject(value["metadata"])) return false;
+  const { name = "", namespace = "" } = value["metadata"];
+  return [value["apiVersion"], value["kind"], name, namespace].every((field) => typeof field === "string");
 }

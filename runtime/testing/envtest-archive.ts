@@ -40,9 +40,10 @@ export async function installArchive(
   { onProgress, signal }: { onProgress: (line: string) => void; signal?: AbortSignal | undefined },
 ): Promise<void> {
   onProgress(`Downloading ${url}`);
-  const response = await fetch(url, { signal }).catch((cause: Error) => {
+  const fail = (cause: Error): never => {
     throw new Error(`cannot download ${url} (${messageOf(cause.cause ?? cause)})`, { cause });
-  });
+  };
+  const response = await fetch(url, { signal }).catch(fail);
   if (!response.ok || !response.body) throw new Error(`cannot download ${url} (HTTP ${response.status})`);
   const total = Number(response.headers.get("content-length"));
   const hash = createHash("sha512");
@@ -59,7 +60,7 @@ export async function installArchive(
   await mkdir(bin, { recursive: true });
   const file = join(bin, "envtest.tar.gz");
   try {
-    await pipeline(measured(response.body), createWriteStream(file));
+    await pipeline(measured(response.body), createWriteStream(file)).catch(fail);
     if (hash.digest("hex") !== sha512) throw new Error(`${url} does not match its published checksum`);
     await promisify(execFile)("tar", ["-xzf", file, "-C", bin, "--strip-components=2"]);
   } finally {
