@@ -1,0 +1,49 @@
+import { readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, expect, test } from "vitest";
+import * as library from "kube-gatehouse";
+import * as testing from "kube-gatehouse/testing";
+
+// A name that has been released stays: add to these lists with care, and do not take from them.
+const entryPoints = [
+  {
+    file: "index.ts",
+    module: library,
+    values: `ApiError defineController defineHandler defineIndex defineKind defineOperator defineSpoke defineTrigger
+      defineWatcher isLabelValue isObjectName kinds matchesSelector mergePatch nameList ownerReference runCli sameJson
+      schema selectorProblems setCondition start when`,
+    types: `Cluster Condition Controller Fault Handler Infer Kind KubeObject LabelSelector Logger Metrics Mutation
+      ObjectOf ObjectRef Operator PassContext Predicate Reader ReconcileContext ReconcileResult Rule RunningOperator
+      Source StartOptions Watcher`,
+  },
+  {
+    file: "runtime/testing/index.ts",
+    module: testing,
+    values: "admit startControlPlane",
+    types: "Admission ControlPlane ControlPlaneOptions Verdict",
+  },
+];
+
+describe.each(entryPoints)("$file", ({ file, module, values, types }) => {
+  const statements = [...readFileSync(file, "utf8").matchAll(/^export (?:type )?\{([^}]+)\} from "(.+)";/gm)];
+  const exported = statements.flatMap(([, names, from]) =>
+    names!.match(/\w+(?=\s*(,|$))/g)!.map((name) => ({ name, source: join(dirname(file), from!) })),
+  );
+
+  test("exports exactly these names", () => {
+    expect(readFileSync(file, "utf8").match(/^export /gm)).toHaveLength(statements.length);
+    expect(Object.keys(module).sort()).toEqual(values.split(/\s+/));
+    expect(exported.flatMap(({ name }) => (name in module ? [] : [name])).sort()).toEqual(types.split(/\s+/));
+  });
+
+  test("each has a doc comment", () => {
+    const hasComment = ({ name, source }: (typeof exported)[0]) =>
+      new RegExp(`\\*/\\nexport [a-z ]+ ${name}\\b`).test(readFileSync(source, "utf8"));
+    expect(exported.filter((each) => !hasComment(each))).toEqual([]);
+  });
+
+  test("each is in the reference", () => {
+    const reference = readFileSync("docs/library.md", "utf8");
+    expect(exported.filter(({ name }) => !new RegExp(`\`${name}\\b`).test(reference))).toEqual([]);
+  });
+});
