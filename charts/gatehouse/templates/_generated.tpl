@@ -1,0 +1,18 @@
+{{/*
+Takes the root context and a file in generated/, which lists what each option adds. Gives the entries of the options
+that are on, as a YAML list.
+*/}}
+{{- define "gatehouse.generated" -}}
+{{- $root := first . -}}
+{{- $values := $root.Values -}}
+{{- $text := $root.Files.Get (printf "generated/%s" (last .)) -}}
+{{- $entries := list -}}
+{{- range $option, $added := $text | replace "RELEASE_NAMESPACE" (quote $root.Release.Namespace) | fromYaml -}}
+  {{- $isController := has (trimPrefix "controllers." $option) $values.controllers -}}
+  {{- $isSource := eq $option (printf "certificates.%s" $values.certificates.source) -}}
+  {{- if or (eq $option "always") (get $values $option) $isController $isSource -}}
+    {{- $entries = concat $entries $added -}}
+  {{- end -}}
+{{- end -}}
+{{- toYaml $entries -}}
+{{- end }}

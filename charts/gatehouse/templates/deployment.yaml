@@ -1,0 +1,128 @@
+{{- $secret := include "gatehouse.mountedSecret" . }}
+{{- if ne (values .Values.ports | toStrings | uniq | len) 3 }}
+  {{- fail "ports.webhooks, ports.health and ports.metrics must differ" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "gatehouse.metadata" (list . "gatehouse") | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas | int }}
+  # An old replica goes only once a new one has stayed ready.
+  minReadySeconds: 5
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  selector:
+    matchLabels:
+      {{- include "gatehouse.selectorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "gatehouse.selectorLabels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: gatehouse
+      enableServiceLinks: false
+      # After the delay, reviews in flight get 10 s and events 2 s.
+      terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 25 }}
+      securityContext:
+        runAsNonRoot: true
+        {{- with .Values.runAsUser }}
+        runAsUser: {{ int . }}
+        runAsGroup: {{ int . }}
+        {{- end }}
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: gatehouse
+          {{- with .Values.image }}
+          image: {{ printf "%s:%s%s" .repository (.tag | default $.Chart.AppVersion) (empty .digest | ternary "" (print "@" .digest)) | quote }}
+          imagePullPolicy: {{ .pullPolicy }}
+          {{- end }}
+          args:
+            - serve
+            - --namespace={{ .Release.Namespace }}
+            - --enable-webhooks-registration=false
+            - --register-crds=false
+            - --webhooks-port={{ .Values.ports.webhooks }}
+            - --health-port={{ .Values.ports.health }}
+            - --metrics-port={{ .Values.ports.metrics }}
+            - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
+            - --controllers={{ join "," .Values.controllers }}
+            - --enable-namespace-protection={{ .Values.enableNamespaceProtection }}
+            - --enable-revision-update-protection={{ .Values.enableRevisionUpdateProtection }}
+            - --enable-terraform-versions={{ .Values.enableTerraformVersions }}
+            - --enable-auto-approval={{ .Values.enableAutoApproval }}
+            {{- if $secret }}
+            - --tls-dir=/etc/gatehouse/tls
+            - --tls-cert=tls.crt
+            - --tls-key=tls.key
+            - --tls-ca=ca.crt
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          ports:
+            {{- range $name, $port := .Values.ports }}
+            - name: {{ $name }}
+              containerPort: {{ $port }}
+            {{- end }}
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: health
+            periodSeconds: 5
+            timeoutSeconds: 4
+          # Patient, since restarting a busy replica only loads the other.
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          {{- with .Values.resources }}
+          resources:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          {{- if $secret }}
+          volumeMounts:
+            - name: tls
+              mountPath: /etc/gatehouse/tls
+              readOnly: true
+      volumes:
+        - name: tls
+          secret:
+            secretName: {{ quote $secret }}
+          {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- range $field, $value := pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- if $value }}
+      {{- dict $field $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- /* Counting the replicas that a rollout is about to remove could put all the new ones on one node. */}}
+      {{- $ownPods := dict "labelSelector" (dict "matchLabels" (include "gatehouse.selectorLabels" . | fromYaml)) "matchLabelKeys" (list "pod-template-hash") }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- range . }}
+        - {{ merge (dict) . (hasKey . "labelSelector" | ternary (dict) $ownPods) | toYaml | indent 10 | trim }}
+        {{- end }}
+      {{- end }}

@@ -1,0 +1,21 @@
+{{- if .Values.networkPolicy.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "gatehouse.metadata" (list . "gatehouse") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "gatehouse.selectorLabels" . | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    {{- range $name, $port := .Values.ports }}
+    - ports:
+        - port: {{ $port }}
+          protocol: TCP
+      {{- with get $.Values.networkPolicy (print $name "From") }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
+{{- end }}
