@@ -1,0 +1,18 @@
+# The bundle is plain JavaScript, so it is built once whatever the target platform.
+FROM --platform=$BUILDPLATFORM node:24-alpine AS build
+WORKDIR /src
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY . .
+RUN node scripts/build.js
+
+FROM node:24-alpine
+WORKDIR /app
+COPY --from=build /src/package.json /src/LICENSE ./
+COPY --from=build /src/dist/main.js /src/dist/THIRD-PARTY-LICENSES.txt ./dist/
+COPY --from=build /src/dist/chunks ./dist/chunks
+# A number, so that the kubelet can tell that it is not root.
+USER 65532:65532
+EXPOSE 10081 9090 9091
+ENTRYPOINT ["node", "/app/dist/main.js"]
+CMD ["serve"]
