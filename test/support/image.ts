@@ -1,0 +1,49 @@
+import { execFile } from "node:child_process";
+import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { promisify } from "node:util";
+
+const linesOf = (path: string) =>
+  readFileSync(path, "utf8")
+    .split("\n")
+    .filter((line) => line && !line.startsWith("#"));
+
+/**
+ * Follows the Dockerfile with no container engine: each stage is a folder under `folder`, and the installed packages
+ * stand in for `npm ci`. Throws on an instruction that it cannot follow.
+ */
+export async function buildImage(folder: string) {
+  const context = contextIn(join(folder, "context"));
+  const image = { root: "", workdir: "", user: "", entrypoint: [] as string[] };
+  for (const line of linesOf("Dockerfile")) {
+    const [instruction, ...words] = line.split(" ") as [string, ...string[]];
+    if (instruction === "FROM") image.root = join(folder, / AS (\w+)$/.exec(line)?.[1] ?? "image");
+    else if (instruction === "WORKDIR") mkdirSync((image.workdir = join(image.root, words[0]!)), { recursive: true });
+    else if (instruction === "COPY") {
+      const from = words[0]!.startsWith("--from=") ? join(folder, words.shift()!.slice("--from=".length)) : context;
+      const target = join(image.workdir, words.pop()!);
+      for (const source of words.map((word) => join(from, word))) {
+        cpSync(source, statSync(source).isFile() ? join(target, basename(source)) : target, { recursive: true });
+      }
+    } else if (line.startsWith("RUN npm ci")) symlinkSync(resolve("node_modules"), join(image.workdir, "node_modules"));
+    else if (line.startsWith("RUN node "))
+      await promisify(execFile)(process.execPath, words.slice(1), { cwd: image.workdir });
+    else if (instruction === "USER") image.user = words[0]!;
+    else if (instruction === "ENTRYPOINT") image.entrypoint = JSON.parse(words.join(" "));
+    else if (instruction !== "EXPOSE" && instruction !== "CMD") throw new Error(`cannot follow "${line}"`);
+  }
+  return image;
+}
+
+export type Image = Awaited<ReturnType<typeof buildImage>>;
+
+/** Copies what .dockerignore lets through. */
+function contextIn(folder: string): string {
+  const [everything, ...exceptions] = linesOf(".dockerignore");
+  if (everything !== "*") throw new Error(".dockerignore no longer lists what to keep");
+  const kept = exceptions.map((line) => new RegExp(`^${line.slice(1).replaceAll(".", "\\.").replaceAll("*", ".*")}$`));
+  for (const name of readdirSync(".").filter((entry) => kept.some((pattern) => pattern.test(entry)))) {
+    cpSync(name, join(folder, name), { recursive: true });
+  }
+  return folder;
+}
