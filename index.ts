@@ -36,3 +36,10 @@ export { defineOperator, type Operator } from "./server/operator.ts";
 export type { StartOptions } from "./server/options.ts";
 export { start, type RunningOperator } from "./server/start.ts";
 export { runCli } from "./cli/run-cli.ts";
+
+// These appear in what the functions above return. A program that emits declarations does not compile without them.
+export type { Builtin } from "./runtime/kube/builtin-kinds.ts";
+export type { Described, Spoke } from "./runtime/kube/kind.ts";
+export type { IndexMatch } from "./runtime/kube/reader.ts";
+export type { Trigger } from "./runtime/reconcile/controller.ts";
+export type { Flag } from "./server/operator.ts";

@@ -1,7 +1,7 @@
 import type { Handler } from "../runtime/admission/handler.ts";
 import type { Cluster } from "../runtime/kube/cluster.ts";
-import { isDefined, needsConversion, type DefinedKind } from "../runtime/kube/crd.ts";
-import { resourceName, type Kind } from "../runtime/kube/kind.ts";
+import { isDefined, needsConversion } from "../runtime/kube/crd.ts";
+import { resourceName, type DefinedKind, type Kind } from "../runtime/kube/kind.ts";
 import { isNamespaceName } from "../runtime/kube/names.ts";
 import type { Watcher } from "../runtime/kube/object-watcher.ts";
 import type { Permission } from "../runtime/kube/permissions.ts";

@@ -12,9 +12,9 @@ const entryPoints = [
     values: `ApiError defineController defineHandler defineIndex defineKind defineOperator defineSpoke defineTrigger
       defineWatcher isLabelValue isObjectName kinds matchesSelector mergePatch nameList ownerReference runCli sameJson
       schema selectorProblems setCondition start when`,
-    types: `Cluster Condition Controller Fault Handler Infer Kind KubeObject LabelSelector Logger Metrics Mutation
-      ObjectOf ObjectRef Operator PassContext Predicate Reader ReconcileContext ReconcileResult Rule RunningOperator
-      Source StartOptions Watcher`,
+    types: `Builtin Cluster Condition Controller Described Fault Flag Handler IndexMatch Infer Kind KubeObject
+      LabelSelector Logger Metrics Mutation ObjectOf ObjectRef Operator PassContext Predicate Reader
+      ReconcileContext ReconcileResult Rule RunningOperator Source Spoke StartOptions Trigger Watcher`,
   },
   {
     file: "runtime/testing/index.ts",

@@ -1,6 +1,5 @@
-import type { DefinedKind } from "../kube/crd.ts";
 import { cloneJson, isJsonObject, stringifyJson } from "../kube/json.ts";
-import { apiVersionOf, type Spoke } from "../kube/kind.ts";
+import { apiVersionOf, type DefinedKind, type Spoke } from "../kube/kind.ts";
 import { keyOf, type KubeObject } from "../kube/object.ts";
 import { messageOf } from "../telemetry/text.ts";
 import { expectShape } from "./review.ts";

@@ -1,10 +1,12 @@
-import type * as k8s from "@kubernetes/client-node";
+// Only the models: the package's index needs types for ws, which it does not depend on.
+import type * as k8s from "@kubernetes/client-node/dist/gen/models/all.js";
 import { defineKind, type Kind, type KindNames } from "./kind.ts";
 import type { KubeObject } from "./object.ts";
 
 /** The client library's models describe times as dates; on the wire they are text. */
 type Wire<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Wire<T[Key]> } : T;
 
+/** An object of a built-in kind, as it is on the wire. */
 export type Builtin<Model> = KubeObject & Wire<Omit<Model, "apiVersion" | "kind" | "metadata">>;
 
 export function builtin<Model>(

@@ -1,9 +1,9 @@
-import { resourceName, type Definition, type Kind } from "./kind.ts";
+import { resourceName, type DefinedKind, type Kind } from "./kind.ts";
 import { operatorLabel } from "./object.ts";
 import type { OpenApiSchema } from "./schema.ts";
 import { Crd, type WebhookClientConfig } from "./system-kinds.ts";
 
-export type DefinedKind = Kind & { definition: Definition };
+export type { DefinedKind };
 
 export function isDefined(kind: Kind): kind is DefinedKind {
   return kind.definition !== undefined;

@@ -51,6 +51,9 @@ export interface Kind<T extends KubeObject = KubeObject> extends Readonly<KindNa
   trim?(object: T): T;
 }
 
+/** A kind whose CRD is ours to register. */
+export type DefinedKind = Kind & { definition: Definition };
+
 /** The type of a kind's objects: `ObjectOf<typeof Backup>`. */
 export type ObjectOf<K> = K extends Kind<infer T> ? T : never;
 

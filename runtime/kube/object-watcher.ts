@@ -41,7 +41,10 @@ export function defineWatcher<T extends KubeObject, Value>(kind: Kind<T>, spec: 
   return { kind, spec: spec as unknown as Watcher["spec"] };
 }
 
-/** Resolves once the first state has been delivered, or the first attempt to read it has failed. */
+/**
+ * Resolves once the first state has been delivered, or the first attempt to read it has failed.
+ * @internal
+ */
 export async function runWatcher(
   { kind, spec }: Watcher,
   { caches, namespace, log, signal }: { caches: Caches; namespace: string; log: Logger; signal: AbortSignal },

@@ -5,7 +5,7 @@ import { savedAnnotation } from "../../examples/smi/lossless.ts";
 import { SmiController, smiKinds } from "../../examples/smi/sdk.ts";
 import { wholeWeights } from "../../examples/smi/weights.ts";
 import { convert } from "../../runtime/admission/conversion.ts";
-import type { DefinedKind } from "../../runtime/kube/crd.ts";
+import type { DefinedKind } from "../../runtime/kube/kind.ts";
 import { parseJson, stringifyJson } from "../../runtime/kube/json.ts";
 import type { OpenApiSchema } from "../../runtime/kube/schema.ts";
 
@@ -36,7 +36,7 @@ function arbitraryOf(schema: OpenApiSchema): fc.Arbitrary<unknown> {
   if (schema.items) return fc.array(arbitraryOf(schema.items), { maxLength: 3 });
   if (schema.additionalProperties) return fc.dictionary(word, word, { maxKeys: 2 });
   const fields = Object.entries(schema.properties ?? {}).map(([key, field]) => [key, arbitraryOf(field)]);
-  return fc.record(Object.fromEntries(fields), { requiredKeys: schema.required ?? [] });
+  return fc.record(Object.fromEntries(fields), { requiredKeys: (schema.required ?? []) as never[] });
 }
 
 describe.each(Object.keys(smiKinds) as Name[])("%s", (name) => {

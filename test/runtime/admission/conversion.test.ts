@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { answerConversion } from "../../../runtime/admission/conversion.ts";
 import { MalformedReview } from "../../../runtime/admission/review.ts";
-import type { DefinedKind } from "../../../runtime/kube/crd.ts";
+import type { DefinedKind } from "../../../runtime/kube/kind.ts";
 import { parseJson } from "../../../runtime/kube/json.ts";
 import { conversionReview, timer, Timer } from "../../support/timer-kind.ts";
 
