@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { connect, createServer, type Socket } from "node:net";
 
 /** A TCP balancer on loopback, standing in for a Service: each new connection goes to the next backend. */
@@ -24,6 +25,8 @@ export async function startBalancer() {
     backends: [] as number[],
     /** Makes callers connect again. A call in flight fails. */
     dropConnections: () => sockets.forEach((socket) => socket.destroy()),
+    /** Closes every connection, and waits until both ends have agreed, so that no later call can pick one. */
+    hangUp: () => Promise.all([...sockets].map((socket) => once(socket.end(), "close").catch(() => {}))),
     close() {
       server.close();
       balancer.dropConnections();
