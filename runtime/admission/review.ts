@@ -1,6 +1,7 @@
 import { isJsonObject, stringifyJson, type JsonObject } from "../kube/json.ts";
 import type { Kind } from "../kube/kind.ts";
 import type { KubeObject } from "../kube/object.ts";
+import { hasDeclaredTypes, type OpenApiSchema } from "../kube/schema.ts";
 import { printable } from "../telemetry/text.ts";
 import { isDenial, type Finding } from "./finding.ts";
 import type { AdmissionRequest, Operation } from "./handler.ts";
@@ -25,6 +26,13 @@ const operations = new Map<unknown, Operation>([
   ["UPDATE", "update"],
   ["DELETE", "delete"],
 ]);
+const [text, texts] = [{ type: "string" }, { type: "object", additionalProperties: { type: "string" } }];
+const metadataFields: Record<string, OpenApiSchema> = {
+  name: text,
+  namespace: text,
+  labels: texts,
+  annotations: texts,
+};
 const maxCauses = 100;
 const maxWarnings = 20;
 const maxLineLength = 1000;
@@ -60,6 +68,11 @@ function objectAt(request: JsonObject, field: string, kind: Kind): KubeObject {
   // Mutators are called before the API server has checked that there is any metadata.
   const metadata = (object["metadata"] ??= {});
   if (!isJsonObject(metadata)) throw new MalformedReview(`request.${field}.metadata must be an object`);
+  for (const key in metadataFields) {
+    if (metadata[key] !== undefined && !hasDeclaredTypes(metadataFields[key] ?? {}, metadata[key])) {
+      throw new MalformedReview(`request.${field}.metadata.${key} has the wrong type`);
+    }
+  }
   if (kind.scope === "Namespaced" && typeof request["namespace"] === "string") {
     metadata["namespace"] ??= request["namespace"];
   }

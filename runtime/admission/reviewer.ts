@@ -54,8 +54,8 @@ export class Reviewer {
     const review = parseReview(body, handler.kind);
     const { request } = review;
     const { definition } = handler.kind;
-    // The API server checks types first, so this is no review of its making. A stored object is let through as it is.
-    if (definition && request.operation === "create") {
+    // The API server checks types first, so this is no review of its making. What it has stored must stay deletable.
+    if (definition && request.operation !== "delete" && !request.specUnchanged) {
       expectShape(hasDeclaredTypes(definition.schema, request.object), "request.object has a field of the wrong type");
     }
     const lookups = new ReviewLookups(this.#parts.lookups, began, budgetMs);
