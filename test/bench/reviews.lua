@@ -1,0 +1,28 @@
+-- Sends one review, with a new number wherever it says @N@, and checks every reply.
+local threads = {}
+function setup(thread) table.insert(threads, thread) end
+
+local pieces, headers, expected, count = {}, { ["Content-Type"] = "application/json" }, nil, 0
+wrong = 0
+
+function init(args)
+  for piece in (args[1] .. "@N@"):gmatch("(.-)@N@") do table.insert(pieces, piece) end
+  expected, count = '"allowed":' .. args[2], tonumber(args[3])
+end
+
+function request()
+  count = count + 1
+  return wrk.format("POST", nil, headers, table.concat(pieces, string.format("%d", count)))
+end
+
+function response(status, _, body)
+  local right = status == 200 and body:find(expected, 1, true) and body:find('"uid":"bench-', 1, true)
+  if not right or body:find("not checked", 1, true) then wrong = wrong + 1 end
+end
+
+function done(summary, latency)
+  local errors = summary.errors
+  local failed = threads[1]:get("wrong") + errors.connect + errors.read + errors.write + errors.timeout
+  io.write(string.format('RESULT {"requests":%d,"micros":%d,"p50":%d,"p99":%d,"failed":%d}\n',
+    summary.requests, summary.duration, latency:percentile(50), latency:percentile(99), failed))
+end
