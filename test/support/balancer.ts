@@ -26,7 +26,8 @@ export async function startBalancer() {
     /** Makes callers connect again. A call in flight fails. */
     dropConnections: () => sockets.forEach((socket) => socket.destroy()),
     /** Closes every connection, and waits until both ends have agreed, so that no later call can pick one. */
-    hangUp: () => Promise.all([...sockets].map((socket) => once(socket.end(), "close").catch(() => {}))),
+    hangUp: () =>
+      Promise.all([...sockets].map((socket) => once(socket.unpipe().resume().end(), "close").catch(() => {}))),
     close() {
       server.close();
       balancer.dropConnections();

@@ -1,0 +1,128 @@
+import { expect, test } from "vitest";
+import { defineHandler, defineKind, kinds, schema } from "kube-gatehouse";
+import { admit } from "kube-gatehouse/testing";
+import { mutate } from "../../../runtime/admission/mutate.ts";
+import { requestFor } from "../../../runtime/admission/request.ts";
+import { replyTo } from "../../../runtime/admission/review.ts";
+import { validate } from "../../../runtime/admission/validate.ts";
+import { MemoryReader } from "../../../runtime/kube/memory-reader.ts";
+
+const Thing = defineKind({
+  group: "example.test",
+  version: "v1",
+  kind: "Thing",
+  plural: "things",
+  scope: "Cluster",
+  fields: { spec: schema.object({ size: schema.optional(schema.integer()) }) },
+});
+const thing = (spec: any = {}, labels?: any): any => ({
+  apiVersion: Thing.apiVersion,
+  kind: "Thing",
+  metadata: { name: "t", labels },
+  spec,
+});
+const rule = (id: string, check: any, more = {}) => ({ id, description: id, check, ...more });
+const fault = (message = "bad") => ({ field: "spec.size", message });
+const brief = (findings: any[]) => findings.map(({ rule: id, severity }) => `${severity} ${id}`);
+const fails = () => Promise.reject(new Error("no answer"));
+const run = (rules: any[], context: any = {}) =>
+  validate(defineHandler(Thing, { rules }), requestFor(thing()), { reader: () => new MemoryReader([]), ...context });
+
+test("findings come in the order of the rules, however long each takes", async () => {
+  const slow = () => new Promise((resolve) => setImmediate(resolve, fault()));
+  const found = await run([
+    rule("slow", slow),
+    rule("quick", () => [fault(), { ...fault(), warning: true }]),
+    rule("quiet", () => {}),
+  ]);
+  expect(brief(found)).toEqual(["deny slow", "deny quick", "warn quick"]);
+});
+
+test("a failure is an error, unless it could only have warned or the verdict is known without it", async () => {
+  await expect(run([rule("a", fails)])).rejects.toThrow("no answer");
+  expect(await run([rule("a", fails, { severity: "warn" })])).toMatchObject([
+    { severity: "warn", message: "not checked: no answer" },
+  ]);
+  expect(brief(await run([rule("a", fails), rule("b", () => fault())]))).toEqual(["warn a", "deny b"]);
+});
+
+test.each([
+  ["deny", ["deny plain", "warn advice", "deny fixed"]],
+  ["warn", ["warn plain", "warn advice", "deny fixed"]],
+  ["off", ["deny fixed"]],
+])("in mode %s", async (mode, expected) => {
+  const rules = [
+    rule("plain", () => fault()),
+    rule("advice", () => fault(), { severity: "warn" }),
+    rule("fixed", () => fault(), { alwaysEnforced: true }),
+  ];
+  expect(brief(await run(rules, { modeOf: () => mode }))).toEqual(expected);
+});
+
+test("a denial that rests on a cache is decided again live, in rules and in mutations", async () => {
+  const blocker = { apiVersion: "v1", kind: "Namespace", metadata: { name: "blocker" } };
+  const reader = (purpose: string) =>
+    purpose === "confirmation" ? new MemoryReader([]) : Object.assign(new MemoryReader([blocker]), { usedCache: true });
+  const check = async (_request: any, cluster: any) =>
+    (await cluster.get(kinds.Namespace, { name: "blocker" })) ? fault() : undefined;
+  expect(await run([rule("a", check)], { reader })).toEqual([]);
+  const handler = defineHandler(Thing, { mutations: [{ id: "m", description: "m", mutate: check }] });
+  expect((await mutate(handler, requestFor(thing()), { reader })).findings).toEqual([]);
+});
+
+test.each([
+  ["an old fault, spec unchanged", thing({ size: 9 }), thing({ size: 9 }, { a: "b" }), ["warn big"]],
+  ["an old fault, spec changed", thing({ size: 9 }), thing({ size: 8 }), ["deny big"]],
+  ["a new fault, spec unchanged", thing({ size: 9 }), thing({ size: 9 }, { bad: "" }), ["warn big", "deny label"]],
+])("an update with %s", async (_name, oldObject, object, expected) => {
+  const rules = [
+    rule("big", ({ object: { spec } }: any) => (spec.size > 5 ? fault() : undefined)),
+    rule("label", ({ object: { metadata } }: any) => (metadata.labels?.bad === "" ? fault() : undefined)),
+  ];
+  expect(brief((await admit(defineHandler(Thing, { rules }), { object, oldObject })).findings)).toEqual(expected);
+});
+
+const stamping = defineHandler(Thing, {
+  mutations: [
+    {
+      id: "stamp",
+      description: "",
+      mutate({ object }) {
+        object.metadata.labels = { stamped: "yes" };
+        object.spec = { size: 1 };
+      },
+    },
+  ],
+});
+
+test("mutations leave the spec alone when the update does", async () => {
+  expect((await admit(stamping, { object: thing(), oldObject: thing() })).object).toEqual(
+    thing({}, { stamped: "yes" }),
+  );
+});
+
+test("mutations run in every mode, and not on a value of the wrong type", async () => {
+  const context = { reader: () => new MemoryReader([]), modeOf: () => "off" as const };
+  expect((await mutate(stamping, requestFor(thing()), context)).object).toEqual(thing({ size: 1 }, { stamped: "yes" }));
+  expect((await mutate(stamping, requestFor(thing({ size: "x" })), context)).object).toEqual(thing({ size: "x" }));
+});
+
+test("a mutation's denial brings the other faults with it", async () => {
+  const handler = defineHandler(Thing, {
+    mutations: [{ id: "m", description: "", mutate: () => fault() }],
+    rules: [rule("same-field", () => fault("again")), rule("other", () => ({ field: "metadata.name", message: "x" }))],
+  });
+  expect(brief((await admit(handler, { object: thing() })).findings)).toEqual(["deny m", "deny other"]);
+});
+
+test("a reply has one cause a finding, and is cut short when there are very many", () => {
+  const many = (severity: any) =>
+    Array.from({ length: 312 }, () => ({ ...fault(), rule: "r", severity, fix: "Fix it." }));
+  const { response } = JSON.parse(
+    replyTo({ uid: "u", request: requestFor(thing()) }, Thing, [...many("deny"), ...many("warn")], []),
+  );
+  expect(response.status).toMatchObject({ code: 422, reason: "Invalid", details: { kind: "Thing", name: "t" } });
+  expect(response.status.details.causes[0]).toMatchObject({ field: "spec.size", message: "bad. Fix it. [r]" });
+  expect(response.status.message).toMatch(/spec.size: bad. Fix it. \[r\].*and 212 more faults$/);
+  expect(response.warnings.at(-1)).toBe("and 292 more warnings");
+});

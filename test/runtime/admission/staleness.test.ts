@@ -1,0 +1,79 @@
+import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { PendingWrites } from "../../../runtime/admission/pending-writes.ts";
+import { requestFor } from "../../../runtime/admission/request.ts";
+import { SharedReads } from "../../../runtime/admission/shared-reads.ts";
+
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
+
+const at = (resourceVersion?: string, more = {}, spec = 0): any => ({
+  metadata: { name: "a", uid: "u", resourceVersion, ...more },
+  spec,
+});
+const create = requestFor(at());
+const update = requestFor(at("10", {}, 1), { oldObject: at("10") });
+const remove = requestFor(at("10"), { operation: "delete" });
+
+describe("an admitted write is pending until the cache shows it", () => {
+  test.each([
+    ["a create, once seen", create, { object: at("5") }, false],
+    ["a create, when its namesake is seen", create, { object: at("5", { uid: "older" }) }, true],
+    ["a create, when its namesake goes", create, { old: at("5", { uid: "older" }) }, true],
+    ["an update, once seen", update, { object: at("11") }, false],
+    ["an update, when the version it replaces is seen", update, { object: at("10") }, true],
+    ["an update, when an older version is seen", update, { object: at("9") }, true],
+    ["a delete, once gone", remove, { old: at("10") }, false],
+    ["a delete, once held by a finalizer", remove, { object: at("11", { deletionTimestamp: "now" }) }, false],
+    ["a delete, when a status write is seen", remove, { object: at("11") }, true],
+  ])("%s", (_name, request, change: any, pending) => {
+    const writes = new PendingWrites();
+    writes.admit(request);
+    writes.observe(change);
+    expect([writes.has({ name: "a" }), writes.has(), writes.has({ name: "b" })]).toEqual([pending, pending, false]);
+  });
+
+  test("or for 60 s", () => {
+    const writes = new PendingWrites();
+    writes.admit(create);
+    vi.advanceTimersByTime(59_000);
+    expect(writes.has()).toBe(true);
+    vi.advanceTimersByTime(1000);
+    expect(writes.has()).toBe(false);
+  });
+
+  test("past the cap, the whole kind is, for 60 s", () => {
+    const writes = new PendingWrites();
+    for (let index = 0; index <= 1000; index++) writes.admit(requestFor(at(undefined, { name: `n${index}` })));
+    expect(writes.has({ name: "never-written" })).toBe(true);
+    vi.advanceTimersByTime(60_000);
+    expect(writes.has()).toBe(false);
+  });
+
+  test("an update that changes nothing never is", () => {
+    const writes = new PendingWrites();
+    writes.admit(requestFor(at("10", { managedFields: [1] }), { oldObject: at("10") }));
+    expect(writes.has()).toBe(false);
+  });
+});
+
+test("a live read is shared only with requests that arrived before it began", async () => {
+  const shared = new SharedReads();
+  let reads = 0;
+  const read = (arrived: number) =>
+    shared.read("key", arrived, () => new Promise((resolve) => setTimeout(resolve, 50, ++reads)));
+  const [first, second] = [shared.now(), shared.now()];
+  const answers = [read(first)];
+  await vi.advanceTimersByTimeAsync(10);
+  answers.push(read(second), read(shared.now()), read(shared.now()));
+  await vi.advanceTimersByTimeAsync(200);
+  expect(await Promise.all(answers)).toEqual([1, 1, 2, 2]);
+});
+
+test("a hung read does not hold up the next", async () => {
+  const shared = new SharedReads();
+  void shared.read("key", shared.now(), () => new Promise(() => {}));
+  await vi.advanceTimersByTimeAsync(1);
+  const next = shared.read("key", shared.now(), () => Promise.resolve("answered"));
+  await vi.advanceTimersByTimeAsync(100);
+  expect(await next).toBe("answered");
+});
