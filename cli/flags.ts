@@ -6,8 +6,10 @@ import { duration, httpsUrl, list, switchValue, wholeNumber } from "./values.ts"
 
 /** Adds a flag that takes `--flag`, `--flag=true` and `--flag=false`. */
 export function addSwitch(command: Command, name: string, description: string, preset = false): void {
-  command.addOption(new Option(`--${name}`, description).default(preset));
-  command.addOption(new Option(`--no-${name}`).hideHelp());
+  const [on, off] = [new Option(`--${name}`, description), new Option(`--no-${name}`).hideHelp()];
+  // Commander would take an operator's own --no-cache for the opposite of a --cache.
+  on.negate = false;
+  command.addOption(on.default(preset)).addOption(off);
 }
 
 /** Rewrites `--flag=false` as commander's `--no-flag`. An optional value would swallow the path after `--strict`. */
@@ -16,11 +18,25 @@ export function spellOutSwitches(program: Command, args: readonly string[]): str
   const end = args.includes("--") ? args.indexOf("--") : args.length;
   return args.map((arg, index) => {
     const [, name, text = ""] = /^--([^=]+)=(.*)$/s.exec(arg) ?? [];
-    if (index > end || !options.some(({ long }) => long === `--no-${name}`)) return arg;
+    const isValue = options.some(({ long, required }) => required && long === args[index - 1]);
+    if (index > end || isValue || !options.some(({ long, negate }) => negate && long === `--no-${name}`)) return arg;
     const value = switchValue(text);
     if (value === undefined) program.error(`error: option '--${name}' takes true or false, not '${text}'`);
     return value ? `--${name}` : `--no-${name}`;
   });
+}
+
+function addSwitchFromEnv(command: Command, name: string, description: string, preset: boolean, env: string): void {
+  const text = process.env[env] ?? "";
+  addSwitch(command, name, `${description} (env: ${env})`, switchValue(text) ?? preset);
+  command.hook("preAction", () => {
+    if (!text || switchValue(text) !== undefined || command.getOptionValueSource(attributeOf(name)) === "cli") return;
+    command.error(`error: ${env} takes true or false, not '${text}'`);
+  });
+}
+
+function attributeOf(name: string): string {
+  return Object.assign(new Option(`--${name}`), { negate: false }).attributeName();
 }
 
 /** The flags that decide verdicts, which every command takes. */
@@ -29,7 +45,8 @@ export function addRuleFlags(command: Command, operator: Operator): void {
   command.addOption(namespace.default(process.env["KUBE_NAMESPACE"] || (operator.defaultNamespace ?? "default")));
   for (const [name, { description, default: preset, env }] of Object.entries(operator.flags ?? {})) {
     if (typeof preset === "boolean") {
-      addSwitch(command, name, description, switchValue((env && process.env[env]) ?? "") ?? preset);
+      if (env) addSwitchFromEnv(command, name, description, preset, env);
+      else addSwitch(command, name, description, preset);
       continue;
     }
     const option = new Option(`--${name} <value>`, description).default(preset);
@@ -134,7 +151,7 @@ export function optionsOf(command: Command, operator: Operator, onlyGiven = fals
   const parsed = Object.entries(command.opts<Record<string, unknown>>());
   const values = parsed.filter(([name]) => !onlyGiven || command.getOptionValueSource(name) !== "default");
   const { caRotationPause, resyncPeriod, shutdownDelay, verbose, ...rest } = Object.fromEntries(values);
-  const flags = Object.keys(operator.flags ?? {}).map((name) => [name, rest[new Option(`--${name}`).attributeName()]]);
+  const flags = Object.keys(operator.flags ?? {}).map((name) => [name, rest[attributeOf(name)]]);
   const options = {
     ...rest,
     namespace: command.getOptionValue("namespace") as string,

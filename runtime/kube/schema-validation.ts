@@ -133,16 +133,16 @@ function* valueProblems(described: OpenApiSchema, value: unknown): Generator<str
   if (typeof value === "string") yield* textProblems(described, value);
   else if (typeof value === "number" || typeof value === "bigint") yield* numberProblems(described, value);
   else if (Array.isArray(value)) {
-    if (value.length < minItems) yield `must have at least ${minItems} items, not ${value.length}`;
-    if (value.length > maxItems) yield `must have at most ${maxItems} items, not ${value.length}`;
+    if (value.length < minItems) yield `must have at least ${counted(minItems, "item")}, not ${value.length}`;
+    if (value.length > maxItems) yield `must have at most ${counted(maxItems, "item")}, not ${value.length}`;
   }
 }
 
 function* textProblems({ minLength, maxLength, pattern, format }: OpenApiSchema, text: string): Generator<string> {
   if (minLength !== undefined || maxLength !== undefined) {
     const { length } = Array.from(text);
-    if (length < (minLength ?? 0)) yield `must have at least ${minLength} characters, not ${length}`;
-    if (length > (maxLength ?? Infinity)) yield `must have at most ${maxLength} characters, not ${length}`;
+    if (length < (minLength ?? 0)) yield `must have at least ${counted(minLength, "character")}, not ${length}`;
+    if (length > (maxLength ?? Infinity)) yield `must have at most ${counted(maxLength, "character")}, not ${length}`;
   }
   if (pattern !== undefined && !compiled(pattern).matcher(text).find())
     yield `${shown(text)} does not match ${pattern}`;
@@ -160,6 +160,10 @@ function compiled(pattern: string): RE2JS {
   let expression = patterns.get(pattern);
   if (!expression) patterns.set(pattern, (expression = RE2JS.compile(pattern)));
   return expression;
+}
+
+function counted(count: number | undefined, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 function shown(value: unknown): string {

@@ -19,8 +19,6 @@ export interface Manifests {
   faults: Reported[];
 }
 
-const secretKind = /\bkind["']?\s*:\s*["']?Secret/;
-
 export async function manifestsIn(
   sources: AsyncIterable<SourceFile | Oversized> | Iterable<SourceFile>,
 ): Promise<Manifests> {
@@ -33,8 +31,8 @@ export async function manifestsIn(
       found.faults.push(reported(fault, new SourceFile(source.oversized, ""), false));
       continue;
     }
-    for (const { text, content } of readDocuments(source.text)) {
-      const showsText = !secretKind.test(text);
+    for (const { content, mayHoldSecret } of readDocuments(source.text)) {
+      const showsText = !mayHoldSecret;
       if (content instanceof Unreadable) found.faults.push(reported(content, source, showsText));
       else {
         for (const [value, place] of flatten(content.value, content.place)) {

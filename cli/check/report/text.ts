@@ -13,12 +13,25 @@ const maxMessageLength = 2000;
 /** The report for people. */
 export function asText(report: Report, paint: Paint): string {
   const changes = (report.changes ?? []).map((change) => changeLines(change, paint));
-  const findings = report.findings.map((finding) => findingLines(finding, paint));
+  const findings = folded(report.findings).map((finding) => findingLines(finding, paint));
   return `${[...changes, ...findings, summary(report, paint)].map((lines) => lines.join("\n")).join("\n\n")}\n`;
 }
 
-export function plural(count: number, noun: string): string {
+function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** One missing object often leaves several rules unchecked, which share a line. */
+function folded(findings: readonly Reported[]): Reported[] {
+  const lines: Reported[] = [];
+  for (const finding of findings) {
+    const last = lines.at(-1);
+    const areUnchecked = last?.severity === "unchecked" && finding.severity === "unchecked";
+    if (areUnchecked && last.subject === finding.subject && describe(last) === describe(finding)) {
+      last.rule += `, ${finding.rule}`;
+    } else lines.push({ ...finding });
+  }
+  return lines;
 }
 
 function position({ file, line, column }: Location, paint: Paint): string {

@@ -1,0 +1,214 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { stringify } from "yaml";
+import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
+import { audit } from "../../cli/check/audit.ts";
+import { renderManifests } from "../../cli/manifests.ts";
+import { gatehouse } from "../../gatehouse.ts";
+import { Client } from "../../runtime/kube/client.ts";
+import { Credentials } from "../../runtime/kube/credentials.ts";
+import { Transport } from "../../runtime/kube/transport.ts";
+import { assemble } from "../../server/operator.ts";
+import { folderWith, runBuilt } from "../cli/run-command.ts";
+import { startApiProxy, type ApiProxy } from "../support/api-proxy.ts";
+import { apiOf, type Api } from "../support/api.ts";
+import { eventually } from "../support/eventually.ts";
+
+// No webhook runs here, so the cluster can hold what admission would refuse.
+
+const apiVersion = "terraform.appvia.io/v1alpha1";
+const isDefault = { "terranetes.appvia.io/default-provider": "true" };
+const provider = (name: string, annotations = {}) => {
+  const spec = { provider: "aws", source: "injected", serviceAccount: "runner" };
+  return { apiVersion, kind: "Provider", metadata: { name, annotations }, spec };
+};
+const policy = (...allowed: string[]) => {
+  return { apiVersion, kind: "Policy", metadata: { name: "fence" }, spec: { constraints: { modules: { allowed } } } };
+};
+const configuration = (
+  namespace: string,
+  name: string,
+  module: string,
+  spec: object = { providerRef: { name: "main" } },
+) => {
+  return { apiVersion, kind: "Configuration", metadata: { namespace, name }, spec: { module, ...spec } };
+};
+const core = (kind: string, name: string, namespace?: string) => ({
+  apiVersion: "v1",
+  kind,
+  metadata: { name, namespace },
+});
+const yaml = (objects: object[]) => objects.map((object) => stringify(object)).join("---\n");
+
+let plane: ControlPlane;
+let api: Api;
+let proxy: ApiProxy;
+
+beforeAll(async () => {
+  plane = await startControlPlane();
+  [api, proxy] = [apiOf(plane), await startApiProxy(plane)];
+});
+beforeEach(() => {
+  proxy.requests.length = 0;
+  proxy.intercept = undefined;
+});
+afterAll(() => {
+  proxy.close();
+  return plane.stop();
+});
+
+/** Runs the built command through the proxy, which must see nothing but reads. */
+async function run(args: string[], objects: object[] = [], kubeconfig = proxy.kubeconfig) {
+  const result = await runBuilt([...args, "--kubeconfig", kubeconfig, "--output", "json"], yaml(objects));
+  expect(proxy.requests.filter(({ method }) => method !== "GET")).toEqual([]);
+  const findings: any[] = result.stdout ? JSON.parse(result.stdout).findings : [];
+  return { ...result, findings, brief: findings.map(({ severity, name, rule }) => `${severity} ${name} ${rule}`) };
+}
+
+const check = (...objects: object[]) => run(["check", "--cluster", "-"], objects);
+
+test("on a cluster without the CRDs, audit cannot run and check sees creates", async () => {
+  expect(await run(["audit"])).toMatchObject({ code: 2, stderr: expect.stringContaining("has none of the kinds") });
+  expect(await check(policy("^good/"), configuration("default", "a", "bad/a"))).toMatchObject({
+    code: 1,
+    brief: ["deny a configuration/module-allowed", "warn a configuration/provider-exists"],
+  });
+});
+
+describe("with the CRDs", () => {
+  beforeAll(async () => {
+    await plane.kubectl(["create", "-f", "-"], renderManifests(gatehouse, "crds", {}));
+    await plane.kubectl(["wait", "--for=condition=Established", "crd", "--all"]);
+    await api.given(...["terraform-system", "team", "team-b"].map((name) => core("Namespace", name)));
+    await api.given(core("ServiceAccount", "runner", "terraform-system"));
+    await api.given(provider("main", isDefault), policy("^good/"), configuration("team", "fine", "good/a"));
+  });
+
+  test("a clean cluster passes, even strictly", async () => {
+    expect(await run(["audit", "--strict"])).toMatchObject({ code: 0, findings: [], stderr: "" });
+  });
+
+  test("audit --with tells what a Policy would break", async () => {
+    const { code, findings } = await run(["audit", "--with", "-"], [policy("^other/")]);
+    expect(code).toBe(1);
+    expect(findings).toMatchObject([
+      { severity: "warn", rule: "policy/refuses-existing", file: "<stdin>" },
+      { severity: "deny", rule: "configuration/module-allowed", namespace: "team", name: "fine", file: null },
+    ]);
+    const { stdout } = await runBuilt(
+      ["audit", "--kubeconfig", proxy.kubeconfig, "--with", "-"],
+      yaml([policy("^other/")]),
+    );
+    expect(stdout).toContain("deny (new): Configuration team/fine: spec.module:");
+    const repaired = [policy("^other/"), configuration("team", "fine", "other/a")];
+    expect(await run(["audit", "--with", "-"], repaired)).toMatchObject({ code: 0, findings: [] });
+  });
+
+  test("check --cluster looks up what the files lack", async () => {
+    const objects = [
+      configuration("team", "a", "good/a", {}),
+      configuration("team", "b", "bad/b"),
+      configuration("gone", "c", "good/c"),
+    ];
+    expect((await check(...objects)).brief).toEqual([
+      "deny b configuration/module-allowed",
+      "deny c configuration/namespace-exists",
+    ]);
+  });
+
+  test("a stored holder keeps its key, wherever it is in the files, unless they take it away", async () => {
+    const rival = provider("rival", isDefault);
+    expect((await check(rival, provider("main", isDefault))).brief).toEqual(["deny rival provider/one-default"]);
+    expect((await check(rival, provider("main"))).brief).toEqual([]);
+  });
+
+  test("an existing object is updated as kubectl apply would", async () => {
+    const applied = configuration("team", "old", "bad/a", { terraformVersion: "1.5" });
+    await plane.kubectl(["apply", "-f", "-"], yaml([applied]));
+    await api.patch(applied, { spec: { providerRef: { name: "main" } } });
+    const dump = (await api.get(applied)).body;
+    for (const unchanged of [applied, dump]) {
+      expect(await check(unchanged)).toMatchObject({ code: 0, brief: ["warn old configuration/module-allowed"] });
+    }
+    expect((await check(configuration("team", "old", "bad/a", {}))).brief).toEqual([
+      "deny old configuration/module-allowed",
+    ]);
+    await api.delete(applied);
+  });
+
+  test("a lookup that is forbidden is unchecked, and one that fails stops the run", async () => {
+    await plane.kubectl(["create", "clusterrole", "ci", "--verb=get,list", "--resource=providers"]);
+    await plane.kubectl([
+      "create",
+      "clusterrolebinding",
+      "ci",
+      "--clusterrole=ci",
+      "--serviceaccount=terraform-system:runner",
+    ]);
+    const config = JSON.parse(readFileSync(proxy.kubeconfig, "utf8"));
+    config.users[0].user.token = (
+      await plane.kubectl(["create", "token", "runner", "-n", "terraform-system"])
+    ).stdout.trim();
+    const limited = join(folderWith({}), "kubeconfig");
+    writeFileSync(limited, JSON.stringify(config));
+    await eventually(async () => {
+      const result = await run(["check", "--cluster", "-"], [provider("other")], limited);
+      expect(result).toMatchObject({ code: 0, brief: ["unchecked other provider/credentials"] });
+    });
+
+    proxy.intercept = ({ url }, response) => url.includes("/policies") && Boolean(response.writeHead(500).end("down"));
+    expect(await check(configuration("team", "a", "good/a"))).toMatchObject({
+      code: 2,
+      stdout: "",
+      stderr: "gatehouse: list policies.terraform.appvia.io: HTTP 500 down\n",
+    });
+  });
+
+  test("audit names every holder of a unique key", async () => {
+    await api.given(provider("twin", isDefault));
+    expect((await run(["audit"])).findings).toMatchObject([
+      { name: "main", rule: "provider/one-default", message: "twin is already the default Provider" },
+      { name: "twin", rule: "provider/one-default", message: "main is already the default Provider" },
+    ]);
+    await api.delete(provider("twin"));
+  });
+
+  test("audit lists all of 1,000 violators in a stable order, a page at a time, and makes no write", async () => {
+    // The API server lists team-b before team, and the names are not made in order.
+    const keys = ["team", "team-b"].flatMap((namespace) =>
+      Array.from({ length: 500 }, (_, n) => [namespace, `c${n}`] as const),
+    );
+    for (let start = 0; start < keys.length; start += 25) {
+      await Promise.all(
+        keys.slice(start, start + 25).map(([namespace, name]) => api.given(configuration(namespace, name, "bad/a"))),
+      );
+    }
+    const [first, second] = [await run(["audit"]), await run(["audit"])];
+    expect(first).toMatchObject({ code: 1, stderr: "" });
+    expect(
+      first.findings.map(({ severity, rule, namespace, name }) => `${severity} ${rule} ${namespace} ${name}`),
+    ).toEqual([
+      ...keys.map((key) => `deny configuration/module-allowed ${key.join(" ")}`).sort(),
+      "warn policy/refuses-existing null fence",
+    ]);
+    expect(second.findings.slice(0, 1000)).toEqual(first.findings.slice(0, 1000));
+    expect(second.brief).toEqual(first.brief);
+    expect(proxy.requests.filter(({ url }) => url.includes("/configurations?limit=500&continue="))).toHaveLength(4);
+    expect(proxy.requests.length).toBeLessThan(60);
+
+    const transport = new Transport(await Credentials.load(proxy.kubeconfig), 2);
+    const progress: string[] = [];
+    const onProgress = (resource: string, done: number, total?: number) =>
+      void progress.push(`${resource} ${done}/${total}`);
+    await audit(assemble(gatehouse, {}), new Client(transport, "test"), {
+      files: undefined,
+      onProgress,
+      onNotInstalled: expect.unreachable,
+    });
+    transport.close();
+    expect(progress.filter((line) => line.startsWith("configurations"))).toEqual(
+      Array.from({ length: 1001 }, (_, n) => `configurations.terraform.appvia.io ${n + 1}/1001`),
+    );
+  });
+});

@@ -1,0 +1,92 @@
+import fc from "fast-check";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
+import { manifestsIn } from "../../cli/check/files/manifests.ts";
+import { SourceFile } from "../../cli/check/files/source.ts";
+import { renderManifests } from "../../cli/manifests.ts";
+import { parseJson, stringifyJson } from "../../runtime/kube/json.ts";
+import { checkText } from "../cli/check/run-check.ts";
+import { Sample, samples } from "../cli/check/schema-samples.ts";
+import { apiOf } from "../support/api.ts";
+import { eventually } from "../support/eventually.ts";
+
+// What check does without a cluster, against what a real API server and kubectl do.
+
+const operator = { name: "acme", kinds: [Sample] };
+const seed = Number(process.env["PARITY_SEED"] ?? 1);
+const numRuns = Number(process.env["PARITY_RUNS"] ?? 3000);
+const header = `apiVersion: ${Sample.apiVersion}\nkind: Sample\nmetadata:\n  name: a\n`;
+
+let plane: ControlPlane;
+beforeAll(async () => {
+  plane = await startControlPlane();
+  await plane.kubectl(["apply", "-f", "-"], renderManifests(operator, "crds", {}));
+  await eventually(async () => expect((await dryRun(`${header}spec: {}`)).stderr).toBe(""));
+});
+afterAll(() => plane.stop());
+
+const dryRun = (text: string) => plane.kubectl(["create", "--dry-run=server", "-o", "json", "-f", "-"], text);
+
+test("no schema verdict differs from a server-side dry run", async () => {
+  const api = apiOf(plane);
+  // The request that kubectl create --dry-run=server sends.
+  const path = `/apis/${Sample.apiVersion}/namespaces/default/samples?dryRun=All&fieldValidation=Strict`;
+  const distinct = new Map(fc.sample(samples, { seed, numRuns }).map((sample) => [stringifyJson(sample), sample]));
+  const differences: object[] = [];
+  let admitted = 0;
+  for (const [text, sample] of distinct) {
+    const [answer, { findings, overlay }] = await Promise.all([
+      api.call("POST", path, sample),
+      checkText(operator, [sample], { complete: true }),
+    ]);
+    if (answer.ok) admitted++;
+    if (answer.ok === findings.some(({ severity }) => severity === "deny")) {
+      differences.push({ text, server: answer.message, check: findings[0]?.message });
+    } else if (findings.length === 0) {
+      // Rules must also see what the server would store: defaults filled in, nulls and status dropped.
+      const { spec, status } = overlay.layer(Sample).files.list()[0] as any;
+      expect({ spec, status }, text).toEqual({ spec: answer.body.spec, status: answer.body.status });
+    }
+  }
+  expect(differences).toEqual([]);
+  expect(Math.min(admitted, distinct.size - admitted)).toBeGreaterThan(distinct.size / 5);
+}, 600_000);
+
+async function expectSameReading(spec: string) {
+  const text = `${header}spec:\n  bag:\n${spec.replace(/^/gm, "    ")}\n`;
+  const [{ stdout, stderr }, { manifests, faults }] = await Promise.all([
+    dryRun(text),
+    manifestsIn([new SourceFile("f", text)]),
+  ]);
+  expect({ stderr, faults }).toEqual({ stderr: "", faults: [] });
+  expect(manifests[0]!.value["spec"]).toMatchObject({ bag: (parseJson(stdout) as any).spec.bag });
+}
+
+test("unquoted scalars are read as kubectl reads them", async () => {
+  const parts = fc.constantFrom(
+    ..."0 0 1 7 8 12 _ . - + e E x X o O b B f :3 9007199254740993 9223372036854775808".split(" "),
+  );
+  const numbers = fc
+    .sample(fc.array(parts, { minLength: 1, maxLength: 5 }), { seed, numRuns })
+    .map((some) => some.join(""));
+  const words =
+    "y Y yes Yes YES yEs n N no No NO on On ON off Off OFF true True TRUE tRUE false ~ null Null NULL nULL = <<";
+  const scalars = new Set([...numbers, ...words.split(" "), "2024-01-01", "2024-01-01T00:00:00Z", "1e999", ".iNf"]);
+  scalars.delete("-");
+  await expectSameReading([...scalars].map((scalar) => `"k${scalar}": ${scalar}`).join("\n"));
+});
+
+test("keys, tags, anchors and merges are read as kubectl reads them", async () => {
+  await expectSameReading(
+    [
+      "keys: {on: a, n: b, 0x10: c, 1.50: d, 2024-01-01: e, '<<': f, __proto__: g}",
+      "tags: [!!str 1, !!int '1', !!float 1, !!bool 'yes', !!null '', !!binary aGk=, !custom 1]",
+      "base: &base {p: 1, q: [1]}",
+      "after: {<<: *base, p: 2}",
+      "before: {p: 2, <<: *base}",
+      "several: {<<: [{p: 3}, *base]}",
+      "again: [&base 1, *base]",
+      "folded: >-\n  a\n  b\n\n  c",
+    ].join("\n"),
+  );
+});
