@@ -12,6 +12,13 @@ const parentLabel = "kube-gatehouse/parent";
 const parentAnnotation = "kube-gatehouse/parent-name";
 const appliedAnnotation = "kube-gatehouse/applied";
 
+/**
+ * How the API server last stored each child that it did not store as given: it drops a `false`, turns `0.5` into
+ * `500m`, and keeps others' entries in a list. Without this, every pass would apply such a child again.
+ */
+const rewritten = new WeakMap<Controller, Map<string, string>>();
+const maxRewritten = 10_000;
+
 /** A controlling reference to `owner`, for a child's `metadata.ownerReferences`. */
 export function ownerReference({ apiVersion, kind, metadata: { name, uid } }: KubeObject): OwnerReference {
   if (!uid) throw new Error(`${kind} ${name} cannot own anything: it has no uid, so it was not read from the cluster`);
@@ -73,7 +80,7 @@ export async function setChildren(
   for (const { kind, child } of wanted.values()) {
     // The garbage collector is deleting or orphaning these, and the parent waits until it has.
     const isOwned = child.metadata.ownerReferences?.some(({ uid }) => uid === parent.metadata.uid);
-    if (!(isOwned && parent.metadata.deletionTimestamp)) await attempt(applyChild(cluster, kind, child));
+    if (!(isOwned && parent.metadata.deletionTimestamp)) await attempt(applyChild(cluster, controller, kind, child));
   }
   for (const source of prune ? owned : []) await attempt(deleteUnwanted(source));
   if (errors.length > 0) throw errors[0];
@@ -110,14 +117,31 @@ function mark(kind: Kind, child: KubeObject, parent: KubeObject, parentName: str
   };
 }
 
-async function applyChild(cluster: Cluster, kind: Kind, child: KubeObject): Promise<void> {
+async function applyChild(cluster: Cluster, controller: Controller, kind: Kind, child: KubeObject): Promise<void> {
   const stored = await cluster.get(kind, child.metadata);
   if (stored && contains(stored, child)) return;
+  const known = rewritten.get(controller) ?? new Map<string, string>();
+  const outcome = (object: KubeObject): string => digest(stringifyJson([child, partsNamed(object, child)]));
+  const id = identity(kind, child);
+  if (stored && known.get(id) === outcome(stored)) return;
   const [theirs] = stored ? parentsOf(stored) : [];
   if (theirs !== undefined && theirs !== parentsOf(child)[0]) {
     throw new Error(`${kind.kind} ${keyOf(child.metadata)} already belongs to ${theirs}`);
   }
-  await cluster.apply(kind, child);
+  const applied = await cluster.apply(kind, child);
+  known.delete(id);
+  if (!contains(applied, child)) rewritten.set(controller, known.set(id, outcome(applied)));
+  if (known.size > maxRewritten) known.delete(known.keys().next().value as string);
+}
+
+/** The parts of `stored` that `wanted` says something about. */
+function partsNamed(stored: unknown, wanted: unknown): unknown {
+  if (wanted === undefined || wanted === null) return null;
+  if (Array.isArray(stored) && Array.isArray(wanted)) {
+    return stored.length === wanted.length ? stored.map((item, at) => partsNamed(item, wanted[at])) : stored;
+  }
+  if (!isJsonObject(stored) || !isJsonObject(wanted)) return stored;
+  return Object.entries(wanted).map(([key, value]) => partsNamed(ownValue(stored, key), value));
 }
 
 /** Whether `stored` has everything in `wanted`. It may have more, such as defaults, and may drop what is empty. */
