@@ -1,6 +1,6 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { kinds, ownerReference } from "kube-gatehouse";
+import { defineController, kinds, ownerReference, start } from "kube-gatehouse";
 import { AppConfig } from "../../../examples/app-operator/kinds/oam.ts";
 import {
   AuthorizationPolicy,
@@ -18,6 +18,7 @@ import {
   MetricsTrait,
 } from "../../../examples/app-operator/kinds/verrazzano.ts";
 import { eventually } from "../../support/eventually.ts";
+import { recordedLog } from "../../support/recorded-log.ts";
 import { containers, oam, podTemplate, refTo, startWorld, type World } from "./world.ts";
 
 let world: World;
@@ -304,4 +305,44 @@ test("a MetricsBinding keeps one rendered job wherever it points, and a default 
   await ns.create(MetricsBinding, "standard", { spec: { ...spec, metricsTemplate } });
   await ns.untilGone(MetricsBinding, "standard");
   expect((await ns.get(ServiceMonitor, "standard")).spec.endpoints[0].relabelings[1].regex).toBe("true;w1");
+});
+
+test("setChildren refuses a child given twice, and gives a parent that is being deleted none", async () => {
+  const ns = await world.namespace("parents");
+  await ns.create(kinds.ServiceAccount, "twice");
+  await ns.create(kinds.ServiceAccount, "living");
+  await ns.create(kinds.ServiceAccount, "leaving", { metadata: { finalizers: ["example.test/held"] } });
+  await ns.remove(kinds.ServiceAccount, "leaving");
+  const outcomes = {};
+  const controller = defineController(kinds.ServiceAccount, {
+    name: "parent",
+    scope: { namespace: "parents" },
+    owns: [kinds.ConfigMap],
+    async reconcile({ metadata: { name } }, { setChildren }) {
+      const child = { apiVersion: "v1", kind: "ConfigMap", metadata: { name } };
+      outcomes[name] = await setChildren(name === "twice" ? [child, child] : [child]).then(
+        () => "done",
+        (error) => error.message,
+      );
+    },
+  });
+  const options = { ...(await world.plane.startOptions()), log: recordedLog().log };
+  const running = await start({ name: "parents", controllers: [controller] }, options);
+  onTestFinished(() => running.stop());
+  await eventually(() =>
+    expect(outcomes).toEqual({
+      living: "done",
+      leaving: "done",
+      twice: "ConfigMap parents/twice is among the children twice",
+    }),
+  );
+  expect(await ns.names(kinds.ConfigMap)).toEqual(["living"]);
+});
+
+test("the ingress namespace is ingress-nginx once the platform has labelled it", async () => {
+  await world.namespace("ingress-nginx", { "verrazzano.io/namespace": "ingress-nginx" });
+  await world.expectSecondPassWritesNothing();
+  expect(world.logs.findLast((entry) => entry["ingressNamespace"])).toMatchObject({
+    ingressNamespace: "ingress-nginx",
+  });
 });

@@ -132,7 +132,7 @@ test.each([
 
 test("any text in a job stays that text, and writing the job again changes nothing", () => {
   const text = fc.oneof(
-    fc.string({ unit: fc.constantFrom(..."a1 \n:#-'\"{&*_") }),
+    fc.string({ unit: fc.constantFrom(..."a1 \n:#-'\"{&*_".split("")) }),
     fc.constantFrom("on", "1_0", "0o7", "~", "2020-01-01"),
   );
   fc.assert(

@@ -49,7 +49,7 @@ test.each([
 ])("%j is refused: %s", (template, error) => expect(() => renderJob(template, inputs)).toThrow(error));
 
 test("a value fills its scalar and nothing else", () => {
-  const text = fc.string({ unit: fc.constantFrom(..."a \n:#-'\"{}$&\\\uE000\uE001", "{{.v}}") });
+  const text = fc.string({ unit: fc.constantFrom(..."a \n:#-'\"{}$&\\\uE000\uE001".split(""), "{{.v}}") });
   fc.assert(
     fc.property(text, (v) => {
       const job = renderJob(`a: {{.v}}\nb: "<{{.v}}>"\nc: ['{{.v}}']\nd: |\n  {{.v}}\n`, { v });
