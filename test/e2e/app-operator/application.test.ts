@@ -21,7 +21,9 @@ let world: World;
 beforeAll(async () => void (world = await startWorld({ thirdPartyKinds: false })));
 afterAll(() => world.stop());
 
-test("an application waits for missing kinds, gets all its objects, and takes them along when deleted", async () => {
+test("an application waits for missing kinds, gets all its objects, and takes them along when deleted", async ({
+  skip,
+}) => {
   expect(world.logs).toContainEqual(expect.objectContaining({ ingressNamespace: "verrazzano-ingress-nginx" }));
   await world.inside("verrazzano-system").create(kinds.Ingress, "verrazzano-ingress", {
     metadata: { annotations: { "external-dns.alpha.kubernetes.io/target": "verrazzano-ingress.example.test" } },
@@ -49,7 +51,6 @@ test("an application waits for missing kinds, gets all its objects, and takes th
   await ns.untilGone(IngressTrait, "brief");
 
   await world.installThirdPartyKinds();
-  world.collectGarbage();
   await ns.untilSynced(IngressTrait, "front");
   await ns.untilSynced(MetricsTrait, "stats");
   await grid.untilSynced(CoherenceWorkload, "cache");
@@ -78,6 +79,7 @@ test("an application waits for missing kinds, gets all its objects, and takes th
   }
   await world.expectSecondPassWritesNothing("helidonworkload", "ingresstrait", "metricstrait");
 
+  world.collectGarbage(skip);
   await istio.create(kinds.Secret, "store-front-cert-secret");
   await ns.remove(AppConfig, "shop");
   // In the foreground, which never ends if a controller keeps bringing its children back.

@@ -20,10 +20,7 @@ import { metricValue } from "../../support/service-process.ts";
 import { containers, oam, podTemplate, refTo, startWorld, type World } from "./world.ts";
 
 let world: World;
-beforeAll(async () => {
-  world = await startWorld();
-  world.collectGarbage();
-});
+beforeAll(async () => void (world = await startWorld()));
 afterAll(() => world.stop());
 
 const restart = (version: string) => ({ "verrazzano.io/restart-version": version });
@@ -203,7 +200,8 @@ test("a second pass writes nothing", () =>
     "appconfig",
   ));
 
-test("deleting each of them takes its children along", async () => {
+test("deleting each of them takes its children along", async ({ skip }) => {
+  world.collectGarbage(skip);
   expect(deletions).toHaveLength(4);
   await Promise.all(deletions.map((check) => check()));
 });

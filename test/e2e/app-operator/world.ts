@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect } from "vitest";
+import { expect, type TestContext } from "vitest";
 import { kinds, ownerReference, start, type Kind, type RunningOperator } from "kube-gatehouse";
 import { startControlPlane } from "kube-gatehouse/testing";
 import { AppConfig, WorkloadDefinition } from "../../../examples/app-operator/kinds/oam.ts";
@@ -150,7 +150,8 @@ export async function startWorld({ thirdPartyKinds = true } = {}) {
   let collector: Daemon | undefined;
   return {
     /** Call it once every CRD is installed: a running collector looks for new kinds only every 30 s. */
-    collectGarbage() {
+    collectGarbage(skip: TestContext["skip"]) {
+      skip(!plane.binaries.controllerManager, "kube-controller-manager is not among the binaries");
       const args = ["--secure-port=0", "--leader-elect=false", "--controllers=garbage-collector-controller"];
       collector = new Daemon(
         plane.binaries.controllerManager!,
