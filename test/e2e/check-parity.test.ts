@@ -76,7 +76,7 @@ test("unquoted scalars are read as kubectl reads them", async () => {
   await expectSameReading([...scalars].map((scalar) => `"k${scalar}": ${scalar}`).join("\n"));
 });
 
-test("keys, tags, anchors and merges are read as kubectl reads them", async () => {
+test("keys, tags, anchors, merges and loose layouts are read as kubectl reads them", async () => {
   await expectSameReading(
     [
       "keys: {on: a, n: b, 0x10: c, 1.50: d, 2024-01-01: e, '<<': f, __proto__: g}",
@@ -86,6 +86,8 @@ test("keys, tags, anchors and merges are read as kubectl reads them", async () =
       "before: {p: 2, <<: *base}",
       "several: {<<: [{p: 3}, *base]}",
       "again: [&base 1, *base]",
+      'pasted: {\n"a": {\n"b": [1]\n}\n}',
+      'wrapped: "a\nb"# c',
       "folded: >-\n  a\n  b\n\n  c",
     ].join("\n"),
   );

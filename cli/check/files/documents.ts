@@ -1,4 +1,5 @@
-import { Composer, Lexer, Parser, type CST, type YAMLError } from "yaml";
+import { Composer, Lexer, Parser, type CST, type Document, type YAMLError } from "yaml";
+import { lenientLexer } from "./lenient-lexer.ts";
 import { limits, tooDeep, Unreadable } from "./unreadable.ts";
 import { ValueReader, type Placed } from "./yaml-values.ts";
 
@@ -65,22 +66,30 @@ function* jsonObjects(text: string): Generator<[number, string]> {
 }
 
 function parse(text: string, start: number, values: ValueReader, mayHoldSecret: boolean): Placed[] {
-  const documents = [...new Composer(composing).compose(tokens(text, start))];
-  const [error] = documents.flatMap(({ errors }) => errors);
-  if (error) throw syntaxFault(error, mayHoldSecret);
+  const compose = (lexer: Lexer): Document.Parsed[] => [...new Composer(composing).compose(tokens(lexer, text, start))];
+  // kubectl takes a comment with no space before it.
+  const firstError = (documents: Document.Parsed[]): YAMLError | undefined =>
+    documents.flatMap(({ errors }) => errors).find(({ message }) => !message.startsWith("Comments must be separated"));
+  const strict = compose(new Lexer());
+  const error = firstError(strict);
+  const documents = error ? compose(lenientLexer()) : strict;
+  // The strict reading finds an unclosed bracket or quote nearer to where it is.
+  if (error && firstError(documents)) throw syntaxFault(error, mayHoldSecret);
   return documents.map(({ contents }) => values.read(contents));
 }
 
 // Driving the parser by hand lets deep nesting be refused before anything recurses into it.
-function* tokens(text: string, start: number): Generator<CST.Token> {
+function* tokens(lexer: Lexer, text: string, start: number): Generator<CST.Token> {
   const parser = new Parser();
   parser.offset = start;
   let previous = "";
-  for (const lexeme of new Lexer().lex(text)) {
+  for (const lexeme of lexer.lex(text)) {
     if (lexeme === "{" && previous === "{") {
       const fix = "Render it first, as with helm template, and check the result.";
       throw new Unreadable("file/template", parser.offset - 1, "this is a template that has not been rendered", fix);
     }
+    // kubectl refuses a tab even on a line that holds nothing else.
+    if (previous === "\n" && lexeme.startsWith("\t") && isInBlock(parser)) throw tabFault(parser.offset);
     previous = lexeme;
     yield* parser.next(lexeme);
     // The document and a scalar are on the stack too.
@@ -89,10 +98,16 @@ function* tokens(text: string, start: number): Generator<CST.Token> {
   yield* parser.end();
 }
 
+function isInBlock({ stack }: Parser): boolean {
+  return stack[1]?.type === "block-map" && !stack.some(({ type }) => type === "flow-collection");
+}
+
+function tabFault(offset: number): Unreadable {
+  return new Unreadable("file/syntax", offset, "this line is indented with a tab", "Indent with spaces.");
+}
+
 function syntaxFault({ code, message, pos: [offset] }: YAMLError, mayHoldSecret: boolean): Unreadable {
-  if (code === "TAB_AS_INDENT") {
-    return new Unreadable("file/syntax", offset, "this line is indented with a tab", "Indent with spaces.");
-  }
+  if (code === "TAB_AS_INDENT") return tabFault(offset);
   const fix = "Check the indentation here, and put a value that holds a colon and a space in quotes.";
   const isLayout = ["BLOCK_AS_IMPLICIT_KEY", "MULTILINE_IMPLICIT_KEY", "BAD_INDENT"].includes(code);
   // The parser's message may quote the text.

@@ -68,6 +68,8 @@ test.each<[string, unknown]>([
   ["{a: &x {p: 1, q: 1}, b: {<<: *x, q: 2}, c: *x}", { a: { p: 1, q: 1 }, b: { p: 1, q: 2 }, c: { p: 1, q: 1 } }],
   ["{<<: [{p: 1}, {p: 2, q: 2}]}", { p: 1, q: 2 }],
   ["{p: 1, <<: {p: 2}}", { p: 2 }],
+  ['{\n"a": [\n\t1\n]\n}\nother: |\n  x', { a: [1] }],
+  ['"a\nb"# c\nother: 1', "a b"],
 ])("spec: %s", async (text, value) => expect(await specOf(`spec: ${text}`)).toEqual(value));
 
 test("any JSON value is read back from JSON and from YAML", async () => {
@@ -107,6 +109,8 @@ describe("a broken document gets its line and cause, and its neighbours are read
     ["spec:\n  a: {{ .Release.Name }}-db", "file/template", 2, "has not been rendered"],
     ["{{- if .Values.a }}\nspec: {}\n{{- end }}", "file/template", 1, "has not been rendered"],
     ['spec: "open', "file/syntax", 2, "Missing closing"],
+    ["spec:\n  a: b\n\t\n  c: d", "file/syntax", 3, "indented with a tab"],
+    ["spec: [a\nother: 1\nmore: 2", "file/syntax", 2, "end with a ]"],
     ["spec: a: b", "file/syntax", 1, "not valid YAML or JSON"],
     ["spec: *.example.com", "file/syntax", 1, "refers to no complete anchor"],
     ["spec: &a [*a]", "file/syntax", 1, "refers to no complete anchor"],
