@@ -113,6 +113,9 @@ export interface Controller {
  * });
  */
 export function defineController<T extends KubeObject>(kind: Kind<T>, spec: ControllerSpec<NoInfer<T>>): Controller {
+  const { workers = 1 } = spec;
+  if (!Number.isInteger(workers) || workers < 1)
+    throw new Error(`controller ${spec.name} needs at least one worker, not ${workers}`);
   return { name: spec.name, kind, spec: spec as unknown as Controller["spec"] };
 }
 
