@@ -5,10 +5,10 @@ import { LookupError } from "../runtime/admission/lookups.ts";
 import { MalformedReview } from "../runtime/admission/review.ts";
 import type { Timing } from "../runtime/admission/reviewer.ts";
 import { parseJson } from "../runtime/kube/json.ts";
-import { within } from "../runtime/kube/timing.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import type { MetricsRegistry } from "../runtime/telemetry/metrics.ts";
 import { messageOf, printable } from "../runtime/telemetry/text.ts";
+import { Batcher } from "./batcher.ts";
 import { close, listen } from "./listen.ts";
 import { RouteMetrics } from "./webhook-metrics.ts";
 
@@ -29,6 +29,7 @@ const defaultTimeoutMs = 10_000;
 /** The TLS listener that the API server calls. It knows limits, deadlines and draining, and nothing of verdicts. */
 export class WebhookServer {
   readonly #app: FastifyInstance<Server>;
+  readonly #batcher = new Batcher<string>();
   readonly #log: Logger;
   readonly #maxInFlight: number;
   #inFlight = 0;
@@ -100,11 +101,12 @@ export class WebhookServer {
         const timeoutMs = timeoutOf((request.query as { query?: string }).query);
         // Lookups give up first, so that the answer can name the one that failed.
         const timing = { began: performance.now(), budgetMs: timeoutMs * 0.8 };
-        const late = (): Error => new Error(`the rules did not finish within ${timeoutMs * 0.9} ms`);
-        within(timeoutMs * 0.9, answer(parseBody(request.body), timing), late).then(
-          (body) => this.#send(reply, "application/json; charset=utf-8", body),
-          (error: unknown) => this.#fail(error, request, reply),
-        );
+        this.#batcher.add({
+          timeoutMs: timeoutMs * 0.9,
+          run: async () => answer(parseBody(request.body), timing),
+          succeed: (body) => this.#send(reply, "application/json; charset=utf-8", body),
+          fail: (error) => this.#fail(error, request, reply),
+        });
       },
     });
   }
