@@ -194,7 +194,8 @@ describe("with the CRDs", () => {
     ]);
     expect(second.findings.slice(0, 1000)).toEqual(first.findings.slice(0, 1000));
     expect(second.brief).toEqual(first.brief);
-    expect(proxy.requests.filter(({ url }) => url.includes("/configurations?limit=500&continue="))).toHaveLength(4);
+    // Each run reads the three pages twice: to audit them, and for the Policy's own lookup.
+    expect(proxy.requests.filter(({ url }) => url.includes("/configurations?limit=500"))).toHaveLength(12);
     expect(proxy.requests.length).toBeLessThan(60);
 
     const transport = new Transport(await Credentials.load(proxy.kubeconfig), 2);

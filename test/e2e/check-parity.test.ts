@@ -5,6 +5,7 @@ import { manifestsIn } from "../../cli/check/files/manifests.ts";
 import { SourceFile } from "../../cli/check/files/source.ts";
 import { renderManifests } from "../../cli/manifests.ts";
 import { parseJson, stringifyJson } from "../../runtime/kube/json.ts";
+import { objectFaults } from "../../runtime/kube/object-validation.ts";
 import { checkText } from "../cli/check/run-check.ts";
 import { Sample, samples } from "../cli/check/schema-samples.ts";
 import { apiOf } from "../support/api.ts";
@@ -51,6 +52,35 @@ test("no schema verdict differs from a server-side dry run", async () => {
   expect(differences).toEqual([]);
   expect(Math.min(admitted, distinct.size - admitted)).toBeGreaterThan(distinct.size / 5);
 }, 600_000);
+
+test("an update is spared the faults that it leaves as they were, as on the server", async () => {
+  const api = apiOf(plane);
+  const collection = `/apis/${Sample.apiVersion}/namespaces/default/samples`;
+  const object = { apiVersion: Sample.apiVersion, kind: "Sample", metadata: { name: "old" }, spec: { count: 9 } };
+  const limit = (maximum: number) => {
+    const fields = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
+    const patch = [{ op: "add", path: `${fields}/count/maximum`, value: maximum }];
+    return plane.kubectl(["patch", "crd", "samples.schema.example", "--type=json", "-p", JSON.stringify(patch)]);
+  };
+  await limit(9);
+  const stored = await eventually(async () => {
+    const { body, message } = await api.call("POST", collection, object);
+    expect(message).toBe("");
+    return body;
+  });
+  await limit(3);
+  await eventually(async () => expect((await dryRun(`${header}spec: {count: 9}`)).stderr).toContain("spec.count"));
+  for (const [change, isAdmitted] of [
+    [{ text: "new" }, true],
+    [{ count: 8 }, false],
+    [{ count: 3 }, true],
+    [{ short: "" }, false],
+  ] as const) {
+    const updated = { ...stored, spec: { ...stored.spec, ...change } };
+    const { ok } = await api.call("PUT", `${collection}/old?dryRun=All`, updated);
+    expect([ok, objectFaults(Sample, updated, stored).length === 0]).toEqual([isAdmitted, isAdmitted]);
+  }
+});
 
 async function expectSameReading(spec: string) {
   const text = `${header}spec:\n  bag:\n${spec.replace(/^/gm, "    ")}\n`;
