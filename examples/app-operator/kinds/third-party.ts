@@ -59,7 +59,7 @@ export const AuthorizationPolicy = installedElsewhere(
   "authorizationpolicies",
 );
 export const ServiceMonitor = installedElsewhere("monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors");
-export const Coherence = installedElsewhere<CoherenceSpec>("coherence.oracle.com/v1", "Coherence", "coherences");
+export const Coherence = installedElsewhere<CoherenceSpec>("coherence.oracle.com/v1", "Coherence", "coherence");
 export const Domain = installedElsewhere<DomainSpec>("weblogic.oracle/v8", "Domain", "domains");
 export const DomainV9 = installedElsewhere<DomainSpec>("weblogic.oracle/v9", "Domain", "domains");
 export const WebLogicCluster = installedElsewhere<ServerSpec>("weblogic.oracle/v1", "Cluster", "clusters");

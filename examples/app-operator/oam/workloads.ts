@@ -61,7 +61,8 @@ export async function childrenOf(
   fallback?: KubeObject[],
 ): Promise<KubeObject[]> {
   const { plural, group } = await kindOf(cluster, workload);
-  const ref = { name: group ? `${plural}.${group}` : plural };
+  // Verrazzano names this definition `coherences`, although the CRD's plural is `coherence`.
+  const ref = { name: [isKind(workload, Coherence) ? "coherences" : plural, group].filter(Boolean).join(".") };
   if (fallback && !(await cluster.get(WorkloadDefinition, ref))) return fallback;
   const { spec } = await mustGet(cluster, WorkloadDefinition, ref);
   const { namespace, uid } = workload.metadata;

@@ -6,6 +6,7 @@ import {
   DestinationRule,
   Domain,
   DomainV9,
+  ServiceMonitor,
   WebLogicCluster,
 } from "../../../examples/app-operator/kinds/third-party.ts";
 import {
@@ -110,6 +111,11 @@ test("a Coherence workload follows its traits, its restarts and the mesh", async
   await ns.until(Coherence, "cache", { spec: { replicas: 3, annotations: restart("1") } });
   await ns.until(CoherenceWorkload, "grid", { status: { lastGeneration: "2", lastRestartVersion: "1" } });
   await ns.untilSynced(LoggingTrait, "logs");
+
+  const served = await world.plane.kubectl(["get", "--raw", "/apis/coherence.oracle.com/v1/coherence"]);
+  expect(JSON.parse(served.stdout).items).toMatchObject([{ metadata: { name: "cache" } }]);
+  await ns.create(MetricsTrait, "stats", { metadata, spec: { workloadRef: refTo(workload) } });
+  await ns.until(ServiceMonitor, "shop-coherence-web", { spec: { endpoints: [{ scheme: "http" }] } });
   deletions.push(async () => {
     await world.inside().patch(kinds.Namespace, "coherence", { metadata: { labels: { "istio-injection": null } } });
     await ns.untilGone(DestinationRule, "shop");
