@@ -160,7 +160,10 @@ test("a WebLogic workload stays stopped through edits, and drops the clusters th
   });
   await ns.patch(WebLogicWorkload, "wl", { spec: { template: { apiVersion: DomainV9.apiVersion } } });
   await ns.until(WebLogicWorkload, "wl", { status: { lastGeneration: "3" } });
-  await ns.until(DomainV9, "sales", { metadata: { uid: metadata.uid }, spec: { logHomeLayout: "Flat" } });
+  await ns.until(DomainV9, "sales", {
+    metadata: { uid: metadata.uid },
+    spec: { logHomeLayout: "Flat", serverStartPolicy: "IfNeeded" },
+  });
   expect((await ns.get(kinds.Secret, "key")).data).toEqual(secret);
   deletions.push(async () => {
     await ns.remove(WebLogicWorkload, "wl");

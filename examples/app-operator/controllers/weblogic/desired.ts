@@ -7,7 +7,7 @@ import { traitSidecar } from "../../logging/trait-sidecar.ts";
 import { oamLabels } from "../../oam/labels.ts";
 import { manifest } from "../../reconcile/objects.ts";
 import { defaultExporter } from "./exporter-queries.ts";
-import { isV8, startPolicies, type Overrides } from "./lifecycle.ts";
+import { isV8, spelled, type Overrides } from "./lifecycle.ts";
 
 export interface Images {
   fluentd: string;
@@ -80,7 +80,7 @@ export function webLogicObjects(
     configuration: { ...modelConfig(given).patch, istio: isV8(workload) ? { enabled: istio } : undefined },
     serverPod: { containers, volumes, volumeMounts },
     monitoringExporter: given.monitoringExporter ? undefined : defaultExporter(images.exporter),
-    serverStartPolicy: stoppedFrom ? startPolicies(workload).never : overrides.serverStartPolicy?.value,
+    serverStartPolicy: stoppedFrom ? spelled(workload, "Never") : overrides.serverStartPolicy?.value,
     restartVersion: overrides.restartVersion?.value,
   });
   const annotations = {
