@@ -8,7 +8,7 @@ import { traitConfigName, traitContainer, traitSidecar } from "../logging/trait-
 import { onSameWorkload } from "../oam/traits.ts";
 import { childrenOf, isKind, kindOf, podControllers, workloadKinds, workloadOf } from "../oam/workloads.ts";
 import { appController, reportSynced, tryEach } from "../reconcile/controller.ts";
-import { edit, except } from "../reconcile/objects.ts";
+import { edit, except, overlap, refTo } from "../reconcile/objects.ts";
 import { expectOldest } from "../reconcile/rivals.ts";
 import { edited, onNeighbours } from "../reconcile/triggers.ts";
 
@@ -52,10 +52,6 @@ function podSpecPatch(target: Target, spec: Partial<PodSpec>): object {
   return isKind(target, ...podControllers) ? { spec: { template: { spec } } } : { spec };
 }
 
-function refTo({ apiVersion, kind, metadata }: KubeObject): TypedRef {
-  return { apiVersion, kind, name: metadata.name };
-}
-
 async function targetsOf(cluster: Cluster, trait: LoggingTrait): Promise<KubeObject[]> {
   const { workloadRef } = trait.spec;
   if (isKind(workloadRef, CoherenceWorkload, WebLogicWorkload)) return [];
@@ -65,6 +61,10 @@ async function targetsOf(cluster: Cluster, trait: LoggingTrait): Promise<KubeObj
   const targets = (children.length > 0 ? children : [workload]).filter((target) => isKind(target, ...supported));
   if (targets.length === 0)
     throw new Error(`${workload.kind} ${workload.metadata.name} has nothing to add a sidecar to`);
+  // Another trait can reach the same target through its owner.
+  await expectOldest(cluster, LoggingTrait, trait, "workload", ({ status }) =>
+    overlap(status?.resources, targets.map(refTo)),
+  );
   return targets;
 }
 

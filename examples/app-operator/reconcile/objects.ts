@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import { ApiError, sameJson } from "kube-gatehouse";
 import type { Cluster, Kind, KubeObject, ObjectRef, Reader } from "kube-gatehouse";
+import type { TypedRef } from "../kinds/oam.ts";
 import type { Relation } from "../kinds/verrazzano.ts";
 
 export function manifest<const Fields extends object>(
@@ -55,6 +56,10 @@ export function isOwnedBy({ metadata }: KubeObject, owner: KubeObject): boolean 
   return metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid) ?? false;
 }
 
+export function refTo({ apiVersion, kind, metadata }: KubeObject): TypedRef {
+  return { apiVersion, kind, name: metadata.name };
+}
+
 export function relationTo({ apiVersion, kind, metadata }: KubeObject, role: string): Relation {
   return { apiversion: apiVersion, kind, name: metadata.name, namespace: metadata.namespace ?? "", role };
 }
@@ -62,6 +67,10 @@ export function relationTo({ apiVersion, kind, metadata }: KubeObject, role: str
 /** The entries of `list` that `other` lacks. */
 export function except<T>(list: readonly T[] = [], other: readonly T[]): T[] {
   return list.filter((entry) => !other.some((kept) => sameJson(kept, entry)));
+}
+
+export function overlap<T>(list: readonly T[] = [], other: readonly T[]): boolean {
+  return except(list, other).length < list.length;
 }
 
 export function shortHash(text: string): string {

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { defineController, kinds, ownerReference, start } from "kube-gatehouse";
-import { AppConfig } from "../../../examples/app-operator/kinds/oam.ts";
+import { AppConfig, ContainerizedWorkload, WorkloadDefinition } from "../../../examples/app-operator/kinds/oam.ts";
 import {
   AuthorizationPolicy,
   Certificate,
@@ -207,6 +207,56 @@ test("a LoggingTrait adds its sidecar, keeps it current, and removes it; kube-sy
   }
   const { spec } = (await ns.get(kinds.StatefulSet, "db")).spec.template;
   expect([spec.containers.length, spec.volumes, await ns.names(kinds.ConfigMap)]).toEqual([1, undefined, []]);
+});
+
+test("traits that reach one Deployment by different workloads do not undo each other", async () => {
+  const ns = await world.namespace("rivals");
+  await world.inside().create(WorkloadDefinition, "containerizedworkloads.core.oam.dev", {
+    spec: { childResourceKinds: [{ apiVersion: "apps/v1", kind: "Deployment" }] },
+  });
+  const outer = await ns.create(ContainerizedWorkload, "web", { spec: {} });
+  const inner = await ns.create(kinds.Deployment, "web", {
+    metadata: { ownerReferences: [ownerReference(outer)] },
+    spec: podTemplate,
+  });
+  const metadata = { labels: oam };
+  for (const [kind, first, second] of [
+    [LoggingTrait, { loggingImage: "first:1" }, { loggingImage: "second:1" }],
+    [MetricsTrait, { port: 1 }, { port: 2 }],
+  ] as const) {
+    await ns.create(kind, "first", { metadata, spec: { workloadRef: refTo(outer), ...first } });
+    await ns.untilSynced(kind, "first");
+    await ns.create(kind, "second", { metadata, spec: { workloadRef: refTo(inner), ...second } });
+    await ns.untilFailing(kind, "second", `${kind.kind} first already has this workload`);
+    await ns.remove(kind, "second");
+    await ns.untilGone(kind, "second");
+  }
+  const { metadata: stored, spec } = await ns.get(kinds.Deployment, "web");
+  expect([stored.generation, spec.template.spec.containers[1].image]).toEqual([2, "first:1"]);
+});
+
+test("MetricsTraits in two namespaces whose job names are cut to the same do not undo each other", async () => {
+  const monitoring = world.inside("verrazzano-monitoring");
+  await monitoring.create(kinds.ConfigMap, "shared", { data: { "prometheus.yml": "global: {}\n" } });
+  const volumes = [{ name: "config-volume", configMap: { name: "shared" } }];
+  const template = { ...podTemplate.template, spec: { containers, volumes } };
+  await monitoring.create(kinds.Deployment, "shared", { spec: { ...podTemplate, template } });
+  async function scrape(namespace: string) {
+    const ns = await world.namespace(namespace);
+    const workloadRef = refTo(await ns.create(kinds.Deployment, "web", { spec: podTemplate }));
+    await ns.create(MetricsTrait, "stats", {
+      metadata: { labels: { ...oam, "app.oam.dev/name": "a".repeat(63) } },
+      spec: { workloadRef, scraper: "verrazzano-monitoring/shared" },
+    });
+    return ns;
+  }
+  await (await scrape("long-a")).untilSynced(MetricsTrait, "stats");
+  const second = await scrape("long-b");
+  await second.untilFailing(MetricsTrait, "stats", "MetricsTrait long-a/stats already has this scrape job");
+  await second.remove(MetricsTrait, "stats");
+  await second.untilGone(MetricsTrait, "stats");
+  const { scrape_configs } = parse((await monitoring.get(kinds.ConfigMap, "shared")).data["prometheus.yml"]);
+  expect(scrape_configs).toMatchObject([{ kubernetes_sd_configs: [{ namespaces: { names: ["long-a"] } }] }]);
 });
 
 test("a Namespace's log route is added, repaired and removed, and a failed restart is made up for", async () => {

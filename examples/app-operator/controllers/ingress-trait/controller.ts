@@ -16,7 +16,7 @@ import { appConfigOf } from "../../oam/traits.ts";
 import { childrenOf, isKind, workloadKinds, workloadOf } from "../../oam/workloads.ts";
 import { appController, reportSynced, slowBackoff } from "../../reconcile/controller.ts";
 import type { Measure } from "../../reconcile/exporter.ts";
-import { edit, except, manifest, noneIfNotInstalled } from "../../reconcile/objects.ts";
+import { edit, except, manifest, noneIfNotInstalled, refTo } from "../../reconcile/objects.ts";
 import { allOf, edited, onIstioLabel, onNeighbours } from "../../reconcile/triggers.ts";
 import { gatewayName, gatewaySelector, gatewayServer, ingressObjects, issuedRefs } from "./desired.ts";
 import { defaultHost, gatewayService, platformIngress } from "./hosts.ts";
@@ -72,11 +72,7 @@ export const ingressTraitController = (measure: Measure): Controller =>
         await leaveGateways(cluster, trait, gateway.metadata.name);
         // What a rule had stays while it is in error, its policies above all.
         await setChildren(children, { prune: errors.length === 0 });
-        const resources = [gateway, ...children].map(({ apiVersion, kind, metadata }) => ({
-          apiVersion,
-          kind,
-          name: metadata.name,
-        }));
+        const resources = [gateway, ...children].map(refTo);
         const dropped = except(status.resources, resources);
         if (errors[0]) {
           status.resources = [...resources, ...dropped];

@@ -17,7 +17,7 @@ import { isEnabled } from "../../prometheus/annotations.ts";
 import { storeJobs, type Job } from "../../prometheus/config.ts";
 import { scrapeJob, serviceMonitor } from "../../prometheus/endpoints.ts";
 import { appController, inAboutAMinute, reportSynced, tryEach } from "../../reconcile/controller.ts";
-import { edit, except, isOwnedBy, mustGet, relationTo } from "../../reconcile/objects.ts";
+import { edit, except, isOwnedBy, mustGet, overlap, relationTo } from "../../reconcile/objects.ts";
 import { expectOldest } from "../../reconcile/rivals.ts";
 import { allOf, edited, onIstioLabel, onNeighbours } from "../../reconcile/triggers.ts";
 import { defaultsFor, endpointsOf, monitorName, podPatch } from "./desired.ts";
@@ -50,6 +50,9 @@ export function metricsTraitController(defaultScraper: string, clusterName: stri
     const sources = children.filter(
       (child) => !isTemplated && isKind(child, kinds.Deployment, kinds.StatefulSet, kinds.Pod),
     );
+    // Another trait can reach the same Pods through their Deployment's owner.
+    const relations = sources.map((source) => relationTo(source, "source"));
+    await expectOldest(cluster, MetricsTrait, trait, "workload", ({ status }) => overlap(status?.resources, relations));
     const endpoints = endpointsOf(trait, workload, await inIstioNamespace(cluster, trait), clusterName);
     const secretName = endpoints[0]?.secret;
     const secret = secretName ? await mustGet(cluster, kinds.Secret, { namespace, name: secretName }) : undefined;
@@ -66,9 +69,11 @@ export function metricsTraitController(defaultScraper: string, clusterName: stri
     if (!scraperNamespace || !name || more.length > 0)
       throw new Error(`the scraper "${scraperName}" is not namespace/name`);
     const scraper = await mustGet(cluster, kinds.Deployment, { namespace: scraperNamespace, name });
-    await expectOldest(cluster, MetricsTrait, trait, "scrape job", ({ status }) =>
-      endpoints.some(({ job }) => status?.scrapeJobs?.includes(job)),
-    );
+    const hasSameJob = ({ status }: MetricsTrait): boolean =>
+      overlap(status?.resources, [relationTo(scraper, "scraper")]) &&
+      endpoints.some(({ job }) => status?.scrapeJobs?.includes(job));
+    // In every namespace, since a long job name loses its namespace when it is cut.
+    await expectOldest(cluster, MetricsTrait, trait, "scrape job", hasSameJob, {});
     const decoded = (key: string): string => Buffer.from(secret?.data?.[key] ?? "", "base64").toString();
     const basicAuth = secret && { username: decoded("username"), password: decoded("password") };
     const jobs = endpoints.map((endpoint) => scrapeJob({ namespace, name: endpoint.job }, endpoint, basicAuth));
