@@ -6,6 +6,9 @@ import { renderJob } from "../../../examples/app-operator/controllers/metrics-bi
 const inputs = { name: "web", port: 80, labels: { "a.b/c": "on", limit: "10" }, list: ["x"], empty: {} };
 
 test.each([
+  ["yes", true],
+  ["Off", false],
+  ['"yes"', "yes"],
   ["{{.name}}", "web"],
   ["/{{ .name }}:{{ .port }}", "/web:80"],
   ['{{ index .labels "a.b/c" }}', "on"],

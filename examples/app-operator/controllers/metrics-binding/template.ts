@@ -56,8 +56,14 @@ export function renderJob(source: string, inputs: object): Record<string, unknow
   const [error] = document.errors;
   if (error) throw new Error(`the template's output is not YAML (${error.code} at line ${error.linePos?.[0].line})`);
   visit(document, {
-    Scalar(_key, scalar) {
-      if (typeof scalar.value !== "string" || !scalar.value.includes(open)) return;
+    Scalar(key, scalar) {
+      if (typeof scalar.value !== "string") return;
+      // Prometheus reads YAML 1.1, where these are booleans. Written back as text, they would spoil its whole file.
+      if (key === "value" && scalar.type === "PLAIN" && /^(yes|no|on|off)$/i.test(scalar.value)) {
+        scalar.value = /^(yes|on)$/i.test(scalar.value);
+        return;
+      }
+      if (!scalar.value.includes(open)) return;
       const text = scalar.value.replace(slot, (_slot, index: string) => values[Number(index)] ?? "");
       const isTyped = scalar.type === "PLAIN" && /^(true|false|0|[1-9]\d{0,14})$/.test(text);
       scalar.value = isTyped ? JSON.parse(text) : text;
