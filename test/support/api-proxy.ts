@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
+import type { Socket } from "node:net";
 import { dirname, join } from "node:path";
 import type { ControlPlane } from "kube-gatehouse/testing";
 import { issueCa, issueLeaf } from "../../certs/issue.ts";
@@ -21,6 +22,7 @@ export async function startApiProxy(plane: ControlPlane) {
   const agent = new https.Agent({ keepAlive: true, ca: readFileSync(caFile) });
   const ca = await issueCa("proxy", Date.now());
   const watches = new Set<{ response: http.ServerResponse; silent: boolean }>();
+  const [connections, silenced] = [new Set<Socket>(), new WeakSet<Socket>()];
   const proxy = {
     kubeconfig: "",
     requests: [] as Seen[],
@@ -31,6 +33,9 @@ export async function startApiProxy(plane: ControlPlane) {
     writes: () => proxy.requests.filter(({ method, url }) => method !== "GET" && !/selfsubject|-leader/.test(url)),
     /** The open watches stay open, and never deliver anything again. */
     silenceWatches: () => watches.forEach((watch) => (watch.silent = true)),
+    /** As when a load balancer forgets them: no open connection answers again, and new ones work. */
+    silenceConnections: () => connections.forEach((socket) => silenced.add(socket)),
+    resetConnections: () => connections.forEach((socket) => socket.destroy()),
     resetWatches: () => watches.forEach(({ response }) => response.destroy()),
     /** Ends the open watches with this event. */
     endWatchesWith: (event: object) => watches.forEach(({ response }) => response.end(`${JSON.stringify(event)}\n`)),
@@ -45,15 +50,17 @@ export async function startApiProxy(plane: ControlPlane) {
     const { method = "GET", url = "", headers } = request;
     const seen = { method, url, isWatch: url.includes("watch=true") };
     proxy.requests.push(seen);
-    if (proxy.intercept?.(seen, response)) return;
+    if (silenced.has(request.socket) || proxy.intercept?.(seen, response)) return;
     const watch = { response, silent: false };
     // Timers of one length fire in order, so delayed events keep theirs.
     const relay = (send: () => void) => {
-      const guarded = () => watch.silent || response.writableEnded || response.destroyed || send();
+      const isSilent = () => watch.silent || silenced.has(request.socket);
+      const guarded = () => isSilent() || response.writableEnded || response.destroyed || send();
       if (seen.isWatch && proxy.watchDelayMs > 0) setTimeout(guarded, proxy.watchDelayMs);
       else guarded();
     };
     const outgoing = https.request(upstream + url, { method, headers, agent }, (answer) => {
+      if (silenced.has(request.socket)) return void answer.on("error", () => {}).resume();
       response.writeHead(answer.statusCode!, answer.headers).flushHeaders();
       if (seen.isWatch) watches.add(watch);
       answer.on("data", (chunk) => relay(() => response.write(chunk)));
@@ -68,7 +75,10 @@ export async function startApiProxy(plane: ControlPlane) {
     request.pipe(outgoing);
   });
   server.keepAliveTimeout = 120_000;
-  server.on("secureConnection", () => proxy.handshakes++);
+  server.on("secureConnection", (socket) => {
+    proxy.handshakes++;
+    connections.add(socket.once("close", () => connections.delete(socket)));
+  });
   await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
 
   const { port } = server.address() as { port: number };
