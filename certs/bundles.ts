@@ -33,7 +33,18 @@ export class Bundles {
   }
 
   get all(): string[] {
-    return this.#found.flatMap(({ target, object }) => target.clientConfigs(object).map(decode));
+    return this.#clientConfigs.map(decode);
+  }
+
+  /** The names that the API server expects in our certificate. */
+  get hosts(): string[] {
+    return this.#clientConfigs.map(({ service, url = "" }) =>
+      service ? `${service.name}.${service.namespace}.svc` : new URL(url).hostname.replace(/^\[|\]$/g, ""),
+    );
+  }
+
+  get #clientConfigs(): WebhookClientConfig[] {
+    return this.#found.flatMap(({ target, object }) => target.clientConfigs(object));
   }
 
   /**

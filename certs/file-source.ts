@@ -47,6 +47,8 @@ export class FileSource implements CertificateSource {
     serve: (certificates: Certificates) => void,
   ): Promise<"trusted" | "untrusted" | "again"> {
     const current = this.#current ?? (await this.open());
+    // When another registers the webhooks, only they can tell by what name we are called.
+    this.#expectCovered(current.leaf, bundles.hosts);
     const written = current.bundle ? await bundles.write((stored) => joined(stored, current.bundle)) : [];
     if (written.length > 0) return "again";
     const isTrusted = ({ leaf }: Certificates): boolean => bundles.all.every((bundle) => trusts(bundle, leaf.cert));
@@ -88,6 +90,13 @@ export class FileSource implements CertificateSource {
     return { leaf, bundle: certificatesIn(bundle).map(String).join("") };
   }
 
+  #expectCovered(leaf: KeyPair, hosts: readonly string[]): void {
+    const { dir, cert } = this.#options;
+    const [certificate] = certificatesIn(leaf.cert);
+    const uncovered = hosts.find((host) => !certificate || !covers(certificate, host));
+    if (uncovered) throw new Error(`${cert} in ${dir} does not cover ${uncovered}: reissue it with that name`);
+  }
+
   // Serving such a certificate would fail every call, while the replica looked healthy.
   #expectServable(leaf: KeyPair): void {
     const { dir, cert, key, hosts } = this.#options;
@@ -100,8 +109,7 @@ export class FileSource implements CertificateSource {
       throw new Error(
         `${cert} in ${dir} is valid only from ${certificate.validFrom} to ${certificate.validTo}: renew it`,
       );
-    const uncovered = hosts.find((host) => !covers(certificate, host));
-    if (uncovered) throw new Error(`${cert} in ${dir} does not cover ${uncovered}: reissue it with that name`);
+    this.#expectCovered(leaf, hosts);
     try {
       createSecureContext(leaf);
     } catch (cause) {

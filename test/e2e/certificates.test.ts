@@ -246,6 +246,15 @@ describe.concurrent("--tls-dir", () => {
     expect([failures, await bundles(), (await stored()).ca.cert]).toEqual([[], [both, both], ""]);
   });
 
+  test("refuses a certificate for another name than the one that someone else registered", async (context) => {
+    const { add } = await balanced(context);
+    await (await add()).stop();
+    const { ca } = await issued();
+    const { dir } = await mounted(context, { ca, leaf: await issueLeaf(ca, ["other.svc"], Date.now()) });
+    const starting = add({ tlsDir: dir, tlsCa: "ca.crt", enableWebhooksRegistration: false });
+    await expect(starting).rejects.toThrow("does not cover 127.0.0.1: reissue it with that name");
+  });
+
   test("waits for another to publish the CA: unready at first, and on the old leaf later", async (context) => {
     const { site, add, write } = await balanced(context);
     const [first, second] = [await issued(), await issued()];
