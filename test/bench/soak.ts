@@ -13,8 +13,14 @@ import { metricValue, startService } from "../support/service-process.ts";
 const minutes = Number(process.argv[2] ?? 10);
 if (!(minutes >= 2 && minutes <= 600)) throw new Error("give the length in minutes, from 2 to 600");
 const [providerCount, writeEveryMs, roundMs, convergeMs] = [200, 50, 10_000, 60_000];
-const allowedGrowth = { "RSS MiB": 15, "heap MiB": 5, descriptors: 10 };
-const samples = { "RSS MiB": "process_resident_memory_bytes", "heap MiB": "nodejs_heap_size_used_bytes" };
+/** From the middle of the run to its end. The first half lets the heap reach its working size, and bounded maps fill. */
+const allowedGrowth = { "heap MiB": 2, "RSS MiB": 20, descriptors: 5 };
+const periods = 10;
+
+// Only a collection tells a leak from garbage that is yet to be collected.
+const collectOnSignal = `import v8 from "node:v8"; import vm from "node:vm"; v8.setFlagsFromString("--expose-gc");
+const gc = vm.runInNewContext("gc"); process.on("SIGUSR2", () => gc());`;
+process.env["NODE_OPTIONS"] = `--import=data:text/javascript,${encodeURIComponent(collectOnSignal)}`;
 
 const plane = await startControlPlane({ onProgress: (line) => console.error(line) });
 const [proxy, balancer] = [await startApiProxy(plane), await startBalancer()];
@@ -22,8 +28,9 @@ const options = { kubeconfig: proxy.kubeconfig, webhookUrl: balancer.url, args: 
 const replicas = [await startService(options), await startService(options)];
 balancer.backends.push(...replicas.map(({ ports }) => ports.webhooks));
 const providers = providersIn(plane.cluster);
-const totals = { writes: 0, "failed writes": 0, "missed changes": 0, faults: 0, rounds: 0, "slowest catch-up ms": 0 };
-const readings: { at: number; replica: number; values: Record<string, number> }[] = [];
+const totals = { writes: 0, "failed writes": 0, "missed changes": 0, faults: 0, "slowest catch-up ms": 0 };
+type Reading = Record<keyof typeof allowedGrowth, number>;
+const tracks = replicas.map((replica) => ({ replica, readings: [] as Reading[], rss: 0 }));
 
 let seed = 1;
 const random = (below: number) => (seed = (seed * 48_271) % 2_147_483_647) % below;
@@ -96,26 +103,36 @@ async function wrongCaches() {
   );
 }
 
-async function sample(at: number) {
-  for (const [replica, { metrics }] of replicas.entries()) {
-    const page = await metrics();
-    const memory = Object.entries(samples).map(([label, name]) => [label, metricValue(page, name) / 2 ** 20]);
-    const values = { ...Object.fromEntries(memory), descriptors: metricValue(page, "process_open_fds") };
-    readings.push({ at, replica, values });
+const mebibytes = (page: string, name: string) => Math.round(metricValue(page, name) / 2 ** 20 / 0.1) / 10;
+
+async function sample() {
+  for (const track of tracks) {
+    const page = await track.replica.metrics();
+    track.rss = Math.max(track.rss, mebibytes(page, "process_resident_memory_bytes"));
   }
 }
 
-// The lowest reading is the one nearest to a garbage collection, and to a moment with no call in flight.
-function lowestIn(fifth: number, replica: number, label: string) {
-  const inside = readings.filter((one) => one.replica === replica && Math.floor(one.at * 5) === fifth);
-  return Math.round(Math.min(...inside.map(({ values }) => values[label]!)) * 10) / 10;
+async function endPeriod() {
+  // The pools grow and shrink with the load. Once they are emptied, only the watches and any leaked sockets are left.
+  proxy.resetConnections();
+  await pause(2000);
+  for (const { replica } of tracks) process.kill(replica.pid, "SIGUSR2");
+  await pause(300);
+  await sample();
+  for (const track of tracks) {
+    const page = await track.replica.metrics();
+    const [heap, descriptors] = [mebibytes(page, "nodejs_heap_size_used_bytes"), metricValue(page, "process_open_fds")];
+    track.readings.push({ "heap MiB": heap, "RSS MiB": track.rss, descriptors });
+    track.rss = 0;
+  }
+  console.error(JSON.stringify([totals, ...tracks.map(({ readings }) => readings.at(-1))]));
 }
 
 for (const name of names) await write(providers.put(name));
 const began = performance.now();
 const progress = () => (performance.now() - began) / (minutes * 60_000);
-const sampler = setInterval(() => void sample(progress()), 1000);
-while (progress() < 1) {
+const sampler = setInterval(() => void sample(), 1000);
+while (tracks[0]!.readings.length < periods) {
   const fault = pause(random(roundMs - 2000)).then(faults[totals.faults++ % faults.length]);
   for (const end = performance.now() + roundMs; performance.now() < end;)
     await Promise.all([churn(), pause(writeEveryMs)]);
@@ -123,15 +140,15 @@ while (progress() < 1) {
   await balancer.hangUp();
   await expectCaughtUp();
   proxy.requests.length = 0;
-  if (++totals.rounds % 6 === 0) console.error(`${Math.round(progress() * 100)}%`, JSON.stringify(totals));
+  if (progress() * periods >= tracks[0]!.readings.length + 1) await endPeriod();
 }
 clearInterval(sampler);
 
-const rows = replicas.flatMap((_, replica) =>
+const rows = tracks.flatMap(({ readings }, replica) =>
   Object.entries(allowedGrowth).map(([label, allowed]) => {
-    const fifths = [0, 1, 2, 3, 4].map((fifth) => lowestIn(fifth, replica, label));
-    // The first two fifths are the warm-up: the heap grows to its working size, and the bounded event memory fills.
-    return { replica, label, "lowest in each fifth": fifths.join(" "), flat: fifths[4]! - fifths[2]! <= allowed };
+    const values = readings.map((reading) => reading[label as keyof Reading]);
+    const growth = values.at(-1)! - Math.max(...values.slice(0, periods / 2));
+    return { replica, label, "in each tenth": values.join(" "), flat: growth <= allowed };
   }),
 );
 for (const [replica, { metrics, logs }] of replicas.entries()) {
@@ -143,9 +160,6 @@ for (const [replica, { metrics, logs }] of replicas.entries()) {
     "watch restarts": metricValue(page, "gatehouse_watch_restarts_total"),
     reviews: metricValue(page, "controller_runtime_webhook_requests_total"),
     "reviews answered 500": metricValue(page, "controller_runtime_webhook_requests_total", { code: "500" }),
-    "highest RSS MiB": Math.round(
-      Math.max(...readings.map((one) => (one.replica === replica ? one.values["RSS MiB"]! : 0))),
-    ),
   });
 }
 console.log(`${minutes} minutes, Node ${process.version}, ${cpus().length} x ${cpus()[0]?.model}`, totals);

@@ -1,7 +1,9 @@
+import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
 import https from "node:https";
 import { connect, createServer } from "node:net";
+import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { defineHandler, defineKind, defineSpoke, kinds, schema } from "kube-gatehouse";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
@@ -200,6 +202,17 @@ describe.concurrent("registration", () => {
     await site.replica();
     expect(await policy()).toBe("Fail");
   });
+});
+
+test("with no replica running, the runbook's first command lets writes through", async (context) => {
+  const site = await acmeSite(plane, context);
+  await (await site.replica()).stop();
+  await eventually(() => expect(site.create()).rejects.toThrow("connection refused"));
+  const [, script = ""] = /```sh\n(.*?)```/s.exec(await readFile("docs/runbook.md", "utf8")) ?? [];
+  const kubectl = `kubectl() { "${plane.binaries.kubectl}" --cache-dir="$KUBECONFIG.cache" "$@"; }`;
+  const env = { PATH: process.env["PATH"], KUBECONFIG: plane.kubeconfig };
+  await promisify(execFile)("sh", ["-ec", `${kubectl}\n${script.replaceAll("gatehouse", site.name)}`], { env });
+  await eventually(() => site.create(""));
 });
 
 describe.concurrent("CRDs", () => {
