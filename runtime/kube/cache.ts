@@ -60,12 +60,15 @@ export class Cache<T extends KubeObject = KubeObject> {
     while (!signal.aborted) {
       let began = Infinity;
       let failure: unknown;
+      const seconds = watchSeconds.least + Math.round(Math.random() * watchSeconds.spread);
       try {
         const resourceVersion = this.#resourceVersion ?? (await this.#list(client));
         began = performance.now();
-        await this.#watch(client, resourceVersion);
+        await this.#watch(client, resourceVersion, seconds);
       } catch (error) {
         failure = error;
+        // Through a stall, readers took old data for current. A new list tells them to look at everything again.
+        if (performance.now() - began > seconds * 1000) this.#resourceVersion = undefined;
       }
       if (signal.aborted) break;
       // Only a watch that lasted proves health: one that ends at once, every time, must not become a tight loop.
@@ -109,8 +112,7 @@ export class Cache<T extends KubeObject = KubeObject> {
     return (this.#resourceVersion = resourceVersion);
   }
 
-  async #watch(client: Client, resourceVersion: string): Promise<void> {
-    const seconds = watchSeconds.least + Math.round(Math.random() * watchSeconds.spread);
+  async #watch(client: Client, resourceVersion: string, seconds: number): Promise<void> {
     const events = await client.watch(this.kind, this.scope, resourceVersion, seconds);
     this.current = true;
     this.lastContact = performance.now();

@@ -58,7 +58,7 @@ test.each<[string, TrustState | undefined, Partial<Situation>, Step | undefined]
   expect(nextStep(state, { now: issued, hosts, requested: undefined, settled: true, ...given })).toBe(step);
 });
 
-test.each([
+test.each<[string, TrustState, boolean[]]>([
   ["at rest", steady, [true, false]],
   ["while a CA is added", adding, [true, true]],
   ["while a CA is retired", retiring, [true, true]],

@@ -28,22 +28,26 @@ async function reconciled(site: AcmeSite) {
 
 describe.concurrent("while the API server is up", () => {
   test.for([
-    { name: "watches", silence: "silenceWatches" },
-    { name: "connections", silence: "silenceConnections" },
-  ] as const)("a process whose $name go silent converges within 60 s, and shows it", async ({ silence }, context) => {
+    { name: "watches", silence: "silenceWatches", newCallsHangMs: 0 },
+    { name: "connections", silence: "silenceConnections", newCallsHangMs: 0 },
+    { name: "connections, and for 20 s its new ones,", silence: "silenceConnections", newCallsHangMs: 20_000 },
+  ] as const)("a process whose $name go silent converges within 60 s, and shows it", async (row, context) => {
     const site = await acmeSite(plane, context);
     const proxy = await site.proxy();
     const replica = await site.replica({ kubeconfig: proxy.kubeconfig });
     await reconciled(site);
-    proxy[silence]();
+    proxy[row.silence]();
+    proxy.requests.length = 0;
+    const began = performance.now();
+    proxy.intercept = () => performance.now() - began < row.newCallsHangMs;
     await site.setValue("data", "after");
     const converged = shows(site, "after", 60_000).then(() => performance.now());
-    const began = performance.now();
     const labels = { resource: "configmaps" };
     await pause(10_000);
     expect(await replica.metric("gatehouse_watch_staleness_seconds", labels)).toBeGreaterThan(9.9);
     await context.annotate(`converged in ${Math.round((await converged) - began)} ms`);
     expect(await replica.metric("gatehouse_watch_restarts_total", labels)).toBeGreaterThan(0);
+    expect(proxy.requests.some(({ url, isWatch }) => url.includes("/configmaps?") && !isWatch)).toBe(true);
     await site.create("needs-a-live-lookup");
   });
 
