@@ -3,7 +3,7 @@ import { tolerate } from "../kube/api-error.ts";
 import type { Change } from "../kube/cache.ts";
 import type { Client } from "../kube/client.ts";
 import type { Kind } from "../kube/kind.ts";
-import { keyOf, microTime, operatorLabel, refOf, type KubeObject } from "../kube/object.ts";
+import { isNewer, keyOf, microTime, operatorLabel, refOf, type KubeObject } from "../kube/object.ts";
 import { liveReader } from "../kube/reader.ts";
 import { Lease } from "../kube/system-kinds.ts";
 import type { Logger } from "../telemetry/logger.ts";
@@ -13,15 +13,18 @@ import { writeLifetimeMs } from "./pending-writes.ts";
 import { clash } from "./unique-key.ts";
 
 const claimLabel = "kube-gatehouse/claim";
-const uidAnnotation = "kube-gatehouse/claim-uid";
+const uidsAnnotation = "kube-gatehouse/claim-uids";
 const versionAnnotation = "kube-gatehouse/claim-after-version";
 const keyAnnotation = "kube-gatehouse/claim-key";
 const maxAttempts = 5;
+const maxUids = 50;
 
 /** A Lease that this replica took for a write. */
 export interface Claim {
   kind: Kind;
   lease: Lease;
+  /** Whether it also protects an earlier write under the same name, which may yet land. */
+  isShared: boolean;
 }
 
 /**
@@ -47,24 +50,23 @@ export class Claims {
     const { object, dryRun } = request;
     const wanted = this.#leaseFor(unique, key, request);
     for (let attempt = 1; attempt <= maxAttempts; attempt++) {
-      let lease = dryRun ? undefined : await this.#client.create(Lease, wanted).catch(tolerate("AlreadyExists"));
-      if (!lease) {
-        const existing = await this.#client.get(Lease, wanted.metadata);
-        if (existing && holderOf(existing) !== keyOf(object.metadata) && (await this.#isInFlight(kind, existing))) {
-          const message = `${holderOf(existing)} is being written as ${key} right now`;
-          return [
-            { field: unique.field, message, fix: "If that write fails, this one can be retried within a minute." },
-          ];
-        }
-        if (dryRun) return clash(unique, object, key, await this.#holders(kind, unique, key));
-        if (!existing) continue;
-        const swap = {
-          ...wanted,
-          metadata: { ...wanted.metadata, resourceVersion: existing.metadata.resourceVersion },
-        };
-        lease = await this.#client.update(Lease, swap).catch(tolerate("Conflict", "NotFound"));
+      const created = dryRun ? undefined : await this.#client.create(Lease, wanted).catch(tolerate("AlreadyExists"));
+      if (created) return this.#verify({ kind, lease: created, isShared: false }, unique, key, object);
+      const existing = await this.#client.get(Lease, wanted.metadata);
+      const isInFlight = existing !== undefined && (await this.#isInFlight(kind, existing));
+      if (isInFlight && holderOf(existing) !== keyOf(object.metadata)) {
+        const message = `${holderOf(existing)} is being written as ${key} right now`;
+        return [{ field: unique.field, message, fix: "If that write fails, this one can be retried within a minute." }];
       }
-      if (lease) return this.#verify({ kind, lease }, unique, key, object);
+      if (dryRun) return clash(unique, object, key, await this.#holders(kind, unique, key));
+      if (!existing) continue;
+      const annotations = isInFlight ? joined(existing, wanted) : wanted.metadata.annotations;
+      const swap = {
+        ...wanted,
+        metadata: { ...wanted.metadata, annotations, resourceVersion: existing.metadata.resourceVersion },
+      };
+      const lease = await this.#client.update(Lease, swap).catch(tolerate("Conflict", "NotFound"));
+      if (lease) return this.#verify({ kind, lease, isShared: isInFlight }, unique, key, object);
     }
     return [{ field: unique.field, message: `several other writes are competing to be ${key} right now` }];
   }
@@ -72,19 +74,24 @@ export class Claims {
   /** Frees a key that its holder is giving up, without waiting for a watch to show it. */
   async giveUp(unique: UniqueKey, key: string, holder: KubeObject): Promise<void> {
     const lease = await this.#client.get(Lease, { namespace: this.#namespace, name: this.#nameOf(unique, key) });
-    if (lease && lease.metadata.annotations?.[uidAnnotation] === holder.metadata.uid) await this.#delete(lease);
+    if (lease && isShownBy(lease, holder)) await this.#delete(lease);
   }
 
   /** Releases the claims whose writes a cache has shown. */
   observe(kind: Kind, { object }: Change<KubeObject>): void {
     for (const claim of this.#held) {
-      const landed = claim.kind === kind && object && holderOf(claim.lease) === keyOf(object.metadata);
-      if ((landed && hasLanded(claim.lease, object)) || isExpired(claim.lease)) void this.release(claim);
+      if ((claim.kind === kind && object && isShownBy(claim.lease, object)) || isExpired(claim.lease))
+        void this.#release(claim);
     }
   }
 
-  /** A failure is only logged: the claim then expires, or is taken over once its write is seen to have landed. */
-  async release(claim: Claim): Promise<void> {
+  /** Gives back the claim of a write that is being refused after all. */
+  async withdraw(claim: Claim): Promise<void> {
+    if (!claim.isShared) await this.#release(claim);
+  }
+
+  // A failure is only logged: the claim then expires, or is taken over once its write is seen to have landed.
+  async #release(claim: Claim): Promise<void> {
     this.#held.delete(claim);
     await this.#delete(claim.lease).catch((error: unknown) => {
       this.#log.warn({ error: messageOf(error) }, "could not release a uniqueness claim; it will expire");
@@ -102,11 +109,11 @@ export class Claims {
   async #verify(claim: Claim, unique: UniqueKey, key: string, object: KubeObject): Promise<Claim | Fault[]> {
     this.#held.add(claim);
     const holders = await this.#holders(claim.kind, unique, key).catch((error: unknown) => {
-      void this.release(claim);
+      void this.withdraw(claim);
       throw error;
     });
     if (holders.length === 0) return claim;
-    await this.release(claim);
+    await this.#release(claim);
     return clash(unique, object, key, holders);
   }
 
@@ -137,7 +144,7 @@ export class Claims {
         labels: { [operatorLabel]: this.#operator, [claimLabel]: "true" },
         annotations: {
           [keyAnnotation]: `${unique.id}: ${key}`.slice(0, 1000),
-          [uidAnnotation]: (oldObject ?? object).metadata.uid ?? "",
+          [uidsAnnotation]: (oldObject ?? object).metadata.uid ?? "",
           [versionAnnotation]: oldObject?.metadata.resourceVersion ?? "",
         },
       },
@@ -158,7 +165,23 @@ function isExpired(lease: Lease): boolean {
   return !(Date.now() - Date.parse(lease.spec?.acquireTime ?? "") <= writeLifetimeMs);
 }
 
-/** Whether the claimed write has been stored, or can no longer be without passing admission again. */
+function uidsOf(lease: Lease): string[] {
+  return lease.metadata.annotations?.[uidsAnnotation]?.split(",") ?? [];
+}
+
+/** A retry keeps what the earlier write recorded, since either may be the one that lands. Each create has its own uid. */
+function joined(earlier: Lease, retry: Lease): Record<string, string> {
+  const uids = [...new Set([...uidsOf(earlier), ...uidsOf(retry)])].slice(-maxUids);
+  return { ...earlier.metadata.annotations, [uidsAnnotation]: uids.join() };
+}
+
+/** Whether this version of an object, which may be an old one, is the claimed write or a later one. */
+function isShownBy(lease: Lease, { metadata: { uid = "", resourceVersion } }: KubeObject): boolean {
+  const after = lease.metadata.annotations?.[versionAnnotation];
+  return uidsOf(lease).includes(uid) && (!after || isNewer(resourceVersion, after));
+}
+
+/** Given a live read: whether the claimed write has been stored, or can no longer be without passing admission again. */
 function hasLanded(lease: Lease, stored: KubeObject | undefined): boolean {
   const after = lease.metadata.annotations?.[versionAnnotation];
   return after ? stored?.metadata.resourceVersion !== after : stored !== undefined;

@@ -26,7 +26,3 @@ export function findingsOf(rule: RuleInfo, severity: Severity, faults: Faults): 
 export function isDenial({ severity }: Finding): boolean {
   return severity === "deny";
 }
-
-export function sameFinding(a: Finding, b: Finding): boolean {
-  return a.rule === b.rule && a.field === b.field && a.message === b.message;
-}

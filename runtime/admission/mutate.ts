@@ -1,8 +1,8 @@
 import { cloneJson } from "../kube/json.ts";
 import type { KubeObject } from "../kube/object.ts";
-import { hasDeclaredTypes } from "../kube/schema.ts";
-import { findingsOf, isDenial, sameFinding, Unanswerable, type Finding } from "./finding.ts";
+import { findingsOf, isDenial, Unanswerable, type Finding } from "./finding.ts";
 import type { AdmissionRequest, Handler } from "./handler.ts";
+import { isWellTyped } from "./request.ts";
 import { modeOf, notChecked, validate, type Purpose, type ReviewContext } from "./validate.ts";
 
 export interface Mutated {
@@ -14,9 +14,8 @@ export interface Mutated {
 
 /** Runs the mutations in order, on a copy of the object. */
 export async function mutate(handler: Handler, request: AdmissionRequest, context: ReviewContext): Promise<Mutated> {
-  const { definition } = handler.kind;
   // The API server refuses a value of the wrong type next, and says so better than a mutation tripping over it.
-  if (request.operation === "delete" || (definition && !hasDeclaredTypes(definition.schema, request.object))) {
+  if (request.operation === "delete" || !isWellTyped(handler.kind, request.object)) {
     return { object: request.object, findings: [], undecided: [] };
   }
   let result = await runMutations(handler, request, context, "verdict");
@@ -64,8 +63,6 @@ async function addValidation(
 ): Promise<void> {
   // The object has not passed its schema, so a rule may well fail on it.
   const more = await validate(handler, { ...request, object }, context).catch(() => []);
-  const denials = findings.filter(isDenial);
-  const isKnown = (found: Finding): boolean =>
-    denials.some((had) => had.field === found.field || sameFinding(had, found));
-  for (const found of more) if (isDenial(found) && !isKnown(found)) findings.push(found);
+  const reported = new Set(findings.filter(isDenial).map(({ field }) => field));
+  for (const found of more) if (isDenial(found) && !reported.has(found.field)) findings.push(found);
 }

@@ -69,7 +69,7 @@ function objectAt(request: JsonObject, field: string, kind: Kind): KubeObject {
   const metadata = (object["metadata"] ??= {});
   if (!isJsonObject(metadata)) throw new MalformedReview(`request.${field}.metadata must be an object`);
   for (const key in metadataFields) {
-    if (metadata[key] !== undefined && !hasDeclaredTypes(metadataFields[key] ?? {}, metadata[key])) {
+    if ((metadata[key] ?? undefined) !== undefined && !hasDeclaredTypes(metadataFields[key] ?? {}, metadata[key])) {
       throw new MalformedReview(`request.${field}.metadata.${key} has the wrong type`);
     }
   }

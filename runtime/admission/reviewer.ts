@@ -1,5 +1,4 @@
 import { keyOf } from "../kube/object.ts";
-import { hasDeclaredTypes } from "../kube/schema.ts";
 import { Lease } from "../kube/system-kinds.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
@@ -10,6 +9,7 @@ import type { AdmissionRequest, Handler, RuleInfo } from "./handler.ts";
 import { jsonPatch } from "./json-patch.ts";
 import { ReviewLookups, type Lookups } from "./lookups.ts";
 import { mutate } from "./mutate.ts";
+import { isWellTyped } from "./request.ts";
 import { expectShape, parseReview, replyTo, type Review } from "./review.ts";
 import { modeOf, validate, type Mode, type ReviewContext } from "./validate.ts";
 
@@ -53,10 +53,9 @@ export class Reviewer {
   async validate(handler: Handler, body: unknown, { began, budgetMs }: Timing): Promise<string> {
     const review = parseReview(body, handler.kind);
     const { request } = review;
-    const { definition } = handler.kind;
     // The API server checks types first, so this is no review of its making. What it has stored must stay deletable.
-    if (definition && request.operation !== "delete" && !request.specUnchanged) {
-      expectShape(hasDeclaredTypes(definition.schema, request.object), "request.object has a field of the wrong type");
+    if (request.operation !== "delete" && !request.specUnchanged) {
+      expectShape(isWellTyped(handler.kind, request.object), "request.object has a field of the wrong type");
     }
     const lookups = new ReviewLookups(this.#parts.lookups, began, budgetMs);
     const context = this.#context(lookups);
@@ -96,7 +95,7 @@ export class Reviewer {
         );
         if (!Array.isArray(claim)) taken.push(claim);
         else if (claim.length > 0) {
-          await Promise.all(taken.map((earlier) => claims.release(earlier)));
+          await Promise.all(taken.map((earlier) => claims.withdraw(earlier)));
           return findingsOf(unique, "deny", claim);
         }
       }

@@ -1,6 +1,6 @@
 import type { Reader } from "../kube/reader.ts";
 import { messageOf } from "../telemetry/text.ts";
-import { findingsOf, isDenial, sameFinding, Unanswerable, type Finding } from "./finding.ts";
+import { findingsOf, isDenial, Unanswerable, type Finding } from "./finding.ts";
 import type { AdmissionRequest, Faults, Handler, Rule, RuleInfo } from "./handler.ts";
 
 export type Mode = "deny" | "warn" | "off";
@@ -101,12 +101,11 @@ async function confirm(
 ): Promise<Finding[]> {
   const run = async (asked: AdmissionRequest, cluster: Reader): Promise<Finding[]> =>
     findingsOf(rule, "deny", await rule.check(asked, cluster));
+  const identity = ({ field, message }: Finding): string => `${field}\n${message}`;
   const sparingOldFaults = async (findings: Finding[], cluster: Reader): Promise<Finding[]> => {
     if (!request.specUnchanged || !request.oldObject || findings.length === 0) return findings;
-    const old = await run({ ...request, object: request.oldObject }, cluster);
-    return findings.map((found) =>
-      old.some((had) => sameFinding(had, found)) ? { ...found, severity: "warn" } : found,
-    );
+    const old = new Set((await run({ ...request, object: request.oldObject }, cluster)).map(identity));
+    return findings.map((found) => (old.has(identity(found)) ? { ...found, severity: "warn" } : found));
   };
   const first = await sparingOldFaults(denials, reader);
   if (!reader.usedCache || !first.some(isDenial)) return first;
