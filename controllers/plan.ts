@@ -4,6 +4,7 @@ import { Plan } from "../apis/plan.ts";
 import { isOffered, offeredInOrder, Revision, revisionsOfPlan, type OfferedRevision } from "../apis/revision.ts";
 import { isVersion } from "../apis/version.ts";
 import {
+  ApiError,
   defineController,
   defineTrigger,
   isObjectName,
@@ -43,8 +44,9 @@ async function derive(name: string, plan: Plan | undefined, context: PassContext
   for (const revision of revisions) await clearFinalizer(Revision, revision, finalizers.revision, cluster);
   const offered = offeredInOrder(revisions);
   if (plan?.metadata.deletionTimestamp) await clearFinalizer(Plan, plan, finalizers.plan, cluster);
-  else if (offered.length > 0 && isObjectName(name)) await writePlan(name, plan, offered, context);
-  else if (plan) await deletePlan(plan, context);
+  else if (offered.length > 0 && isObjectName(name)) {
+    await writePlan(name, plan, offered, context).catch((error: unknown) => reportFailure(offered, error, context));
+  } else if (plan) await deletePlan(plan, context);
   for (const revision of offered) await reportOn(revision, context);
 }
 
@@ -62,17 +64,9 @@ async function writePlan(
   );
   let plan = stored ?? (await cluster.create(Plan, { metadata: { name }, spec: { revisions } }));
   if (!sameJson(plan.spec?.revisions, revisions)) {
-    const removed = (plan.spec?.revisions ?? []).filter(
-      (old) => !revisions.some(({ revision }) => revision === old.revision),
-    );
-    plan = await cluster.patch(Plan, { name }, { ...ifUnchanged(plan), spec: { revisions } });
-    for (const { revision } of removed) {
-      context.recordEvent(plan, {
-        type: "Normal",
-        reason: "RevisionRemoved",
-        message: `Version ${revision} is no longer offered`,
-      });
-    }
+    const old = plan;
+    plan = await cluster.patch(Plan, { name }, { ...ifUnchanged(old), spec: { revisions } });
+    announceRemovals(old, new Set(revisions.map(({ revision }) => revision)), context);
   }
   const unparsable = revisions.filter(({ revision }) => !isVersion(revision)).map((entry) => entry.name);
   const latest = revisions.findLast(({ revision }) => isVersion(revision));
@@ -88,7 +82,27 @@ async function deletePlan(plan: Plan, context: PassContext): Promise<void> {
   // The cache of Revisions may be behind that of Plans. If so, its next event brings us back.
   if ((await context.cluster.live.list(Revision, { where: revisionsOfPlan(name) })).some(isOffered)) return;
   if (!(await context.cluster.delete(Plan, { name, uid }))) return;
+  announceRemovals(plan, new Set(), context);
   context.recordEvent(plan, { type: "Normal", reason: "DeletedPlan", message: "The plan has no Revisions left" });
+}
+
+function announceRemovals(plan: Plan, kept: ReadonlySet<string>, { recordEvent }: PassContext): void {
+  for (const { revision } of plan.spec?.revisions?.filter((entry) => !kept.has(entry.revision)) ?? []) {
+    recordEvent(plan, {
+      type: "Normal",
+      reason: "RevisionRemoved",
+      message: `Version ${revision} is no longer offered`,
+    });
+  }
+}
+
+/** Tells the Revisions why their Plan is behind, unless this pass only lost a race. */
+async function reportFailure(offered: OfferedRevision[], error: unknown, context: PassContext): Promise<never> {
+  if (error instanceof ApiError && ![0, 404, 409].includes(error.status)) {
+    const readiness = { name: "Ready", ready: false, message: "The Plan could not be written", detail: error.message };
+    for (const revision of offered) await writeStatus(Revision, revision, readiness, {}, context);
+  }
+  throw error;
 }
 
 async function reportOn(revision: OfferedRevision, context: PassContext): Promise<void> {
@@ -123,7 +137,7 @@ async function writeStatus<T extends Plan | Revision>(
   const cleared = Object.entries(fields).flatMap(([field, value]) => (value === undefined ? [[field, null]] : []));
   const patch = { ...ifUnchanged(object), status: { ...status, ...Object.fromEntries(cleared) } };
   await context.cluster.patch(kind, object.metadata, patch, { subresource: "status" });
-  if (!readiness.ready) announce(object, readiness, context);
+  if (!readiness.ready && !readiness.detail) announce(object, readiness, context);
 }
 
 async function clearFinalizer(

@@ -6,17 +6,19 @@ export interface Readiness {
   name: string;
   ready: boolean;
   message: string;
+  /** The error of a failed call, when that and no fault of the user's is why it is not ready. */
+  detail?: string;
 }
 
 /** The object's status with Ready and `fields` set, or nothing if it already says all that. */
 export function nextStatus<S extends Status>(
   object: KubeObject & { status?: S },
-  { name, ready, message }: Readiness,
+  { name, ready, message, detail }: Readiness,
   fields?: Partial<S>,
 ): S | undefined {
   const verdict = ready
     ? ({ status: "True", reason: "Ready" } as const)
-    : ({ status: "False", reason: "ActionRequired" } as const);
+    : ({ status: "False", reason: detail ? "Error" : "ActionRequired", detail } as const);
   const conditions = setCondition(object, { type: "Ready", name, message: message.slice(0, 4096), ...verdict });
   const status = { ...object.status, ...fields, conditions } as S;
   if (sameJson(status, object.status)) return undefined;

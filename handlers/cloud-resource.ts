@@ -22,7 +22,7 @@ import {
   type Reader,
   type Rule,
 } from "../index.ts";
-import { moduleRefusal, providerRefusal } from "./checks/placement.ts";
+import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
 import { defaultProvider, runSpecRules, severalDefaultsFix } from "./checks/run-spec.ts";
@@ -188,15 +188,17 @@ async function configurationRefusals(
       [labels.cloudResourceName]: metadata.name,
     },
   };
-  const [ofProvider, ofModule] = await Promise.all([
+  const [ofProvider, ofModule, ofPolicies] = await Promise.all([
     provider ? providerRefusal(provider, placement, cluster) : undefined,
     moduleRefusal(module, placement, cluster),
+    policyRefusals(cluster),
   ]);
   const ofVersion =
     spec.terraformVersion && !allowed.terraformVersions
       ? { field: "spec.terraformVersion", message: "choosing a Terraform version is turned off here" }
       : undefined;
-  return [ofProvider, ofModule && { ...ofModule, field: "spec.plan" }, ofVersion]
+  const ofPlan = [ofModule, ...ofPolicies].map((fault) => fault && { ...fault, field: "spec.plan" });
+  return [ofProvider, ...ofPlan, ofVersion]
     .filter((fault) => fault !== undefined)
     .map(({ field, message }) => ({ field, message: `its Configuration would be refused: ${message}` }));
 }

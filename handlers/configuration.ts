@@ -4,12 +4,11 @@ import { labels } from "../apis/keys.ts";
 import { Policy } from "../apis/policy.ts";
 import { Provider } from "../apis/provider.ts";
 import { defineHandler, kinds, type Fault, type Handler, type Reader } from "../index.ts";
-import { moduleRefusal, providerRefusal } from "./checks/placement.ts";
+import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
 import { defaultProvider, runSpecRules, severalDefaultsFix } from "./checks/run-spec.ts";
 import { policyDefaults } from "./configuration-defaults.ts";
-import { Policies } from "./matching/policies.ts";
 import { missedHalf, namespaceLabels } from "./matching/selector.ts";
 
 export interface RunPermissions {
@@ -97,12 +96,7 @@ export function configurationHandler(allowed: RunPermissions): Handler<Configura
         id: "configuration/policies-valid",
         description: "No stored Policy has a selector that cannot be parsed, which would leave its effect unknown.",
         fix: "Ask your platform team to correct the Policy.",
-        async check(_request, cluster) {
-          return Policies.of(await cluster.list(Policy)).unparsable.map(({ policy, fault }) => ({
-            field: "spec.module",
-            message: `Policy ${policy} cannot be applied: in its ${fault.field}, ${fault.message}`,
-          }));
-        },
+        check: (_request, cluster) => policyRefusals(cluster),
       },
       {
         id: "configuration/provider-exists",

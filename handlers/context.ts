@@ -33,15 +33,19 @@ export const contextHandler = defineHandler(Context, {
       async check({ object, oldObject }, cluster) {
         const kept = object.spec?.variables ?? {};
         const dropped = Object.keys(oldObject?.spec?.variables ?? {}).filter((key) => !Object.hasOwn(kept, key));
-        const configurations = dropped.length > 0 ? await readers(object, cluster) : [];
-        return dropped.flatMap((key) => {
-          const using = configurations.filter(({ spec }) =>
-            spec?.valueFrom?.some((entry) => entry.context === object.metadata.name && entry.key === key),
-          );
-          return using.length > 0
-            ? [{ field: `spec.variables.${key}`, message: `this key is read by ${describeObjects(using)}` }]
-            : [];
-        });
+        if (dropped.length === 0) return;
+        const using = new Map(dropped.map((key) => [key, new Set<Configuration>()]));
+        for (const configuration of await readers(object, cluster)) {
+          for (const { context, key } of configuration.spec?.valueFrom ?? []) {
+            if (context === object.metadata.name) using.get(key)?.add(configuration);
+          }
+        }
+        return [...using]
+          .filter(([, users]) => users.size > 0)
+          .map(([key, users]) => ({
+            field: `spec.variables.${key}`,
+            message: `this key is read by ${describeObjects([...users])}`,
+          }));
       },
     },
     deleteGuard({

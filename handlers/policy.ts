@@ -5,13 +5,11 @@ import { defineHandler, kinds, nameList, sameJson, type Fault, type Rule } from 
 import { impactOn } from "./checks/impact.ts";
 import { deleteGuard } from "./checks/in-use.ts";
 import { blankFields } from "./checks/required.ts";
-import { patternProblem } from "./matching/pattern.ts";
+import { isAnchored, patternProblem } from "./matching/pattern.ts";
 import { modulesPath, patternFaults, Policies } from "./matching/policies.ts";
 import { emptyHalves, labelSelectorFaults, selectorFaults, type Labels } from "./matching/selector.ts";
 
 const checkovPath = "spec.constraints.checkov";
-// An anchor may sit behind flags and opening groups.
-const anchored = /^(?:\(\?[a-zA-Z-]+\)|\((?:\?[a-zA-Z-]*:|\?P?<\w+>)?)*(?:\^|\\A)/;
 
 const refusesExisting: Rule<Policy> = {
   id: "policy/refuses-existing",
@@ -128,18 +126,21 @@ export const policyHandler = defineHandler(Policy, {
     {
       id: "policy/selector-empty",
       severity: "warn",
-      description: "No half of the module constraint's selector is `{}`, which matches nothing.",
+      description: "No half of a constraint's selector is `{}`, which matches nothing.",
       fix: "Leave it out to match everything.",
-      check: ({ object: { spec } }) => emptyHalves(spec?.constraints?.modules?.selector, `${modulesPath}.selector`),
+      check: ({ object: { spec } }) => [
+        ...emptyHalves(spec?.constraints?.modules?.selector, `${modulesPath}.selector`),
+        ...emptyHalves(spec?.constraints?.checkov?.selector, `${checkovPath}.selector`),
+      ],
     },
     {
       id: "policy/pattern-anchored",
       severity: "warn",
-      description: "Each allowed pattern begins with `^`.",
-      fix: "Begin it with ^.",
+      description: "Each allowed pattern, and each of its alternatives, begins with `^`.",
+      fix: "Begin it, and each alternative after a |, with ^.",
       *check({ object: { spec } }) {
         for (const [index, pattern] of (spec?.constraints?.modules?.allowed ?? []).entries()) {
-          if (anchored.test(pattern) || patternProblem(pattern)) continue;
+          if (isAnchored(pattern) || patternProblem(pattern)) continue;
           yield {
             field: `${modulesPath}.allowed[${index}]`,
             message: "without ^, this also matches inside anyone else's URL",

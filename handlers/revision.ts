@@ -6,6 +6,7 @@ import { defineHandler, isLabelValue, type Fault, type Handler, type Reader } fr
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
+import { outputFaults, valueFromFaults } from "./checks/run-spec.ts";
 
 export function revisionHandler(updateProtection: boolean): Handler<Revision> {
   return defineHandler(Revision, {
@@ -75,6 +76,14 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
             ? { field: "spec", message: `it cannot change while used by ${describeObjects(found)}` }
             : undefined;
         },
+      },
+      {
+        id: "revision/template",
+        severity: "warn",
+        description: "The outputs and `valueFrom` entries of `spec.configuration` would pass in a Configuration.",
+        fix: "Correct it, or the Configurations made from it may be refused.",
+        check: ({ object: { spec } }) =>
+          [outputFaults, valueFromFaults].flatMap((faultsOf) => faultsOf(spec?.configuration, "spec.configuration")),
       },
       {
         id: "revision/input-repeated",

@@ -46,3 +46,11 @@ export async function moduleRefusal(
   const who = tried.length === 1 ? `Policy ${names}, which allows` : `Policies ${names}, which allow`;
   return { field: "spec.module", message: `the module is not allowed by ${who} ${patterns}` };
 }
+
+/** The stored Policies whose effect on any Configuration cannot be known. */
+export async function policyRefusals(cluster: Reader): Promise<Fault[]> {
+  return Policies.of(await cluster.list(Policy)).unparsable.map(({ policy, fault }) => ({
+    field: "spec.module",
+    message: `Policy ${policy} cannot be applied: in its ${fault.field}, ${fault.message}`,
+  }));
+}

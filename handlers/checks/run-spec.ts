@@ -17,14 +17,13 @@ export function runSpecRules(prefix: string, allowAutoApproval: boolean): Rule<K
       id: `${prefix}/outputs`,
       description: "The outputs Secret has a name, and each key is a name or two names joined by a colon.",
       fix: "Name the Secret, and write each key as OUTPUT or OUTPUT:NEW_NAME.",
-      check: ({ object: { spec } }) =>
-        spec?.writeConnectionSecretToRef && outputFaults(spec.writeConnectionSecretToRef),
+      check: ({ object: { spec } }) => outputFaults(spec, "spec"),
     },
     {
       id: `${prefix}/value-from`,
       description: "Each `valueFrom` entry has exactly one source and a key. One that reads a Secret also has a name.",
       fix: "Give context and key, or secret, key and name.",
-      check: ({ object: { spec } }) => spec?.valueFrom && valueFromFaults(spec.valueFrom),
+      check: ({ object: { spec } }) => valueFromFaults(spec, "spec"),
     },
     {
       id: `${prefix}/auto-approval`,
@@ -40,8 +39,9 @@ export function runSpecRules(prefix: string, allowAutoApproval: boolean): Rule<K
   ];
 }
 
-function outputFaults(outputs: NonNullable<RunSpec["writeConnectionSecretToRef"]>): Fault[] {
-  const path = "spec.writeConnectionSecretToRef";
+export function outputFaults(spec: RunSpec | undefined, specPath: string): Fault[] {
+  const [outputs, path] = [spec?.writeConnectionSecretToRef, `${specPath}.writeConnectionSecretToRef`];
+  if (!outputs) return [];
   const faults = blankFields(outputs, path, "name");
   outputs.keys?.forEach((key, index) => {
     if (/^[^:]+(?::[^:]+)?$/.test(key)) return;
@@ -51,11 +51,11 @@ function outputFaults(outputs: NonNullable<RunSpec["writeConnectionSecretToRef"]
   return faults;
 }
 
-function valueFromFaults(entries: NonNullable<RunSpec["valueFrom"]>): Fault[] {
+export function valueFromFaults(spec: RunSpec | undefined, specPath: string): Fault[] {
   const faults: Fault[] = [];
-  entries.forEach((entry, index) => {
+  spec?.valueFrom?.forEach((entry, index) => {
     const [hasContext, hasSecret] = [entry.context !== undefined, entry.secret !== undefined];
-    const field = `spec.valueFrom[${index}]`;
+    const field = `${specPath}.valueFrom[${index}]`;
     if (hasContext === hasSecret)
       faults.push({ field, message: hasSecret ? "it has both context and secret" : "it has no context or secret" });
     faults.push(

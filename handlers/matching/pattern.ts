@@ -44,7 +44,7 @@ const maxLead = 256;
 
 /** Reads a pattern's plain beginning. It may give less than it could, but never more. */
 export function leadOf(pattern: string): Lead {
-  if (mayAlternateAtTop(pattern)) return { anchored: false, text: "" };
+  if (branchesOf(pattern)?.length !== 1) return { anchored: false, text: "" };
   let position = /^(?:\^|\\A)/.exec(pattern)?.[0].length ?? 0;
   const anchored = position > 0;
   let text = "";
@@ -60,13 +60,25 @@ export function leadOf(pattern: string): Lead {
   return { anchored, text: isLastCertain ? text : text.slice(0, -1) };
 }
 
-function mayAlternateAtTop(pattern: string): boolean {
-  if (!pattern.includes("|")) return false;
-  if (pattern.includes("\\Q") || pattern.length > 4096) return true;
+// An anchor may sit behind flags and opening groups.
+const anchorFirst = /^(?:\(\?[a-zA-Z-]+\)|\((?:\?[a-zA-Z-]*:|\?P?<\w+>)?)*(?:\^|\\A)/;
+
+/** Whether each alternative of the pattern begins with an anchor. */
+export function isAnchored(pattern: string): boolean {
+  return (branchesOf(pattern) ?? [pattern]).every((branch) => anchorFirst.test(branch));
+}
+
+/** The pattern's top-level alternatives, with escapes and classes blanked out. Undefined when they cannot be told. */
+function branchesOf(pattern: string): string[] | undefined {
+  if (!pattern.includes("|")) return [pattern];
+  if (pattern.includes("\\Q") || pattern.length > 4096) return undefined;
+  const unescaped = pattern.replace(/\\./gs, (escape) => (escape === "\\A" ? "^" : "x"));
+  const branches = [""];
   let depth = 0;
-  for (const character of pattern.replace(/\\./gs, "x").replace(/\[\^?\]?(?:\[:\^?\w+:\]|[^\]])*\]/g, "x")) {
-    if (character === "|" && depth <= 0) return true;
+  for (const character of unescaped.replace(/\[\^?\]?(?:\[:\^?\w+:\]|[^\]])*\]/g, "x")) {
     depth += character === "(" ? 1 : character === ")" ? -1 : 0;
+    if (character === "|" && depth <= 0) branches.push("");
+    else branches[branches.length - 1] += character;
   }
-  return false;
+  return branches;
 }

@@ -101,6 +101,29 @@ test("9007199254740993 survives, untouched or merged, and changing it by one is 
   expect((await api.patch(configuration("big"), { metadata: { labels: { a: "b" } } })).ok).toBe(true);
 });
 
+test("a status of the wrong type, which the API server discards, does not turn the mutations off", async () => {
+  await api.given(defaulting("house", { encrypted: true }));
+  const evasion = { spec: { variables: { encrypted: false } }, status: { conditions: [null] } };
+  const created = await api.create({ ...configuration("c", evasion.spec), status: evasion.status });
+  const updated = await api.patch(configuration("c"), evasion);
+  expect([created, updated].map(({ body }) => body.spec.variables)).toEqual([{ encrypted: true }, { encrypted: true }]);
+  for (const object of [revision("r"), cloudResource("order")]) {
+    const { body } = await api.create({ ...object, status: evasion.status });
+    expect(body.metadata.labels).toMatchObject({ "terraform.appvia.io/plan": "queue" });
+  }
+});
+
+test("a Plan that cannot be written shows on its Revisions, until it can", async () => {
+  const ready = (expected: object) =>
+    eventually(async () => expect((await api.get(revision("r"))).body.status?.conditions).toMatchObject([expected]));
+  proxy.intercept = ({ method, url }, response) =>
+    method === "POST" && url.includes("/plans") && Boolean(response.writeHead(403).end('{"message":"no quota"}'));
+  await api.given(revision("r", "unwritable"));
+  await ready({ status: "False", reason: "Error", detail: "create Plan unwritable: no quota" });
+  proxy.intercept = undefined;
+  await ready({ status: "True" });
+});
+
 test("a hung API server gives an error that names the lookup, before the timeout, and is counted", async () => {
   const failedBefore = await lookups("failed");
   await api.given(provider("aws"), allowing("fence", ["^nothing"]));

@@ -140,6 +140,42 @@ test.each<[string, any, ...string[]]>([
     { object: allowing("p", ["^a", "(?i)^b", "c"]) },
     "warn policy/pattern-anchored allowed[2]",
   ],
+  [
+    "an unanchored alternative",
+    { object: allowing("p", ["^a|\\Ab", "^(a|b)[|]", "^a|b"]) },
+    "warn policy/pattern-anchored allowed[2]",
+  ],
+  [
+    "an empty half in Checkov's selector",
+    { object: policy("p", { constraints: { checkov: { selector: { namespace: {} } } } }) },
+    "warn policy/selector-empty",
+  ],
+  [
+    "a template with a bad output",
+    {
+      object: revision("r", "queue", "1", {
+        configuration: { module: "m", writeConnectionSecretToRef: { name: "s", keys: ["url:"] } },
+      }),
+    },
+    "warn revision/template spec.configuration.writeConnectionSecretToRef.keys[0]",
+  ],
+  [
+    "an order under a stored Policy that cannot be parsed",
+    { object: cloudResource("o"), cluster: [revision("r"), defaulting("broken", { a: 1 }, { modules: ["("] })] },
+    "warn cloudresource/configuration-admissible Policy broken",
+  ],
+  [
+    "releasing a Configuration that plan labels would bring under a Policy",
+    {
+      oldObject: configuration(
+        "c",
+        { plan: { name: "queue", revision: "1" } },
+        { deletionTimestamp: "now", finalizers: ["a"] },
+      ),
+      object: configuration("c", { plan: { name: "queue", revision: "1" } }, { deletionTimestamp: "now" }),
+      cluster: [allowing("p", [], { resource: { matchLabels: { "terraform.appvia.io/plan": "queue" } } })],
+    },
+  ],
   ["an empty half in a Policy", { object: allowing("p", ["^a"], { resource: {} }) }, "warn policy/selector-empty"],
   [
     "empty secrets as a default's only content",

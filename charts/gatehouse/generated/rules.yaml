@@ -45,6 +45,7 @@ relaxable:
   - revision/dependencies
   - revision/inputs
   - revision/update-in-use
+  - revision/template
   - revision/input-repeated
   - revision/version-respelled
   - revision/in-use
