@@ -80,9 +80,15 @@ export function isOffered(revision: Revision): revision is OfferedRevision {
   return revision.spec !== undefined && !revision.metadata.deletionTimestamp;
 }
 
-/** The Revisions on offer, oldest version first. */
-export function offeredInOrder(revisions: readonly Revision[]): OfferedRevision[] {
-  return revisions.filter(isOffered).sort((a, b) => compareVersions(a.spec.plan.revision, b.spec.plan.revision));
+const inOrder = new WeakMap<readonly Revision[], readonly OfferedRevision[]>();
+
+/** The Revisions on offer, oldest version first. A cache's list is sorted once a change. */
+export function offeredInOrder(revisions: readonly Revision[]): readonly OfferedRevision[] {
+  const sorted =
+    inOrder.get(revisions) ??
+    revisions.filter(isOffered).sort((a, b) => compareVersions(a.spec.plan.revision, b.spec.plan.revision));
+  inOrder.set(revisions, sorted);
+  return sorted;
 }
 
 /** Versions are matched as text: 1.4.0 and v1.4.0 are different. */

@@ -23,6 +23,13 @@ export function isVersion(text: string): boolean {
   return parse(text) !== undefined;
 }
 
+/** The same for every spelling of one version. */
+export function canonicalVersion(text: string): string {
+  const version = parse(text);
+  const prerelease = version?.prerelease.map((part) => (/^\d+$/.test(part) ? BigInt(part) : part));
+  return version ? `${version.numbers.join(".")} ${prerelease?.join(".")}` : text;
+}
+
 /** Semantic version order. Text that is no version comes before all that are. */
 export function compareVersions(left: string, right: string): number {
   const [a, b] = [parse(left), parse(right)];

@@ -53,15 +53,14 @@ async function derive(name: string, plan: Plan | undefined, context: PassContext
 async function writePlan(
   name: string,
   stored: Plan | undefined,
-  offered: OfferedRevision[],
+  offered: readonly OfferedRevision[],
   context: PassContext,
 ): Promise<void> {
   const { cluster } = context;
   // A restore can leave two Revisions with one version. The first by name is the one that admission uses too.
   const entries = offered.map(({ metadata, spec }) => ({ name: metadata.name, revision: spec.plan.revision }));
-  const revisions = entries.filter(
-    ({ revision }, index) => entries.findIndex((entry) => entry.revision === revision) === index,
-  );
+  const listed = new Set<string>();
+  const revisions = entries.filter(({ revision }) => !listed.has(revision) && listed.add(revision));
   let plan = stored ?? (await cluster.create(Plan, { metadata: { name }, spec: { revisions } }));
   if (!sameJson(plan.spec?.revisions, revisions)) {
     const old = plan;
@@ -97,7 +96,11 @@ function announceRemovals(plan: Plan, kept: ReadonlySet<string>, { recordEvent }
 }
 
 /** Tells the Revisions why their Plan is behind, unless this pass only lost a race. */
-async function reportFailure(offered: OfferedRevision[], error: unknown, context: PassContext): Promise<never> {
+async function reportFailure(
+  offered: readonly OfferedRevision[],
+  error: unknown,
+  context: PassContext,
+): Promise<never> {
   if (error instanceof ApiError && ![0, 404, 409].includes(error.status)) {
     const readiness = { name: "Ready", ready: false, message: "The Plan could not be written", detail: error.message };
     for (const revision of offered) await writeStatus(Revision, revision, readiness, {}, context);

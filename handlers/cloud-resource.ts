@@ -146,7 +146,7 @@ function unknownPlan(name: string): Fault {
   return { field: "spec.plan.name", message: `no Revision offers a plan named ${name}` };
 }
 
-async function offered(plan: string, cluster: Reader): Promise<OfferedRevision[]> {
+async function offered(plan: string, cluster: Reader): Promise<readonly OfferedRevision[]> {
   return offeredInOrder(await cluster.list(Revision, { where: revisionsOfPlan(plan), expect: "some" }));
 }
 

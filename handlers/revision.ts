@@ -1,12 +1,16 @@
 import { CloudResource, cloudResourcesOfVersion } from "../apis/cloud-resource.ts";
 import { annotations, isMarked, labels } from "../apis/keys.ts";
-import { offeredInOrder, planVersionKey, Revision, revisionsOfPlan } from "../apis/revision.ts";
-import { compareVersions, isVersion } from "../apis/version.ts";
-import { defineHandler, isLabelValue, type Fault, type Handler, type Reader } from "../index.ts";
+import type { PlanRef } from "../apis/references.ts";
+import { isOffered, planVersionKey, Revision } from "../apis/revision.ts";
+import { canonicalVersion, isVersion } from "../apis/version.ts";
+import { defineHandler, defineIndex, isLabelValue, type Fault, type Handler, type Reader } from "../index.ts";
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
 import { outputFaults, valueFromFaults } from "./checks/run-spec.ts";
+
+const spellingKey = ({ name, revision }: PlanRef): string => `${name} ${canonicalVersion(revision)}`;
+const revisionsSpelling = defineIndex(Revision, ({ spec }) => [spec && spellingKey(spec.plan)]);
 
 export function revisionHandler(updateProtection: boolean): Handler<Revision> {
   return defineHandler(Revision, {
@@ -106,16 +110,14 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
           "No other Revision of the plan has the same version in another spelling, such as `v1.4` for `1.4.0`.",
         fix: "CloudResources must match the spelling exactly, so keep to one.",
         async check({ object: { metadata, spec } }, cluster) {
-          if (!spec || !isVersion(spec.plan.revision)) return;
-          const { name, revision } = spec.plan;
-          const twin = offeredInOrder(
-            await cluster.list(Revision, { where: revisionsOfPlan(name), expect: "none" }),
-          ).find((other) => {
-            const theirs = other.spec.plan.revision;
-            return (
-              other.metadata.name !== metadata.name && theirs !== revision && compareVersions(theirs, revision) === 0
-            );
+          if (!spec) return;
+          const spellings = await cluster.list(Revision, {
+            where: revisionsSpelling(spellingKey(spec.plan)),
+            expect: "none",
           });
+          const twin = spellings
+            .filter(isOffered)
+            .find((other) => other.metadata.name !== metadata.name && other.spec.plan.revision !== spec.plan.revision);
           return (
             twin && {
               field: "spec.plan.revision",

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compareVersions, isVersion } from "../../apis/version.ts";
+import { canonicalVersion, compareVersions, isVersion } from "../../apis/version.ts";
 import { seeded } from "../support/arbitraries.ts";
 
 test.each(["1", "v1.4", "01.2.3", "1.0.0-rc.01", "1.2.3+b7", "9223372036854775807", "1-a-b"])(
@@ -40,5 +40,6 @@ test("any shuffle sorts into semantic order", () => {
 });
 
 test("spellings of one version tie", () => {
+  expect(new Set(["v1.4-rc.1", "01.4.0-rc.01", "1.4.0-rc.1+a", "1.4.0"].map(canonicalVersion)).size).toBe(2);
   expect([compareVersions("v1.4", "1.4.0"), compareVersions("01.4.0+a", "1.4.0+b")]).toEqual([0, 0]);
 });
