@@ -16,6 +16,19 @@ const requiredKeys = new Map<string, readonly string[]>([
   ["azurestack", azureKeys],
 ]);
 
+const knownKeys = [...awsKeys, ...azureKeys, ...googleKeys];
+
+/** Secrets with only the keys that are checked. The same namespace holds Terraform state, which can be very large. */
+export const CredentialSecret: typeof kinds.Secret = {
+  ...kinds.Secret,
+  trim: ({ apiVersion, kind, metadata: { name, namespace, uid, resourceVersion }, data = {} }) => ({
+    apiVersion,
+    kind,
+    metadata: { name, namespace, uid, resourceVersion },
+    data: Object.fromEntries(Object.entries(data).filter(([key]) => knownKeys.includes(key))),
+  }),
+};
+
 /** The Secret to check. One outside the controller's namespace is never read. */
 export function secretOf({ spec }: Provider, namespace: string): string | undefined {
   return (spec?.secretRef?.namespace === namespace && spec.secretRef.name) || undefined;
@@ -34,7 +47,7 @@ export async function credentialFaults(
   const faults: Fault[] = [];
   const [secretName, accountName] = [secretOf(provider, namespace), serviceAccountOf(provider)];
   if (secretName) {
-    const secret = await cluster.get(kinds.Secret, { namespace, name: secretName });
+    const secret = await cluster.get(CredentialSecret, { namespace, name: secretName });
     const problem = secret ? keyProblem(provider, secret.data ?? {}) : "does not exist";
     const fix = secret ? `Correct it, or annotate the Provider with ${annotations.skipChecks}=true.` : "Create it.";
     if (problem) faults.push({ field: "spec.secretRef", message: `Secret ${namespace}/${secretName} ${problem}`, fix });

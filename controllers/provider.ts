@@ -1,5 +1,5 @@
 import { annotations } from "../apis/keys.ts";
-import { credentialFaults, secretOf, serviceAccountOf } from "../apis/provider-credentials.ts";
+import { credentialFaults, CredentialSecret, secretOf, serviceAccountOf } from "../apis/provider-credentials.ts";
 import { Provider } from "../apis/provider.ts";
 import {
   defineController,
@@ -32,7 +32,7 @@ export function providerController(namespace: string): Controller {
     workers: 10,
     filter: when.or(when.generationChanged, when.annotationChanged(annotations.skipChecks)),
     triggers: [
-      triggerOn(kinds.Secret, (provider) => secretOf(provider, namespace)),
+      triggerOn(CredentialSecret, (provider) => secretOf(provider, namespace)),
       triggerOn(kinds.ServiceAccount, serviceAccountOf),
     ],
     async reconcile(provider, context) {

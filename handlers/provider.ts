@@ -1,7 +1,7 @@
 import { CloudResource, cloudResourcesOfProvider, cloudResourcesOfVersion } from "../apis/cloud-resource.ts";
 import { Configuration, configurationsOfProvider } from "../apis/configuration.ts";
 import { annotations, isMarked } from "../apis/keys.ts";
-import { credentialFaults } from "../apis/provider-credentials.ts";
+import { credentialFaults, CredentialSecret } from "../apis/provider-credentials.ts";
 import { Provider } from "../apis/provider.ts";
 import { Revision, revisionsOfProvider } from "../apis/revision.ts";
 import {
@@ -22,7 +22,7 @@ import { emptyHalves, missedHalf, selectorFaults, type Labels } from "./matching
 export function providerHandler(namespace: string): Handler<Provider> {
   return defineHandler(Provider, {
     reads: [
-      { kind: kinds.Secret, namespace },
+      { kind: CredentialSecret, namespace },
       { kind: kinds.ServiceAccount, namespace },
       kinds.Namespace,
       Configuration,

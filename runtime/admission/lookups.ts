@@ -32,6 +32,8 @@ export class Lookups {
   readonly #caches: Caches;
   readonly #pending = new Map<Cache, PendingWrites>();
   readonly #counts = new Map<Kind, Record<Outcome, number>>();
+  readonly #numbers = new WeakMap<Kind, number>();
+  #lastNumber = 0;
 
   constructor(live: Reader, caches: Caches, metrics: MetricsRegistry) {
     this.live = live;
@@ -72,6 +74,12 @@ export class Lookups {
     return pending && !pending.has(wanted.name === undefined ? undefined : (wanted as ObjectRef)) ? cache : undefined;
   }
 
+  /** Tells apart declarations of one kind, which may trim its objects differently. */
+  numberOf(kind: Kind): number {
+    if (!this.#numbers.has(kind)) this.#numbers.set(kind, ++this.#lastNumber);
+    return this.#numbers.get(kind) as number;
+  }
+
   count(kind: Kind, outcome: Outcome): void {
     let counts = this.#counts.get(kind);
     if (!counts) this.#counts.set(kind, (counts = { cached: 0, live: 0, failed: 0 }));
@@ -100,7 +108,7 @@ export class ReviewLookups {
 
   /** `what` names the read in errors, and decides who may share it. */
   readLive<T>(kind: Kind, what: string, purpose: Purpose, fetch: (live: Reader) => Promise<T>): Promise<T> {
-    const key = `${kind.apiVersion} ${what}`;
+    const key = `${this.lookups.numberOf(kind)} ${what}`;
     let read = (this.#reads ??= new Map()).get(key) as Promise<T> | undefined;
     if (!read) {
       read = this.lookups.shared.read(key, this.#arrived, async () => deepFreeze(await fetch(this.lookups.live)));

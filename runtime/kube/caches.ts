@@ -57,7 +57,7 @@ export class Caches {
   open<T extends KubeObject>(source: Source<T>): Cache<T> {
     const { kind, namespace, name, labels } = scoped(source);
     const scope = { namespace: kind.scope === "Namespaced" ? namespace : undefined, name, labels };
-    const existing = this.of(kind).find((cache) => sameJson(cache.scope, scope));
+    const existing = this.#of(kind).find((cache) => sameJson(cache.scope, scope));
     if (existing) return existing;
     const cache = new Cache(kind, scope, this.#log);
     this.#byKind.set(kind.kind, [...(this.#byKind.get(kind.kind) ?? []), cache as unknown as Cache]);
@@ -65,17 +65,13 @@ export class Caches {
     return cache;
   }
 
-  of<T extends KubeObject>(kind: Kind<T>): Cache<T>[] {
-    return (this.#byKind.get(kind.kind) ?? []).filter((cache) => sameKind(cache.kind, kind)) as unknown as Cache<T>[];
-  }
-
   /** A cache that holds everything `wanted` asks for and is up to date, if there is one. */
   covering<T extends KubeObject>(kind: Kind<T>, wanted: Scope): Cache<T> | undefined {
-    for (const cache of this.#byKind.get(kind.kind) ?? []) {
+    for (const cache of this.#of(kind)) {
       const { namespace, name, labels } = cache.scope;
-      if (!cache.current || cache.kind.apiVersion !== kind.apiVersion) continue;
+      if (!cache.current) continue;
       if ((namespace && namespace !== wanted.namespace) || (name && name !== wanted.name)) continue;
-      if (!labels || sameJson(labels, wanted.labels)) return cache as unknown as Cache<T>;
+      if (!labels || sameJson(labels, wanted.labels)) return cache;
     }
     return undefined;
   }
@@ -83,5 +79,11 @@ export class Caches {
   async stop(): Promise<void> {
     this.#stop.abort();
     await Promise.all(this.#runs);
+  }
+
+  // A cache of trimmed objects is no use to a reader that trims differently, or not at all.
+  #of<T extends KubeObject>(kind: Kind<T>): Cache<T>[] {
+    const named = (this.#byKind.get(kind.kind) ?? []) as unknown as Cache<T>[];
+    return named.filter((cache) => sameKind(cache.kind, kind) && cache.kind.trim === kind.trim);
   }
 }

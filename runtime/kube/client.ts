@@ -38,7 +38,8 @@ const patchTypes = {
   json: "application/json-patch+json",
 };
 const metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-const pageSize = "500";
+// A page is held in memory several times over, and Secrets and ConfigMaps often hold whole files.
+const pageSizes = { usual: "500", bulky: "20" };
 const watchGraceMs = 5000;
 
 /** Typed, uncached calls to the API server. */
@@ -68,12 +69,14 @@ export class Client {
   }
 
   async *pages<T extends KubeObject>(kind: Kind<T>, scope: Scope = {}, form?: "metadata"): AsyncGenerator<Page<T>> {
+    const isBulky = !form && !kind.group && ["Secret", "ConfigMap"].includes(kind.kind);
+    const limit = isBulky ? pageSizes.bulky : pageSizes.usual;
     let token: string | undefined;
     do {
       const page: Page<T> = await this.call({
         action: `list ${resourceName(kind)}`,
         path: collectionPath(kind, scope.namespace),
-        query: { ...scopeQuery(scope), limit: pageSize, continue: token },
+        query: { ...scopeQuery(scope), limit, continue: token },
         accept: form && metadataOnly,
       });
       // Items of built-in lists come without these two fields, and an empty metadata list has null for its items.

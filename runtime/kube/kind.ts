@@ -47,7 +47,7 @@ export interface Kind<T extends KubeObject = KubeObject> extends Readonly<KindNa
   readonly hasStatus: boolean;
   /** @internal */
   readonly definition?: Definition;
-  /** Cuts an object down to what lookups and controllers need of it. */
+  /** Cuts an object down to what lookups and controllers need. For any kind: `{ ...kinds.Secret, trim }`. */
   trim?(object: T): T;
 }
 

@@ -1,5 +1,5 @@
 import { cloneJson } from "./json.ts";
-import type { Kind } from "./kind.ts";
+import { sameKind, type Kind } from "./kind.ts";
 import type { KubeObject, ObjectRef } from "./object.ts";
 import { slim, type Query, type Reader } from "./reader.ts";
 import { Store } from "./store.ts";
@@ -7,7 +7,7 @@ import { Store } from "./store.ts";
 /** Answers from a set of objects, exactly as a cache of them would. */
 export class MemoryReader implements Reader {
   readonly #objects: readonly KubeObject[];
-  readonly #stores = new Map<string, Store<KubeObject>>();
+  readonly #stores = new Map<Kind, Store<KubeObject>>();
 
   constructor(objects: readonly KubeObject[]) {
     this.#objects = objects;
@@ -22,13 +22,11 @@ export class MemoryReader implements Reader {
   }
 
   #store<T extends KubeObject>(kind: Kind<T>): Store<T> {
-    const id = `${kind.apiVersion} ${kind.kind}`;
-    let store = this.#stores.get(id);
+    let store = this.#stores.get(kind);
     if (!store) {
-      this.#stores.set(id, (store = new Store()));
+      this.#stores.set(kind, (store = new Store()));
       for (const object of this.#objects) {
-        if (`${object.apiVersion} ${object.kind}` === id)
-          store.put(object.metadata, cloneJson(slim(kind, object as T)));
+        if (sameKind(object, kind)) store.put(object.metadata, cloneJson(slim(kind, object as T)));
       }
     }
     return store as unknown as Store<T>;

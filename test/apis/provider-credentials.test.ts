@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { credentialFaults } from "../../apis/provider-credentials.ts";
+import { credentialFaults, CredentialSecret } from "../../apis/provider-credentials.ts";
 import { MemoryReader } from "../../runtime/kube/memory-reader.ts";
 import { awsKeys, home, provider, secret } from "../support/objects.ts";
 
@@ -24,4 +24,10 @@ test.each([
   const cluster = new MemoryReader(keys ? [secret("keys", keys)] : []);
   const faults = await credentialFaults(provider("p", { provider: cloud }, { annotations }), home, cluster);
   expect(faults.map(({ message }) => message)).toEqual(problem ? [expect.stringContaining(problem)] : []);
+});
+
+test("of a Secret, only the keys that are checked are kept", async () => {
+  const cluster = new MemoryReader([secret("keys", { ...awsKeys, tfstate: "large" })]);
+  const kept = await cluster.get(CredentialSecret, { namespace: home, name: "keys" });
+  expect(Object.keys(kept?.data ?? {})).toEqual(Object.keys(awsKeys));
 });

@@ -159,6 +159,16 @@ test("label edits and status writes start no pass, and other conditions are left
   expect(await eventsOf("calm")).toMatchObject([{ reason: "Ready", count: 1 }]);
 });
 
+test("a Provider's Secret is found among many large ones, which are listed a few at a time", async () => {
+  const states = Array.from({ length: 25 }, (_, index) => secret(`a-state-${index}`, { tfstate: "x".repeat(100_000) }));
+  await api.given(...states, secret("z-last"), withSecret("z-last"));
+  await becomes("z-last", "True");
+  const lists = proxy.requests.filter(
+    ({ method, url, isWatch }) => method === "GET" && !isWatch && url.includes("/secrets?"),
+  );
+  expect(new Set(lists.map(({ url }) => /limit=(\d+)/.exec(url)![1]))).toEqual(new Set(["20"]));
+});
+
 test("Secrets are read in the controller's namespace only", async () => {
   await api.given(
     provider("stray", { source: "injected", serviceAccount: "runner", secretRef: { name: "x", namespace: "default" } }),
