@@ -22,7 +22,7 @@ export interface Route {
 const mebibyte = 1024 * 1024;
 /** An update's review holds two objects of up to 3 MiB. */
 const maxReviewBytes = 7 * mebibyte;
-export const maxBytesInFlight = 64 * mebibyte;
+export const maxBytesInFlight = 32 * mebibyte;
 const maxDepth = 128;
 const defaultTimeoutMs = 10_000;
 

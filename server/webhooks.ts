@@ -125,7 +125,7 @@ function routesOf({ assembly }: ProcessParts, reviewer: Reviewer): Route[] {
   if (convertible.length === 0) return routes;
   // A conversion review can hold a whole list.
   const answer = async (body: unknown): Promise<string> => answerConversion(convertible, body);
-  return [...routes, { path: conversionPath, answer, maxBodyBytes: maxBytesInFlight / 2 }];
+  return [...routes, { path: conversionPath, answer, maxBodyBytes: maxBytesInFlight }];
 }
 
 function bundleTargets({ assembly, options }: ProcessParts): BundleTarget[] {

@@ -2,6 +2,9 @@ import { parse as parseLossless, stringify as stringifyLossless } from "lossless
 
 export type JsonObject = Record<string, unknown>;
 
+// The API server stores nesting that would overflow the stack, and one such object must not break a whole list.
+const deepest = 1000;
+
 export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
@@ -19,7 +22,7 @@ export function setOwn(object: JsonObject, key: string, value: unknown): void {
 /** Parses JSON. Whole numbers that a double would round, and that fit Kubernetes' int64, become bigints. */
 export function parseJson(text: string, maxDepth = Infinity): unknown {
   const value: unknown = JSON.parse(text);
-  if (!mayBeRounded(value, maxDepth, maxDepth)) return value;
+  if (!mayBeRounded(value, 0, maxDepth)) return value;
   return parseLossless(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue });
 }
 
@@ -31,18 +34,19 @@ export function parseNumber(digits: string): number | bigint {
 }
 
 // One walk serves both checks, since it is on the path of every review.
-function mayBeRounded(value: unknown, depthLeft: number, maxDepth: number): boolean {
+function mayBeRounded(value: unknown, depth: number, maxDepth: number): boolean {
   if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
   if (typeof value !== "object" || value === null) return false;
-  if (depthLeft === 0) throw new RangeError(`nested more than ${maxDepth} levels deep`);
+  if (depth === deepest) return false;
+  if (depth === maxDepth) throw new RangeError(`nested more than ${maxDepth} levels deep`);
   let found = false;
   if (Array.isArray(value)) {
-    for (const item of value) found = mayBeRounded(item, depthLeft - 1, maxDepth) || found;
+    for (const item of value) found = mayBeRounded(item, depth + 1, maxDepth) || found;
     return found;
   }
   for (const key in value) {
     const item = (value as JsonObject)[key];
-    if (typeof item !== "string") found = mayBeRounded(item, depthLeft - 1, maxDepth) || found;
+    if (typeof item !== "string") found = mayBeRounded(item, depth + 1, maxDepth) || found;
   }
   return found;
 }
@@ -79,7 +83,12 @@ export function cloneJson<T>(value: T): T {
 }
 
 export function deepFreeze<T>(value: T): T {
-  if (typeof value !== "object" || value === null || Object.isFrozen(value)) return value;
-  for (const item of Object.values(value)) deepFreeze(item);
-  return Object.freeze(value);
+  freezeFrom(value, 0);
+  return value;
+}
+
+function freezeFrom(value: unknown, depth: number): void {
+  if (typeof value !== "object" || value === null || Object.isFrozen(value) || depth === deepest) return;
+  for (const item of Object.values(value)) freezeFrom(item, depth + 1);
+  Object.freeze(value);
 }

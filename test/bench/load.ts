@@ -47,8 +47,10 @@ function cpuMicrosOf(pid: number | undefined): number {
   return (Number(user) + Number(system)) * 10_000;
 }
 
-export function residentMiB(pid: number | undefined): number {
-  return pid ? Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) / 1024 : NaN;
+export function residentMiB(pid: number | undefined, line: "VmRSS" | "VmHWM" = "VmRSS"): number {
+  return pid
+    ? Number(new RegExp(`${line}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) / 1024
+    : NaN;
 }
 
 let sent = 100_000_000;
@@ -56,7 +58,7 @@ let sent = 100_000_000;
 /** One round of load. A single wrong or missing reply fails the benchmark. */
 export async function round(
   server: Server,
-  { path, body, allowed }: Workload,
+  { path, body, allowed, mayShed = false }: Workload,
   seconds: number,
   connections = 16,
 ): Promise<Figures> {
@@ -69,6 +71,7 @@ export async function round(
     body,
     String(allowed),
     String(sent),
+    String(mayShed),
   ]);
   const { requests, micros, p50, p99, failed } = JSON.parse(/^RESULT (.*)$/m.exec(stdout)![1]!);
   if (failed > 0 || requests === 0)

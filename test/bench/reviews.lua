@@ -1,4 +1,4 @@
--- Sends one review, with a new number wherever it says @N@, and checks every reply.
+-- Sends one review, with a new number wherever it says @N@ and so many bytes for @PAD123@, and checks every reply.
 local threads = {}
 function setup(thread) table.insert(threads, thread) end
 
@@ -6,8 +6,10 @@ local pieces, headers, expected, count = {}, { ["Content-Type"] = "application/j
 wrong = 0
 
 function init(args)
-  for piece in (args[1] .. "@N@"):gmatch("(.-)@N@") do table.insert(pieces, piece) end
+  local review = args[1]:gsub("@PAD(%d+)@", function(size) return ("x"):rep(tonumber(size)) end)
+  for piece in (review .. "@N@"):gmatch("(.-)@N@") do table.insert(pieces, piece) end
   expected, count = '"allowed":' .. args[2], tonumber(args[3])
+  mayShed = args[4] == "true"
 end
 
 function request()
@@ -16,6 +18,7 @@ function request()
 end
 
 function response(status, _, body)
+  if status == 429 and mayShed then return end
   local right = status == 200 and body:find(expected, 1, true) and body:find('"uid":"bench-', 1, true)
   if not right or body:find("not checked", 1, true) then wrong = wrong + 1 end
 end

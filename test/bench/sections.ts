@@ -210,4 +210,32 @@ const scale: Section = async (rig, { seconds, nodeFlags }) => {
   return { table };
 };
 
-export const sections: Record<string, Section> = { verdicts, footprint, reconcile, scale };
+const memory: Section = async (rig, { nodeFlags }) => {
+  const table = [["Situation", "Peak MiB"]];
+  const peakOf = async (name: string, work: (service: Server) => Promise<unknown>) => {
+    const service = await rig.startService(nodeFlags);
+    await rig.serviceReady();
+    await work(service);
+    table.push([name, fixed(residentMiB(service.pid, "VmHWM"))]);
+    await service.stop();
+  };
+  await rig.removeWebhooks();
+  await tenAtATime(0, 200, (index) => rig.api.given(benchPolicy(index)));
+  await peakOf("600 callers, with 2 kB reviews that are denied", (service) =>
+    round(service, workloads.flood(0), 15, 600),
+  );
+  await peakOf("40 callers, with 3 MB reviews that are denied", (service) =>
+    round(service, workloads.flood(3e6), 15, 40),
+  );
+  await tenAtATime(0, 500, (index) => rig.api.given(secret(`state-${index}`, { tfstate: "x".repeat(400_000) })));
+  await peakOf("Starting beside 500 Secrets of 400 kB", () =>
+    until(
+      "they are cached",
+      async () => (await rig.metric("gatehouse_cache_objects", { resource: "secrets" })) >= 500,
+      200,
+    ),
+  );
+  return { table };
+};
+
+export const sections: Record<string, Section> = { verdicts, footprint, reconcile, scale, memory };

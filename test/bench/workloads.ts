@@ -23,6 +23,8 @@ export interface Workload {
   /** With @N@ where each request gets a number of its own. */
   body: string;
   allowed: boolean;
+  /** Whether a 429 is a right answer too. */
+  mayShed?: boolean;
 }
 
 /** About 2 kB, as the API server sends for a `kubectl apply`. */
@@ -71,5 +73,10 @@ export const workloads = {
   provider: workload(provider("provider-@N@", { summary: "Credentials for the platform team's own test account" })),
   configuration: (policies: number) => workload(benchConfiguration("queue-@N@", policies)),
   denial: workload(benchConfiguration("queue-@N@", -1), false),
+  /** Denials, since each stays in flight until a live read has confirmed it. It holds the padding twice. */
+  flood: (bytes: number) => ({
+    ...workload(benchConfiguration("queue-@N@", -1, { tfVars: `@PAD${bytes / 2}@` }), false),
+    mayShed: true,
+  }),
   contextDelete: (name: string, allowed: boolean) => workload(context(name), allowed, "DELETE"),
 };

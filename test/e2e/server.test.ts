@@ -110,14 +110,14 @@ describe.concurrent("overload", () => {
     await expect(write).resolves.toMatchObject({ spec: { source: "data" } });
   });
 
-  test("bodies in flight are limited to 64 MiB", async (context) => {
+  test("bodies in flight are limited to 32 MiB", async (context) => {
     const site = await acmeSite(plane, context);
     const replica = await site.replica();
     const release = holdReviews(site);
     const agent = new https.Agent({ keepAlive: true });
     const large = { agent, padding: " ".repeat(6 * 2 ** 20) };
-    const held = Array.from({ length: 10 }, () => replica.review("data", large));
-    await eventually(() => expect(site.hooks.held).toBe(10));
+    const held = Array.from({ length: 5 }, () => replica.review("data", large));
+    await eventually(() => expect(site.hooks.held).toBe(5));
     expect((await replica.review("data", large)).status).toBe(429);
     release();
     await Promise.all(held);
@@ -166,6 +166,7 @@ describe.concurrent("registration", () => {
     const site = await acmeSite(plane, context);
     const proxy = await site.proxy();
     const first = await site.replica({ kubeconfig: proxy.kubeconfig });
+    await eventually(() => expect(first.messages()).toContain("leading"));
     const namespaceSelector = { matchExpressions: [{ key: "control-plane", operator: "DoesNotExist" }] };
     const edited = await site.editConfiguration(
       { op: "replace", path: "/webhooks/0/namespaceSelector", value: namespaceSelector },

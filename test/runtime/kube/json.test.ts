@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { cloneJson, parseJson, sameJson, stringifyJson } from "../../../runtime/kube/json.ts";
+import { cloneJson, deepFreeze, parseJson, sameJson, stringifyJson } from "../../../runtime/kube/json.ts";
 import { mergeDiff, mergePatch } from "../../../runtime/kube/merge-patch.ts";
 import { jsonObjects, seeded } from "../../support/arbitraries.ts";
 
@@ -24,6 +24,11 @@ test("any int64 survives a round trip, beside any key", () => {
     }),
     seeded,
   );
+});
+
+test("the deepest object that the API server stores can be read and cached", () => {
+  const list = deepFreeze(parseJson(`{"name":"a","deep":${"[".repeat(10_000)}${"]".repeat(10_000)}}`)) as any;
+  expect([list.name, Object.isFrozen(list.deep)]).toEqual(["a", true]);
 });
 
 test("nesting is allowed up to the limit", () => {
