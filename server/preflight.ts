@@ -1,20 +1,17 @@
 import { ApiError, hasReason, tolerate } from "../runtime/kube/api-error.ts";
 import { kinds } from "../runtime/kube/builtin-kinds.ts";
 import type { Client } from "../runtime/kube/client.ts";
-import { missingPermissions, type Permission } from "../runtime/kube/permissions.ts";
+import { missingPermissions } from "../runtime/kube/permissions.ts";
 import { Event } from "../runtime/kube/system-kinds.ts";
 import { messageOf, nameList } from "../runtime/telemetry/text.ts";
 import type { ProcessParts } from "./process-parts.ts";
 import { permissionsOf } from "./rbac.ts";
 
-// No namespace can have this name, so only cluster-wide grants apply in it.
-const noNamespace = "no.namespace";
-
 /** Turns what would be a stream of later failures into one error that says what to do. */
 export async function preflight({ assembly, options, clients, log }: ProcessParts): Promise<void> {
   const { name, namespace } = assembly;
   const needed = permissionsOf(assembly, options);
-  const missing = await missingAnywhere(clients.upkeep, needed).catch((cause: unknown) => {
+  const missing = await missingPermissions(clients.upkeep, needed).catch((cause: unknown) => {
     if (!(cause instanceof ApiError)) throw cause;
     throw new Error(`${diagnosis(cause)}: ${cause.message}; check --kubeconfig or KUBECONFIG`, { cause });
   });
@@ -26,16 +23,6 @@ export async function preflight({ assembly, options, clients, log }: ProcessPart
 
   if (needed.some((permission) => permission.namespace === namespace && permission.verbs.includes("create")))
     await ensureNamespace(clients.upkeep, namespace);
-}
-
-// Each namespace is asked about on its own, or a Role in ours would pass for a grant in all of them.
-async function missingAnywhere(client: Client, needed: readonly Permission[]): Promise<string[]> {
-  const namespaces = [...new Set([undefined, ...needed.map(({ namespace }) => namespace)])];
-  const missing = namespaces.map((namespace) => {
-    const here = needed.filter((permission) => permission.namespace === namespace);
-    return missingPermissions(client, here, namespace ?? noNamespace);
-  });
-  return (await Promise.all(missing)).flat();
 }
 
 function diagnosis({ status }: ApiError): string {

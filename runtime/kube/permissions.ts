@@ -23,12 +23,20 @@ export function resourceOf({ kind, subresource }: Permission): string {
   return subresource ? `${kind.plural}/${subresource}` : kind.plural;
 }
 
-/** Describes each permission that the client's identity lacks. `namespace` is where most of the namespaced ones are. */
-export async function missingPermissions(
-  client: Client,
-  needed: readonly Permission[],
-  namespace: string,
-): Promise<string[]> {
+// No namespace can have this name, so only cluster-wide grants apply in it.
+const noNamespace = "no.namespace";
+
+/** Describes each permission that the client's identity lacks. */
+export async function missingPermissions(client: Client, needed: readonly Permission[]): Promise<string[]> {
+  // Each namespace is asked about on its own, or a Role in one would pass for a grant in all of them.
+  const missing = [...new Set([undefined, ...needed.map(({ namespace }) => namespace)])].map((namespace) => {
+    const here = needed.filter((permission) => permission.namespace === namespace);
+    return missingIn(client, here, namespace ?? noNamespace);
+  });
+  return (await Promise.all(missing)).flat();
+}
+
+async function missingIn(client: Client, needed: readonly Permission[], namespace: string): Promise<string[]> {
   const ask = <T>(kind: string, spec: object): Promise<{ status: T }> =>
     client.call({
       action: "check permissions",
