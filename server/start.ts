@@ -115,8 +115,13 @@ class Service {
     };
     const probes = probeServer(assembly.healthChecks, {
       ...assembly.readyChecks,
-      [assembly.name]: () => this.#expectReady(),
+      [assembly.name]: () => {
+        const reason = this.#whyNotReady();
+        if (reason) throw new Error(reason);
+      },
     });
+    const ready = metrics.gauge({ name: "gatehouse_ready", help: "1 while the replica is serving and trusted." });
+    metrics.onScrape(() => ready.set(this.#whyNotReady() ? 0 : 1));
     reportProcess(metrics);
     if (options.healthPort > 0) this.ports.health = await open(probes, options.healthPort, "--health-port");
     if (options.metricsPort > 0)
@@ -124,10 +129,10 @@ class Service {
   }
 
   // Never a call to ourselves, since a Service has no endpoints until we are ready; never cache sync, which may need us.
-  #expectReady(): void {
-    if (this.#stopping.signal.aborted) throw new Error("shutting down");
-    if (!this.#started) throw new Error("starting");
-    if (this.#webhooks?.keeper.trusted === false) throw new Error("a caBundle does not trust our certificate yet");
+  #whyNotReady(): string | undefined {
+    if (this.#stopping.signal.aborted) return "shutting down";
+    if (!this.#started) return "starting";
+    return this.#webhooks?.keeper.trusted === false ? "a caBundle does not trust our certificate yet" : undefined;
   }
 
   async #stop(): Promise<void> {

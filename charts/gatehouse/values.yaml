@@ -44,7 +44,7 @@ shutdownDelaySeconds: 5
 resources:
   requests:
     cpu: 100m
-    memory: 128Mi
+    memory: 192Mi
   limits:
     memory: 512Mi
 podDisruptionBudget:

@@ -154,11 +154,11 @@ describe.skipIf(lacksHelm)("the chart", () => {
 
   test("opens each port only to its own peers", async () => {
     const { networkPolicy } = optionSets["network"] as any;
-    const on = (port: number) => [{ port, protocol: "TCP" }];
+    const on = (port: string) => [{ port, protocol: "TCP" }];
     expect(ofKind(await render(optionSets["network"]), "NetworkPolicy").spec.ingress).toEqual([
-      { ports: on(8081) },
-      { ports: on(8080), from: networkPolicy.metricsFrom },
-      { ports: on(10250), from: networkPolicy.webhooksFrom },
+      { ports: on("health") },
+      { ports: on("metrics"), from: networkPolicy.metricsFrom },
+      { ports: on("webhooks"), from: networkPolicy.webhooksFrom },
     ]);
   });
 

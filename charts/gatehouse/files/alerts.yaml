@@ -3,11 +3,11 @@ groups:
   - name: gatehouse
     rules:
       - alert: GatehouseDown
-        expr: absent(up{job="gatehouse"} == 1)
+        expr: absent(gatehouse_ready{job="gatehouse"} == 1)
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: No gatehouse replica is up.
+          summary: No gatehouse replica is ready.
           description: With failurePolicy Fail, every write to a terraform.appvia.io resource is refused.
 
       - alert: GatehouseReviewsFailing

@@ -9,9 +9,10 @@ spec:
       {{- include "gatehouse.selectorLabels" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    {{- range $name, $port := .Values.ports }}
+    {{- /* By name, so that old and new Pods are both reached while a port changes. */}}
+    {{- range $name, $_ := .Values.ports }}
     - ports:
-        - port: {{ $port }}
+        - port: {{ $name }}
           protocol: TCP
       {{- with get $.Values.networkPolicy (print $name "From") }}
       from:
