@@ -19,6 +19,14 @@ if (modified("node_modules/.package-lock.json") < modified("package-lock.json"))
 }
 
 const sources = ["runtime", "certs", "server", "cli", "apis", "handlers", "controllers"].flatMap(filesIn);
-const inputs = [...sources, "index.ts", "gatehouse.ts", "main.ts", "package.json", "package-lock.json", "scripts/build.js"];
+const inputs = [
+  ...sources,
+  "index.ts",
+  "gatehouse.ts",
+  "main.ts",
+  "package.json",
+  "package-lock.json",
+  "scripts/build.js",
+];
 if (inputs.some((path) => modified(path) > modified("dist/.built")))
   run("Building", process.execPath, "scripts/build.js");
