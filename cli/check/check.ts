@@ -1,11 +1,13 @@
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
+import { sameJson } from "../../runtime/kube/json.ts";
 import { sameKind, type Kind } from "../../runtime/kube/kind.ts";
 import type { KubeObject } from "../../runtime/kube/object.ts";
 import type { Assembly } from "../../server/operator.ts";
 import type { Manifest, Manifests } from "./files/manifests.ts";
+import { unbuiltKustomization } from "./files/unrendered.ts";
 import type { Change, Report, Reported } from "./report/report.ts";
 import { withoutWebhooks, type Outcome } from "./review/admission.ts";
-import { kindId, type Backdrop } from "./review/backdrop.ts";
+import { kindId, remembered, type Backdrop } from "./review/backdrop.ts";
 import { Catalog } from "./review/catalog.ts";
 import { Overlay } from "./review/overlay.ts";
 import { settle } from "./review/settle.ts";
@@ -22,7 +24,7 @@ const readsAtOnce = 32;
 /** Gives every manifest the verdict that the API server and the operator's webhooks would give it. */
 export async function check(assembly: Assembly, read: Manifests, backdrop: Backdrop): Promise<Checked> {
   const { created, others, mistakes } = classify(read.manifests, new Catalog(assembly));
-  refuseRepeats(created);
+  reportRepeats(created);
   const submissions: Submission[] = [];
   for (let start = 0; start < created.length; start += readsAtOnce) {
     const batch = created.slice(start, start + readsAtOnce);
@@ -34,8 +36,9 @@ export async function check(assembly: Assembly, read: Manifests, backdrop: Backd
     outcome.findings.map((finding) => ({ ...finding, subject, location: manifest.locate(finding.field) })),
   );
   const checked = submissions.filter(({ isChecked }) => isChecked).length;
+  const unbuilt = checked === 0 ? unbuiltKustomization(read, assembly.name) : undefined;
   const report = {
-    findings: inFileOrder([...read.faults, ...mistakes, ...findings], read.files),
+    findings: inFileOrder([...read.faults, ...mistakes, ...findings].concat(unbuilt ?? []), read.files),
     changes: outcomes.flatMap(([submission, outcome]) => changeOf(submission, outcome) ?? []),
     checked,
     skipped: submissions.length - checked + others.length,
@@ -67,16 +70,20 @@ function classify(
   return { created, others, mistakes };
 }
 
-function refuseRepeats(submissions: readonly Submission[]): void {
-  const firsts = new Map<string, Manifest>();
-  for (const { kind, key, manifest, isChecked, findings } of submissions) {
-    const id = `${kindId(kind)} ${key}`;
-    const first = firsts.get(id)?.locate("metadata.name");
-    if (!first) firsts.set(id, manifest);
-    else if (isChecked) {
-      const message = `is already defined at ${first.file}:${first.line}`;
-      const fix = "Remove or rename one of the two.";
-      findings.push({ rule: "manifest/duplicate", severity: "deny", field: "metadata.name", message, fix });
+function reportRepeats(submissions: readonly Submission[]): void {
+  const firsts = new Map<string, Submission>();
+  for (const submission of submissions) {
+    const { kind, key, object, isChecked, findings } = submission;
+    const first = remembered(firsts, `${kindId(kind)} ${key}`, () => submission);
+    if (first === submission) continue;
+    const finding = { rule: "manifest/duplicate", field: "metadata.name" };
+    const { file, line } = first.manifest.locate(finding.field);
+    if (isChecked) {
+      const message = `is already defined at ${file}:${line}`;
+      findings.push({ ...finding, severity: "deny", message, fix: "Remove or rename one of the two." });
+    } else if (!sameJson(object, first.object)) {
+      const message = `is defined differently at ${file}:${line}, and rules see only the last copy`;
+      findings.push({ ...finding, severity: "warn", message, fix: "Keep one copy, or make them the same." });
     }
   }
 }

@@ -13,6 +13,7 @@ import { audit } from "./audit.ts";
 import { check, type Checked } from "./check.ts";
 import { manifestsIn, type Manifests } from "./files/manifests.ts";
 import { readFiles } from "./files/read-files.ts";
+import { unbuiltKustomization } from "./files/unrendered.ts";
 import { ProgressBar } from "./progress.ts";
 import { asAnnotations } from "./report/github.ts";
 import { asJson } from "./report/json.ts";
@@ -34,7 +35,7 @@ export async function runCheck(
     throw new Error(`--output ${flags.output} cannot show changes: use --diff with text or json`);
   }
   const assembly = assemble(operator, options);
-  const manifests = await readManifests(paths);
+  const manifests = await readManifests(paths, assembly);
   const over = (backdrop: Backdrop): Promise<Checked> => check(assembly, manifests, backdrop);
   const { report } = flags.cluster
     ? await withCluster(operator, options, (client) => over(liveCluster(client)))
@@ -45,7 +46,7 @@ export async function runCheck(
 /** Resolves to whether the stored objects pass, and throws if they could not be checked. */
 export async function runAudit(operator: Operator, options: StartOptions, flags: AuditFlags): Promise<boolean> {
   const assembly = assemble(operator, options);
-  const files = flags.with && (await readManifests(flags.with));
+  const files = flags.with && (await readManifests(flags.with, assembly));
   const bar = new ProgressBar(process.stderr);
   const onNotInstalled = (resource: string): void => {
     bar.clear();
@@ -57,11 +58,12 @@ export async function runAudit(operator: Operator, options: StartOptions, flags:
   return conclude(report, operator, assembly, flags);
 }
 
-async function readManifests(paths: readonly string[]): Promise<Manifests> {
+async function readManifests(paths: readonly string[], { name }: Assembly): Promise<Manifests> {
   const read = await manifestsIn(readFiles(paths));
   if (read.faults.length + read.manifests.length > 0) return read;
   const hint =
-    read.files.length > 0 ? "a manifest has an apiVersion and a kind" : "no .yaml, .yml or .json file is there";
+    unbuiltKustomization(read, name)?.fix ??
+    (read.files.length > 0 ? "a manifest has an apiVersion and a kind" : "no .yaml, .yml or .json file is there");
   throw new Error(
     `found no manifest in ${nameList(paths.map((path) => (path === "-" ? "the standard input" : path)))}: ${hint}`,
   );

@@ -106,6 +106,18 @@ test("unquoted scalars are read as kubectl reads them", async () => {
   await expectSameReading([...scalars].map((scalar) => `"k${scalar}": ${scalar}`).join("\n"));
 });
 
+test("a BOM after --- is read, and an array of manifests is refused, as by kubectl", async () => {
+  const json = stringifyJson({ apiVersion: Sample.apiVersion, kind: "Sample", metadata: { name: "b" }, spec: {} });
+  for (const [text, isRead] of [
+    [`${header}spec: {}\n---\n\ufeff${header.replace("name: a", "name: b")}spec: {}\n`, true],
+    [`[${json}]`, false],
+    [`- ${json}`, false],
+  ] as const) {
+    const [{ stderr }, { findings }] = await Promise.all([dryRun(text), checkText(operator, text)]);
+    expect([stderr === "", findings.length === 0], text).toEqual([isRead, isRead]);
+  }
+});
+
 test("keys, tags, anchors, merges and loose layouts are read as kubectl reads them", async () => {
   await expectSameReading(
     [

@@ -1,6 +1,8 @@
 import { Composer, Lexer, Parser, type CST, type Document, type YAMLError } from "yaml";
 import { lenientLexer } from "./lenient-lexer.ts";
+import type { SourceFile } from "./source.ts";
 import { limits, tooDeep, Unreadable } from "./unreadable.ts";
+import { helmFix } from "./unrendered.ts";
 import { ValueReader, type Placed } from "./yaml-values.ts";
 
 /** One document of a file: its value, or why it has none. */
@@ -17,13 +19,15 @@ const separator = /\n(?:%.*\n){0,4}---(?=\s|$)/g;
 const secretKind = /\bkind["']?\s*:\s*["']?Secret/;
 
 /** Reads YAML or JSON. A broken document does not affect the next, but a passed limit ends the file. */
-export function* readDocuments(text: string): Generator<ReadDocument> {
+export function* readDocuments({ text, isWalked }: SourceFile): Generator<ReadDocument> {
   const control = text.search(controlCharacter);
   if (control >= 0) {
     const fix = "Remove it, and save the file as UTF-8.";
     const content = new Unreadable("file/syntax", control, "the file holds a control character", fix);
     return yield { content, mayHoldSecret: secretKind.test(text.replaceAll("\0", "")) };
   }
+  // A folder also holds other tools' files, such as a tsconfig.json with comments.
+  const isForeign = isWalked && !/\b(?:apiVersion|kind)\b/.test(text);
   const values = new ValueReader();
   for (const [start, section] of sections(text)) {
     const mayHoldSecret = secretKind.test(section);
@@ -33,7 +37,7 @@ export function* readDocuments(text: string): Generator<ReadDocument> {
       }
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;
-      yield { content: error, mayHoldSecret };
+      if (!isForeign || error.rule === "file/limit") yield { content: error, mayHoldSecret };
       if (error.rule === "file/limit") return;
     }
   }
@@ -85,8 +89,12 @@ function* tokens(lexer: Lexer, text: string, start: number): Generator<CST.Token
   let previous = "";
   for (const lexeme of lexer.lex(text)) {
     if (lexeme === "{" && previous === "{") {
-      const fix = "Render it first, as with helm template, and check the result.";
-      throw new Unreadable("file/template", parser.offset - 1, "this is a template that has not been rendered", fix);
+      throw new Unreadable(
+        "file/template",
+        parser.offset - 1,
+        "this is a template that has not been rendered",
+        helmFix,
+      );
     }
     // kubectl refuses a tab even on a line that holds nothing else.
     if (previous === "\n" && lexeme.startsWith("\t") && isInBlock(parser)) throw tabFault(parser.offset);

@@ -31,10 +31,16 @@ export async function manifestsIn(
       found.faults.push(reported(fault, new SourceFile(source.oversized, ""), false));
       continue;
     }
-    for (const { content, mayHoldSecret } of readDocuments(source.text)) {
+    for (const { content, mayHoldSecret } of readDocuments(source)) {
       const showsText = !mayHoldSecret;
       if (content instanceof Unreadable) found.faults.push(reported(content, source, showsText));
-      else {
+      else if (Array.isArray(content.value) && content.value.filter(isJsonObject).some(isManifest)) {
+        const message = "this is an array of manifests, which kubectl refuses";
+        const fix = "Put --- between them, or make them the items of a kind: List.";
+        found.faults.push(
+          reported(new Unreadable("file/syntax", content.place.offset, message, fix), source, showsText),
+        );
+      } else {
         for (const [value, place] of flatten(content.value, content.place)) {
           if (!isManifest(value)) continue;
           found.manifests.push({ value, locate: (field) => source.locate(offsetOf(place, field), { showsText }) });

@@ -11,11 +11,15 @@ export interface Location {
 export class SourceFile {
   readonly name: string;
   readonly text: string;
+  /** Found in a folder, and not asked for by name. */
+  readonly isWalked: boolean;
   #lineStarts: number[] | undefined;
 
-  constructor(name: string, text: string) {
+  constructor(name: string, text: string, isWalked = false) {
     this.name = name;
-    this.text = text.replace(/\r\n?/g, "\n");
+    // Files that were joined with `---` each bring their byte-order mark.
+    this.text = text.replace(/\r\n?/g, "\n").replace(/^(---(?:[ \t].*)?\n)\ufeff/gm, "$1");
+    this.isWalked = isWalked;
   }
 
   locate(offset: number, { showsText }: { showsText: boolean }): Location {

@@ -1,3 +1,4 @@
+import { distance } from "fastest-levenshtein";
 import type { Finding } from "../../../runtime/admission/finding.ts";
 import type { Handler } from "../../../runtime/admission/handler.ts";
 import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
@@ -58,11 +59,24 @@ export class Catalog {
       if (named.kind !== kind) return finding("kind", `must be spelled ${named.kind}`);
       return finding("apiVersion", `is not a version of ${named.kind}`, `Use ${versionsOf(named).join(" or ")}.`);
     }
-    if (inGroup.length === 0) return undefined;
+    if (inGroup.length === 0) {
+      if (!named || !missesGroup(named, apiVersion as string)) return undefined;
+      const message = `is not in the group ${named.group}, so the object is skipped`;
+      return { ...finding("apiVersion", message, `Did you mean ${named.apiVersion}?`), severity: "warn" };
+    }
     // Something else may well define more kinds in the same group.
     const fix = `Check the spelling. The known ones are ${nameList(inGroup.map((own) => own.kind).sort(), 15)}.`;
     return { ...finding("kind", `is not a known kind of ${group}, so the object is skipped`, fix), severity: "warn" };
   }
+}
+
+const maxGroupTypos = 2;
+
+/** Whether the kind's group is left out or misspelled. Other groups may well have a kind of the same name. */
+function missesGroup({ group, kind }: Kind, apiVersion: string): boolean {
+  if (!group || Object.values(kinds).some((builtin) => sameKind(builtin, { apiVersion, kind }))) return false;
+  const [written = "", version] = apiVersion.toLowerCase().split("/");
+  return version === undefined || written === "" || distance(written, group) <= maxGroupTypos;
 }
 
 function versionsOf({ apiVersion, group, definition }: Kind): string[] {

@@ -37,6 +37,7 @@ describe("exit codes", () => {
   test.each<[Record<string, string>, string]>([
     [{ "a.txt": "" }, "no .yaml, .yml or .json file is there"],
     [{ "a.yaml": "# nothing\n---\n", "values.yaml": "a: 1" }, "a manifest has an apiVersion and a kind"],
+    [{ "kustomization.yaml": "resources: [../base]" }, "Check what it builds: kustomize build \\| acme check -"],
   ])("no manifest in %j", async (files, hint) => {
     const { code, stdout, stderr } = await check(files);
     expect({ code, stdout }).toEqual({ code: 2, stdout: "" });
@@ -49,8 +50,23 @@ describe("exit codes", () => {
   });
 });
 
+test("a Kustomization gets a warning when nothing is checked", async () => {
+  const typed = yaml({ apiVersion: "kustomize.config.k8s.io/v1beta1", kind: "Kustomization" });
+  const untyped = { "kustomization.yaml": "resources: [a.yaml]", "a.yaml": yaml(core("Pod", "p")) };
+  for (const [files, place] of [
+    [{ "a.yaml": typed }, "a.yaml:2:1"],
+    [untyped, "kustomization.yaml:1:1"],
+  ] as const) {
+    const { code, stdout } = await check(files);
+    expect(code).toBe(0);
+    expect(stdout).toContain(`${place}: warn: no object in the files was checked`);
+    expect(stdout).toContain("kustomize build | acme check -\n");
+  }
+  expect((await check({ "kustomization.yaml": typed, "a.yaml": yaml(vault("v")) }, "--strict")).code).toBe(0);
+});
+
 describe("output", () => {
-  const files = { "a.yaml": yaml(closed, backup("b", { vault: "v" })), "b.yaml": "a:\n\tb: 1\n" };
+  const files = { "a.yaml": yaml(closed, backup("b", { vault: "v" })), "b.yaml": "kind:\n\tb: 1\n" };
 
   test("text", async () => {
     expect((await check(files)).stdout).toBe(

@@ -26,6 +26,12 @@ describe("files as people save them", () => {
     ["CRLF", clean.replaceAll("\n", "\r\n")],
     ["CR", clean.replaceAll("\n", "\r")],
     ["a BOM", `\ufeff${clean}`],
+    [
+      "files with a BOM, joined",
+      `\ufeff${clean}---\n\ufeff${clean}--- # c\r\n\ufeff# d\n${clean}---\n\ufeff${json}`,
+      4,
+    ],
+    ["an array that holds no manifest", stringify([{ op: "add", path: "/a", value: thing }]), 0],
     ["UTF-16 LE", Buffer.from(`\ufeff${clean}`, "utf16le")],
     ["UTF-16 BE", Buffer.from(`\ufeff${clean}`, "utf16le").swap16()],
     ["comments and empty documents", `# {{ a }}\n---\n---\n# b\n--- # c\n${clean}...\n---\n`],
@@ -123,6 +129,29 @@ describe("a broken document gets its line and cause, and its neighbours are read
     expect(faults).toMatchObject([{ rule, message: expect.stringContaining(message), location: { line: line + 4 } }]);
     expect(manifests.map(({ value }) => value)).toEqual([thing, thing]);
   });
+});
+
+test.each([stringify([thing]), `[null, ${json}]\n`])("an array of manifests is refused: %j", async (text) => {
+  const { manifests, faults } = await read(`${json}\n---\n${text}`);
+  const message = "this is an array of manifests, which kubectl refuses";
+  expect(faults).toMatchObject([{ rule: "file/syntax", severity: "deny", message, location: { line: 3, column: 1 } }]);
+  expect(manifests).toHaveLength(1);
+});
+
+test.each<[string, string, string, boolean]>([
+  ["JSON with comments", '{\n  // Strict: always\n  "a": 1 /* b */\n  "c": {}\n}', "file/syntax", false],
+  ["a repeated key", "kindly: 1\nkindly: 2", "file/duplicate-key", false],
+  ["a template", "a: {{ b }}", "file/template", false],
+  ["a broken file with a kind", "kind: a: b", "file/syntax", true],
+  ["a broken file with an apiVersion", '{"apiVersion": "v1"', "file/syntax", true],
+  ["a control character", "a\0:\0", "file/syntax", true],
+  ["deep nesting", "[".repeat(200), "file/limit", true],
+])("%s is a fault when named, and in a folder only if it may hide a manifest", async (_name, text, rule, isShown) => {
+  const folder = folderWith({ "a.json": text });
+  const rules = async (...paths: string[]) => (await manifestsIn(readFiles(paths))).faults.map((fault) => fault.rule);
+  expect(await rules(folder)).toEqual(isShown ? [rule] : []);
+  expect(await rules(join(folder, "a.json"))).toEqual([rule]);
+  expect(await rules(folder, join(folder, "a.json"))).toEqual([rule]);
 });
 
 describe("limits", () => {
