@@ -4,10 +4,16 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest"
 import { stringify } from "yaml";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { audit } from "../../cli/check/audit.ts";
+import { check as checkFiles } from "../../cli/check/check.ts";
+import { manifestsIn } from "../../cli/check/files/manifests.ts";
+import { SourceFile } from "../../cli/check/files/source.ts";
+import { liveCluster } from "../../cli/check/review/backdrop.ts";
+import { Catalog } from "../../cli/check/review/catalog.ts";
 import { renderManifests } from "../../cli/manifests.ts";
 import { gatehouse } from "../../gatehouse.ts";
 import { Client } from "../../runtime/kube/client.ts";
 import { Credentials } from "../../runtime/kube/credentials.ts";
+import { keyOf } from "../../runtime/kube/object.ts";
 import { Transport } from "../../runtime/kube/transport.ts";
 import { assemble } from "../../server/operator.ts";
 import { folderWith, runBuilt } from "../cli/run-command.ts";
@@ -76,6 +82,15 @@ test("on a cluster without the CRDs, audit cannot run and check sees creates", a
   });
 });
 
+/** The object as check expects the cluster to hold it, once it is applied. */
+async function predicted(object: any): Promise<any> {
+  const transport = new Transport(await Credentials.load(proxy.kubeconfig), 2);
+  const [assembly, read] = [assemble(gatehouse, {}), await manifestsIn([new SourceFile("f", yaml([object]))])];
+  const backdrop = liveCluster(new Client(transport, "test"));
+  const { overlay } = await checkFiles(assembly, read, backdrop).finally(() => transport.close());
+  return overlay.layer(new Catalog(assembly).find(object)!.kind).laid.get(keyOf(object.metadata))?.object;
+}
+
 describe("with the CRDs", () => {
   beforeAll(async () => {
     await plane.kubectl(["create", "-f", "-"], renderManifests(gatehouse, "crds", {}));
@@ -137,6 +152,68 @@ describe("with the CRDs", () => {
     await api.delete(applied);
   });
 
+  test.each([
+    ["create", "apply", { ours: "a", theirs: "b" }],
+    // Here kubectl drops the whole map with its last label.
+    ["apply", "apply", {}],
+    ["apply --server-side", "apply --server-side", { theirs: "b" }],
+  ])("a Namespace from kubectl %s keeps the labels that a real apply keeps", async (first, second, kept) => {
+    const name = `by-${first.replace(" -", "")}`;
+    const bare = core("Namespace", name);
+    await plane.kubectl(
+      [...first.split(" "), "-f", "-"],
+      yaml([{ ...bare, metadata: { name, labels: { ours: "a" } } }]),
+    );
+    await plane.kubectl(["label", "namespace", name, "theirs=b"]);
+    const labels = { ...kept, "kubernetes.io/metadata.name": name };
+    expect((await predicted(bare)).metadata.labels).toEqual(labels);
+    await plane.kubectl([...second.split(" "), "-f", "-"], yaml([bare]));
+    expect((await api.get(bare)).body.metadata.labels).toEqual(labels);
+  });
+
+  test("a bare Namespace in the files does not escape a Policy that selects it", async () => {
+    const modules = { allowed: ["^vetted/"], selector: { namespace: { matchLabels: { tier: "prod" } } } };
+    const strict = { ...policy(), spec: { constraints: { modules } } };
+    await api.given({ ...core("Namespace", "prod"), metadata: { name: "prod", labels: { tier: "prod" } } });
+    const files = [strict, core("Namespace", "prod"), configuration("prod", "a", "good/a")];
+    for (const { brief } of [await check(...files), await run(["audit", "--with", "-"], files)]) {
+      expect(brief).toEqual(["deny a configuration/module-allowed"]);
+    }
+  });
+
+  test("an object that was applied server-side is updated as the server would", async () => {
+    const apply = async (object: object) =>
+      expect((await plane.kubectl(["apply", "--server-side", "-f", "-"], yaml([object]))).stderr).toBe("");
+    const revisions = ["1.4.0", "1.5.0"].map((revision) => {
+      const plan = { name: "queue", revision, description: "A queue" };
+      const inputs = ["a", "b", "c"].map((key) => ({ key, description: key }));
+      const spec = { plan, inputs, configuration: { module: "good/queue" } };
+      return { apiVersion, kind: "Revision", metadata: { name: `queue-${revision}` }, spec };
+    });
+    const order = (spec: object) => {
+      const metadata = { name: "orders", namespace: "team" };
+      return { apiVersion, kind: "CloudResource", metadata, spec: { plan: { name: "queue" }, ...spec } };
+    };
+    await api.given(...revisions);
+    const plan = { name: "queue", revision: "1.4.0" };
+    await apply(order({ plan, variables: { a: 1, b: 2 }, writeConnectionSecretToRef: { name: "out" } }));
+    // As if a mutation had set the version, which leaves it with no owner.
+    const { managedFields } = (await api.get(order({}))).body.metadata;
+    delete managedFields[0].fieldsV1["f:spec"]["f:plan"]["f:revision"];
+    await api.patch(order({}), { metadata: { managedFields } });
+    await api.patch(order({}), { spec: { providerRef: { name: "main" }, variables: { c: 3 } } });
+    for (const [spec, variables] of [
+      [{ variables: { a: 4 } }, { a: 4, c: 3 }],
+      [{}, { c: 3 }],
+    ]) {
+      const expected = { plan, providerRef: { name: "main" }, variables };
+      expect((await predicted(order(spec!))).spec).toEqual(expected);
+      await apply(order(spec!));
+      expect((await api.get(order({}))).body.spec).toEqual(expected);
+    }
+    for (const object of [order({}), ...revisions]) await api.delete(object);
+  });
+
   test("a lookup that is forbidden is unchecked, and one that fails stops the run", async () => {
     await plane.kubectl(["create", "clusterrole", "ci", "--verb=get,list", "--resource=providers"]);
     await plane.kubectl([
@@ -153,7 +230,7 @@ describe("with the CRDs", () => {
     const limited = join(folderWith({}), "kubeconfig");
     writeFileSync(limited, JSON.stringify(config));
     await eventually(async () => {
-      const result = await run(["check", "--cluster", "-"], [provider("other")], limited);
+      const result = await run(["check", "--cluster", "-"], [provider("other"), core("Secret", "s", "team")], limited);
       expect(result).toMatchObject({ code: 0, brief: ["unchecked other provider/credentials"] });
     });
 

@@ -3,6 +3,7 @@ import { isJsonObject, parseJson, type JsonObject } from "../../../runtime/kube/
 import { sameKind, type ObjectOf } from "../../../runtime/kube/kind.ts";
 import { mergeDiff, mergePatch } from "../../../runtime/kube/merge-patch.ts";
 import { lastApplied, type KubeObject } from "../../../runtime/kube/object.ts";
+import { leftByServerSideApply } from "./managed-fields.ts";
 
 // How a manifest differs from the object that a cluster would hold for it.
 
@@ -28,11 +29,14 @@ export function withServerFields(object: KubeObject, stored: KubeObject | undefi
 
 /**
  * The update that `kubectl apply` would send: fields set by others stay, and those dropped since the last apply go.
- * With no record of a last apply, the manifest replaces all but the finalizers.
+ * With no record of an apply, what was dropped is unknown, and `unrecorded` says what becomes of the stored fields.
+ * The finalizers always stay.
  */
-export function appliedOver(stored: KubeObject, manifest: JsonObject): JsonObject {
+export function appliedOver(stored: KubeObject, manifest: JsonObject, unrecorded: "keep" | "replace"): JsonObject {
   const previous = lastAppliedOf(stored);
   if (!previous) {
+    const left = leftByServerSideApply(stored, manifest) ?? (unrecorded === "keep" ? stored : undefined);
+    if (left) return mergePatch(left, manifest) as JsonObject;
     const metadata = mergePatch({ finalizers: stored.metadata.finalizers }, manifest["metadata"]);
     return { ...manifest, metadata };
   }
@@ -55,7 +59,8 @@ export function asStored(object: KubeObject): KubeObject {
   const { metadata } = object;
   if (sameKind(object, kinds.Namespace)) {
     const labels = { ...metadata.labels, "kubernetes.io/metadata.name": metadata.name };
-    return { ...object, metadata: { ...metadata, labels }, status: { phase: "Active" } } as KubeObject;
+    const phase = metadata.deletionTimestamp ? "Terminating" : "Active";
+    return { ...object, metadata: { ...metadata, labels }, status: { phase } } as KubeObject;
   }
   if (!sameKind(object, kinds.Secret) || !("stringData" in object)) return object;
   const { stringData = {}, ...secret } = object as ObjectOf<typeof kinds.Secret>;

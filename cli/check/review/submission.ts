@@ -1,11 +1,13 @@
 import { convert } from "../../../runtime/admission/conversion.ts";
 import type { Finding } from "../../../runtime/admission/finding.ts";
+import { tolerate } from "../../../runtime/kube/api-error.ts";
 import { isDefined } from "../../../runtime/kube/crd.ts";
 import { isJsonObject } from "../../../runtime/kube/json.ts";
 import type { Kind } from "../../../runtime/kube/kind.ts";
 import { decodeObject, type ObjectFault } from "../../../runtime/kube/object-validation.ts";
 import { keyOf, type KubeObject } from "../../../runtime/kube/object.ts";
 import type { Manifest } from "../files/manifests.ts";
+import { helmActionsIn } from "../files/unrendered.ts";
 import type { Subject } from "../report/report.ts";
 import type { Backdrop } from "./backdrop.ts";
 import type { Known } from "./catalog.ts";
@@ -58,17 +60,28 @@ export function submit(known: Known, manifest: Manifest, order: number): Submiss
     key: keyOf({ namespace: subject.namespace, name: name || generated }),
     object: isReadable ? placed(object, subject, undefined) : undefined,
     stored: undefined,
-    findings: faults.map((fault) => findingOf(fault, known)),
+    findings: [
+      ...(known.isChecked ? helmActionsIn(manifest.value) : []),
+      ...faults.map((fault) => findingOf(fault, known)),
+    ],
   };
 }
 
 /** The same as an update, if the cluster has the object. */
 export async function overStored(submission: Submission, backdrop: Backdrop): Promise<Submission> {
   const { kind, object, manifest, subject, isChecked } = submission;
-  const found = isChecked && object?.metadata.name ? await backdrop.updated(kind, object.metadata) : undefined;
-  if (!found || !object) return submission;
+  if (!object?.metadata.name) return submission;
+  const reading = backdrop.updated(kind, object.metadata);
+  // An account that is kept from Secrets still has the files' copy to go by.
+  const found = await (isChecked ? reading : reading.catch(tolerate("Forbidden")));
+  if (!found) return submission;
   const stored = decodeObject(kind, found).object;
-  const applied = decodeObject(kind, appliedOver(inVersion(kind, stored, object.apiVersion), manifest.value));
+  // What rules look up is often shared, as a Namespace is with whoever labels it.
+  const unrecorded = isChecked ? "replace" : "keep";
+  const applied = decodeObject(
+    kind,
+    appliedOver(inVersion(kind, stored, object.apiVersion), manifest.value, unrecorded),
+  );
   return { ...submission, stored, object: placed(applied.object, subject, stored) };
 }
 

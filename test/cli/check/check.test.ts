@@ -65,6 +65,26 @@ describe.each([false, true])("with --complete=%s", (complete) => {
     },
     { name: "the same Namespace twice", objects: [core("Namespace", "a"), core("Namespace", "a")], findings: [] },
     {
+      name: "copies of a Namespace that differ",
+      objects: [core("Namespace", "a"), core("Namespace", "a", { metadata: { name: "a", labels: { tier: "prod" } } })],
+      findings: ["warn a manifest/duplicate"],
+    },
+    {
+      name: "copies of a Secret that differ",
+      objects: ["abc", "abd"].map((token) => core("Secret", "s", { stringData: { token } })),
+      findings: ["warn s manifest/duplicate"],
+    },
+    ...["v1", "/v1", "v1alpha1", "acne.example/v1", "amce.example/v1", "ACME.example/v1"].map((apiVersion) => ({
+      name: `our kind in ${apiVersion}`,
+      objects: [{ ...main, apiVersion }],
+      findings: ["warn main manifest/kind"],
+    })),
+    {
+      name: "another kind in a group like ours",
+      objects: [{ ...main, apiVersion: "acne.example/v1", kind: "Cream" }],
+      findings: [],
+    },
+    {
       name: "one generateName twice",
       objects: [main, ...[1, 2].map(() => inMain("", {}, { generateName: "b-" }))],
       findings: [],
@@ -182,6 +202,23 @@ test("other kinds are counted and skipped", async () => {
     { ...main, apiVersion: "other.example/v1" },
   ];
   expect(await checkText(acme, objects)).toMatchObject({ findings: [], checked: 1, skipped: 3 });
+});
+
+test.each([
+  ["{{ .Values.module }}", true],
+  ["https://x/{{.Values.module}}.git", true],
+  ["{{- $.Release.Name -}}", true],
+  ['{{ default "a" .Chart.Version | quote }}', true],
+  ['{{include "name" .}}', true],
+  ["{{ quote (tpl $text .) }}", true],
+  ["{{ .name }} include .Values", false],
+  ["{{ .item.Values }} {{ .ValuesOf }} {{ .include }}", false],
+  ["${{ secrets.TOKEN }}", false],
+])("%s looks like a Helm action: %s", async (text, isAction) => {
+  const objects = [main, inMain("b", { notes: { list: [text], [text]: 1 } }), core("Secret", "s", { type: text })];
+  const { findings } = await checkText(acme, objects);
+  const fields = isAction ? ["spec.notes.list[0]", `spec.notes[${text}]`] : [];
+  expect(findings).toMatchObject(fields.map((field) => ({ rule: "file/template", severity: "warn", field })));
 });
 
 describe("what a rule sees", () => {
