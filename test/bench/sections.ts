@@ -54,11 +54,11 @@ const verdicts: Section = async (rig, settings) => {
     const floor = byCount[index]![0]!;
     if (count !== 10 && count !== 200) continue;
     report(`Configuration create, ${count} Policies`, servers, byCount[index]!, floor);
-    const judges = servers.slice(1);
+    const ours = servers.slice(1, 2);
     report(
       `Configuration denied, ${count} Policies`,
-      judges,
-      await compare(judges, workloads.denial, { ...settings, rounds: 1 }),
+      ours,
+      await compare(ours, workloads.denial, { ...settings, rounds: 1 }),
       floor,
     );
   }
