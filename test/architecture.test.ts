@@ -61,8 +61,12 @@ test.each(Object.entries(soleUsers))("%s is used only in %s", (library, place) =
 
 test("only the command line touches argv, the environment and signals, and nothing exits the process", () => {
   const using = (pattern: RegExp) => sources.filter(({ text }) => pattern.test(text)).map(({ path }) => path);
-  // The test kit has to find its binaries.
-  expect(using(/process\.(argv|env|on\()/).filter((path) => !/^(cli|runtime\/testing)\//.test(path))).toEqual([]);
+  // The test kit has to find its binaries, and an example's main.ts is its command line.
+  expect(
+    using(/process\.(argv|env|on\()/).filter(
+      (path) => !/^(cli\/|runtime\/testing\/|examples\/[^/]+\/main\.ts)/.test(path),
+    ),
+  ).toEqual([]);
   expect(using(/process\.exit\(/)).toEqual([]);
 });
 
