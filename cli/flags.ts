@@ -5,7 +5,7 @@ import { defaults, type StartOptions } from "../server/options.ts";
 import { duration, httpsUrl, list, switchValue, wholeNumber } from "./values.ts";
 
 /** Adds a flag that takes `--flag`, `--flag=true` and `--flag=false`. */
-export function addSwitch(command: Command, name: string, description: string, preset = false): void {
+function addSwitch(command: Command, name: string, description: string, preset = false): void {
   const [on, off] = [new Option(`--${name}`, description), new Option(`--no-${name}`).hideHelp()];
   // Commander would take an operator's own --no-cache for the opposite of a --cache.
   on.negate = false;

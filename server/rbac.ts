@@ -57,7 +57,7 @@ export function hasLeaderWork({ controllers, handlers }: Assembly): boolean {
   return controllers.length > 0 || handlers.some(({ plan }) => plan.unique.length > 0);
 }
 
-export function electsLeader(assembly: Assembly, options: Options): boolean {
+function electsLeader(assembly: Assembly, options: Options): boolean {
   return options.leaderElect && hasLeaderWork(assembly);
 }
 

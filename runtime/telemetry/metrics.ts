@@ -16,7 +16,7 @@ export interface Metrics {
   summary(spec: MetricSpec): Summary;
 }
 
-export const latencyBuckets = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
+const latencyBuckets = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 
 /** One registry an operator, so that two operators can share a process. */
 export class MetricsRegistry implements Metrics {
