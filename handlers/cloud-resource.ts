@@ -25,7 +25,7 @@ import {
 import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
-import { defaultProvider, runSpecRules, severalDefaultsFix } from "./checks/run-spec.ts";
+import { defaultProvider, runSpecRules, severalDefaultsFix, versionRefusal } from "./checks/run-spec.ts";
 import { missingInputs, mistypedInputs, unknownInputs } from "./cloud-resource-inputs.ts";
 import type { RunPermissions } from "./configuration.ts";
 
@@ -193,10 +193,7 @@ async function configurationRefusals(
     moduleRefusal(module, placement, cluster),
     policyRefusals(cluster),
   ]);
-  const ofVersion =
-    spec.terraformVersion && !allowed.terraformVersions
-      ? { field: "spec.terraformVersion", message: "choosing a Terraform version is turned off here" }
-      : undefined;
+  const ofVersion = spec.terraformVersion && !allowed.terraformVersions ? versionRefusal : undefined;
   const ofPlan = [ofModule, ...ofPolicies].map((fault) => fault && { ...fault, field: "spec.plan" });
   return [ofProvider, ...ofPlan, ofVersion]
     .filter((fault) => fault !== undefined)

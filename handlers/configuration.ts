@@ -7,7 +7,7 @@ import { defineHandler, kinds, type Fault, type Handler, type Reader } from "../
 import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
-import { defaultProvider, runSpecRules, severalDefaultsFix } from "./checks/run-spec.ts";
+import { defaultProvider, runSpecRules, severalDefaultsFix, versionRefusal } from "./checks/run-spec.ts";
 import { policyDefaults } from "./configuration-defaults.ts";
 import { missedHalf, namespaceLabels } from "./matching/selector.ts";
 
@@ -66,7 +66,7 @@ export function configurationHandler(allowed: RunPermissions): Handler<Configura
         enabled: !allowed.terraformVersions,
         check({ object: { spec }, oldObject }) {
           if (!spec?.terraformVersion || spec.terraformVersion === oldObject?.spec?.terraformVersion) return;
-          return { field: "spec.terraformVersion", message: "choosing a Terraform version is turned off here" };
+          return versionRefusal;
         },
       },
       {

@@ -6,8 +6,8 @@ import { impactOn } from "./checks/impact.ts";
 import { deleteGuard } from "./checks/in-use.ts";
 import { blankFields } from "./checks/required.ts";
 import { isAnchored, patternProblem } from "./matching/pattern.ts";
-import { modulesPath, patternFaults, Policies } from "./matching/policies.ts";
-import { emptyHalves, labelSelectorFaults, selectorFaults, type Labels } from "./matching/selector.ts";
+import { defaultsFaults, modulesPath, patternFaults, Policies } from "./matching/policies.ts";
+import { emptyHalves, selectorFaults, type Labels } from "./matching/selector.ts";
 
 const checkovPath = "spec.constraints.checkov";
 
@@ -60,9 +60,7 @@ export const policyHandler = defineHandler(Policy, {
       alwaysEnforced: true,
       check: ({ object: { spec } }) => [
         ...patternFaults(spec?.constraints?.modules?.allowed, `${modulesPath}.allowed`),
-        ...(spec?.defaults ?? []).flatMap(({ selector }, index) =>
-          patternFaults(selector.modules, `spec.defaults[${index}].selector.modules`),
-        ),
+        ...defaultsFaults(spec).flatMap(({ patterns }) => patterns),
       ],
     },
     {
@@ -73,9 +71,7 @@ export const policyHandler = defineHandler(Policy, {
       check: ({ object: { spec } }) => [
         ...selectorFaults(spec?.constraints?.modules?.selector, `${modulesPath}.selector`),
         ...selectorFaults(spec?.constraints?.checkov?.selector, `${checkovPath}.selector`),
-        ...(spec?.defaults ?? []).flatMap(({ selector }, index) =>
-          labelSelectorFaults(selector.namespace, `spec.defaults[${index}].selector.namespace`),
-        ),
+        ...defaultsFaults(spec).flatMap(({ namespace }) => namespace),
       ],
     },
     {

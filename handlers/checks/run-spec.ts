@@ -65,6 +65,11 @@ export function valueFromFaults(spec: RunSpec | undefined, specPath: string): Fa
   return faults;
 }
 
+export const versionRefusal: Fault = {
+  field: "spec.terraformVersion",
+  message: "choosing a Terraform version is turned off here",
+};
+
 export const severalDefaultsFix = `Name a Provider in spec.providerRef, or leave ${annotations.defaultProvider} on only one.`;
 
 /** The default Provider's name, nothing if there is none, or a fault if there are several. */

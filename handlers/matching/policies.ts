@@ -47,7 +47,7 @@ export class Policies {
       const [policy, modules] = [metadata.name, spec?.constraints?.modules];
       const [fault] = [
         ...selectorFaults(modules?.selector, `${modulesPath}.selector`),
-        ...defaultsSelectorFaults(spec),
+        ...defaultsFaults(spec).flatMap(({ patterns, namespace }) => [...patterns, ...namespace]),
       ];
       if (fault) this.unparsable.push({ policy, fault });
       if (modules) this.#constraints.push({ policy, selector: modules.selector, allowed: modules.allowed ?? [] });
@@ -93,9 +93,10 @@ export function patternFaults(patterns: readonly string[] = [], path: string): F
   });
 }
 
-function defaultsSelectorFaults(spec: Policy["spec"]): Fault[] {
-  return (spec?.defaults ?? []).flatMap(({ selector }, index) => [
-    ...patternFaults(selector.modules, `spec.defaults[${index}].selector.modules`),
-    ...labelSelectorFaults(selector.namespace, `spec.defaults[${index}].selector.namespace`),
-  ]);
+/** What cannot be parsed in the selector of each entry of `spec.defaults`. */
+export function defaultsFaults(spec: Policy["spec"]): { patterns: Fault[]; namespace: Fault[] }[] {
+  return (spec?.defaults ?? []).map(({ selector }, index) => ({
+    patterns: patternFaults(selector.modules, `spec.defaults[${index}].selector.modules`),
+    namespace: labelSelectorFaults(selector.namespace, `spec.defaults[${index}].selector.namespace`),
+  }));
 }
