@@ -36,6 +36,10 @@ export function findOnPath(name: string, folders = (process.env["PATH"] ?? "").s
     });
 }
 
+export function findConda(): string | undefined {
+  return ["micromamba", "mamba", "conda"].map((name) => findOnPath(name)).find(Boolean);
+}
+
 /** Looks in `KUBEBUILDER_ASSETS`, then in `.gatehouse/bin`, then on `PATH`. Failing that, installs into `.gatehouse`. */
 export async function ensureBinaries(progress: Progress): Promise<Binaries> {
   const cache = resolve(".gatehouse");
@@ -65,7 +69,7 @@ async function install(cache: string, progress: Progress): Promise<void> {
   await mkdir(cache, { recursive: true });
   await writeFile(join(cache, ".gitignore"), "*\n");
   const folder = await mkdtemp(join(cache, "control-plane-"));
-  const conda = ["micromamba", "mamba", "conda"].map((name) => findOnPath(name)).find(Boolean);
+  const conda = findConda();
   try {
     if (conda) await installWithConda(conda, join(folder, "env"), progress);
     else await installArchive(envtestArchive(), join(folder, "env", "bin"), progress);

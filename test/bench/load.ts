@@ -2,7 +2,7 @@ import { execFile, execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { promisify } from "node:util";
-import { findOnPath } from "../../runtime/testing/binaries.ts";
+import { findConda, findOnPath } from "../../runtime/testing/binaries.ts";
 import type { Workload } from "./workloads.ts";
 
 export interface Server {
@@ -24,7 +24,7 @@ function findWrk(): string {
   const installed = resolve(".gatehouse/wrk/bin/wrk");
   const found = findOnPath("wrk") ?? (existsSync(installed) ? installed : undefined);
   if (found) return found;
-  const conda = ["micromamba", "mamba", "conda"].map((name) => findOnPath(name)).find(Boolean);
+  const conda = findConda();
   if (!conda) throw new Error("the benchmark needs wrk on PATH, or micromamba to install it");
   const args = [
     "create",

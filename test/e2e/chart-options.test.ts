@@ -11,6 +11,7 @@ import { eventually } from "../support/eventually.ts";
 import { buildImage, type Image } from "../support/image.ts";
 import { codeBlockIn, sectionOf } from "../support/markdown.ts";
 import { canServe, kubectl, runWorkload, stored } from "../support/workload.ts";
+import { standInCrd } from "../support/stand-in-crd.ts";
 
 const namespace = "terraform-system";
 const folder = mkdtempSync(join(tmpdir(), "gatehouse-image-"));
@@ -28,23 +29,6 @@ afterAll(async () => {
   rmSync(folder, { recursive: true, force: true });
 });
 
-/** Other projects' kinds, with any spec allowed: for these the API server checks only the metadata. */
-function standInCrd(group: string, kind: string) {
-  const plural = `${kind.toLowerCase()}s`;
-  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-  return {
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.${group}` },
-    spec: {
-      group,
-      scope: "Namespaced",
-      names: { kind, plural },
-      versions: [{ name: "v1", served: true, storage: true, schema }],
-    },
-  };
-}
-
 const provider = (name: string, spec: object) => ({
   apiVersion: "terraform.appvia.io/v1alpha1",
   kind: "Provider",
@@ -61,8 +45,8 @@ async function expectVerdicts() {
 describe.skipIf(lacksHelm)("the API server accepts every object, and the Pod as restricted", () => {
   beforeAll(async () => {
     const items = [
-      ...["Certificate", "Issuer"].map((kind) => standInCrd("cert-manager.io", kind)),
-      ...["ServiceMonitor", "PrometheusRule"].map((kind) => standInCrd("monitoring.coreos.com", kind)),
+      ...["Certificate", "Issuer"].map((kind) => standInCrd({ group: "cert-manager.io", kind })),
+      ...["ServiceMonitor", "PrometheusRule"].map((kind) => standInCrd({ group: "monitoring.coreos.com", kind })),
     ];
     await kubectl(plane, "create -f -", { apiVersion: "v1", kind: "List", items });
     await kubectl(plane, "wait --for=condition=Established crd --all");

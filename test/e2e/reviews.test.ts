@@ -5,6 +5,7 @@ import { apiOf, type Api } from "../support/api.ts";
 import { eventually } from "../support/eventually.ts";
 import { cloudResource, configuration, home, provider, reviewOf, revision } from "../support/objects.ts";
 import { startService, type Service } from "../support/service-process.ts";
+import { standInCrd } from "../support/stand-in-crd.ts";
 
 let plane: ControlPlane;
 let service: Service;
@@ -12,25 +13,15 @@ let api: Api;
 let ca: string;
 
 // As if Terranetes had installed them: not labelled as ours, and keeping fields that we do not know.
-const foreignCrds = ["Provider", "Configuration", "Revision", "CloudResource", "Plan"].map((kind) => ({
-  apiVersion: "apiextensions.k8s.io/v1",
-  kind: "CustomResourceDefinition",
-  metadata: { name: `${kind.toLowerCase()}s.terraform.appvia.io` },
-  spec: {
+const foreignCrds = ["Provider", "Configuration", "Revision", "CloudResource", "Plan"].map((kind) =>
+  standInCrd({
     group: "terraform.appvia.io",
+    kind,
     scope: /Configuration|CloudResource/.test(kind) ? "Namespaced" : "Cluster",
-    names: { kind, plural: `${kind.toLowerCase()}s` },
-    versions: [
-      {
-        name: "v1alpha1",
-        served: true,
-        storage: true,
-        subresources: { status: {} },
-        schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
-      },
-    ],
-  },
-}));
+    versions: ["v1alpha1"],
+    subresources: { status: {} },
+  }),
+);
 
 beforeAll(async () => {
   plane = await startControlPlane();

@@ -15,6 +15,7 @@ import { startApiProxy } from "../../support/api-proxy.ts";
 import { eventually } from "../../support/eventually.ts";
 import { recordedLog } from "../../support/recorded-log.ts";
 import { metricValue } from "../../support/service-process.ts";
+import { standInCrd } from "../../support/stand-in-crd.ts";
 
 export type World = Awaited<ReturnType<typeof startWorld>>;
 export const oam = { "app.oam.dev/name": "shop", "app.oam.dev/component": "web" };
@@ -51,24 +52,14 @@ export async function startWorld({ thirdPartyKinds = true } = {}) {
     const all = Object.values(thirdParty);
     const crds = all
       .filter((kind) => kind !== thirdParty.DomainV9)
-      .map(({ group, kind, plural }) => ({
-        apiVersion: "apiextensions.k8s.io/v1",
-        kind: "CustomResourceDefinition",
-        metadata: { name: `${plural}.${group}` },
-        spec: {
+      .map(({ group, kind, plural }) =>
+        standInCrd({
           group,
-          scope: "Namespaced",
-          names: { kind, plural },
-          versions: all
-            .filter((other) => other.kind === kind)
-            .map(({ version }, index) => ({
-              name: version,
-              served: true,
-              storage: index === 0,
-              schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
-            })),
-        },
-      }));
+          kind,
+          plural,
+          versions: all.filter((other) => other.kind === kind).map(({ version }) => version),
+        }),
+      );
     await kubectl(["create", "--validate=false", "-f", "-"], crds);
     await eventually(() => Promise.all(all.map((kind) => cluster.list(kind))));
   }
