@@ -1,20 +1,21 @@
 // The public API. Whatever is listed here is supported in every later release.
 
-export { ApiError } from "./runtime/kube/api-error.ts";
+export { ApiError } from "./runtime/client/api-error.ts";
 export { kinds } from "./runtime/kube/builtin-kinds.ts";
-export type { Source } from "./runtime/kube/caches.ts";
-export type { Cluster } from "./runtime/kube/cluster.ts";
-export { sameJson } from "./runtime/kube/json.ts";
+export type { Source } from "./runtime/kube/scope.ts";
+export type { Cluster } from "./runtime/cache/cluster.ts";
+export { sameJson } from "./runtime/base/json.ts";
 export { defineKind, defineSpoke, type Kind, type ObjectOf } from "./runtime/kube/kind.ts";
-export { mergePatch } from "./runtime/kube/merge-patch.ts";
+export { mergePatch } from "./runtime/base/merge-patch.ts";
 export { isLabelValue, isObjectName } from "./runtime/kube/names.ts";
-export { defineWatcher, type Watcher } from "./runtime/kube/object-watcher.ts";
+export { defineWatcher, type Watcher } from "./runtime/cache/object-watcher.ts";
 export type { KubeObject, ObjectRef } from "./runtime/kube/object.ts";
 export { defineIndex, type Reader } from "./runtime/kube/reader.ts";
 export { schema, type Infer } from "./runtime/kube/schema.ts";
 export { matchesSelector, selectorProblems, type LabelSelector } from "./runtime/kube/selector.ts";
 
-export { defineHandler, type Fault, type Handler, type Mutation, type Rule } from "./runtime/admission/handler.ts";
+export { defineHandler, type Handler } from "./runtime/admission/handler.ts";
+export type { Fault, Mutation, Rule } from "./runtime/admission/rule.ts";
 
 export { ownerReference } from "./runtime/reconcile/children.ts";
 export { setCondition, type Condition } from "./runtime/reconcile/conditions.ts";
@@ -30,10 +31,10 @@ export { when, type Predicate } from "./runtime/reconcile/predicates.ts";
 
 export type { Logger } from "./runtime/telemetry/logger.ts";
 export type { Metrics } from "./runtime/telemetry/metrics.ts";
-export { nameList } from "./runtime/telemetry/text.ts";
+export { nameList } from "./runtime/base/text.ts";
 
-export { defineOperator, type Operator } from "./server/operator.ts";
-export type { StartOptions } from "./server/options.ts";
+export { defineOperator, type Operator } from "./operator/operator.ts";
+export type { StartOptions } from "./operator/options.ts";
 export { start, type RunningOperator } from "./server/start.ts";
 export { runCli } from "./cli/run-cli.ts";
 
@@ -42,4 +43,4 @@ export type { Builtin } from "./runtime/kube/builtin-kinds.ts";
 export type { Described, Spoke } from "./runtime/kube/kind.ts";
 export type { IndexMatch } from "./runtime/kube/reader.ts";
 export type { Trigger } from "./runtime/reconcile/controller.ts";
-export type { Flag } from "./server/operator.ts";
+export type { Flag } from "./operator/operator.ts";

@@ -1,5 +1,5 @@
-import { tolerate } from "../runtime/kube/api-error.ts";
-import type { Client } from "../runtime/kube/client.ts";
+import { tolerate } from "../runtime/client/api-error.ts";
+import type { Client } from "../runtime/client/client.ts";
 import type { Kind } from "../runtime/kube/kind.ts";
 import type { KubeObject } from "../runtime/kube/object.ts";
 import type { WebhookClientConfig } from "../runtime/kube/system-kinds.ts";

@@ -1,9 +1,9 @@
-import type { Client } from "../runtime/kube/client.ts";
-import { defineWatcher, type Watcher } from "../runtime/kube/object-watcher.ts";
-import { pause } from "../runtime/kube/timing.ts";
+import { messageOf } from "../runtime/base/text.ts";
+import { pause } from "../runtime/base/timing.ts";
+import { defineWatcher, type Watcher } from "../runtime/cache/object-watcher.ts";
+import type { Client } from "../runtime/client/client.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import type { Metrics } from "../runtime/telemetry/metrics.ts";
-import { messageOf } from "../runtime/telemetry/text.ts";
 import { Bundles, type BundleTarget } from "./bundles.ts";
 import type { Certificates, CertificateSource } from "./source.ts";
 import { certificatesIn, expiryOf, type KeyPair } from "./x509.ts";

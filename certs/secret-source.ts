@@ -1,8 +1,8 @@
-import { tolerate } from "../runtime/kube/api-error.ts";
+import { defineWatcher, type Watcher } from "../runtime/cache/object-watcher.ts";
+import { tolerate } from "../runtime/client/api-error.ts";
+import type { Client } from "../runtime/client/client.ts";
 import { kinds } from "../runtime/kube/builtin-kinds.ts";
-import type { Client } from "../runtime/kube/client.ts";
 import type { ObjectOf } from "../runtime/kube/kind.ts";
-import { defineWatcher, type Watcher } from "../runtime/kube/object-watcher.ts";
 import { operatorLabel } from "../runtime/kube/object.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import type { Bundles } from "./bundles.ts";

@@ -1,4 +1,4 @@
-import type { Watcher } from "../runtime/kube/object-watcher.ts";
+import type { Watcher } from "../runtime/cache/object-watcher.ts";
 import type { Bundles } from "./bundles.ts";
 import type { KeyPair } from "./x509.ts";
 

@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
+import type { Operator } from "../operator/operator.ts";
+import type { StartOptions } from "../operator/options.ts";
 import { findOnPath } from "../runtime/testing/binaries.ts";
 import { startControlPlane, type ControlPlane } from "../runtime/testing/control-plane.ts";
-import type { Operator } from "../server/operator.ts";
-import type { StartOptions } from "../server/options.ts";
 import { start } from "../server/start.ts";
 import { untilSignalled } from "./signals.ts";
 import { painter, stdoutLogger } from "./terminal.ts";

@@ -1,7 +1,7 @@
 import { Option, type Command } from "commander";
+import type { Operator } from "../operator/operator.ts";
+import { defaults, type StartOptions } from "../operator/options.ts";
 import { logLevels } from "../runtime/telemetry/logger.ts";
-import type { Operator } from "../server/operator.ts";
-import { defaults, type StartOptions } from "../server/options.ts";
 import { duration, httpsUrl, list, switchValue, wholeNumber } from "./values.ts";
 
 /** Adds a flag that takes `--flag`, `--flag=true` and `--flag=false`. */

@@ -1,8 +1,8 @@
 import { stringify } from "yaml";
-import { crdManifests, rbacManifests } from "../server/manifests.ts";
-import { assemble, type Operator } from "../server/operator.ts";
-import { enabledParts, withDefaults, type StartOptions } from "../server/options.ts";
-import { webhookConfigurations } from "../server/webhook-configurations.ts";
+import { crdManifests, rbacManifests } from "../operator/manifests.ts";
+import { assemble, type Operator } from "../operator/operator.ts";
+import { enabledParts, withDefaults, type StartOptions } from "../operator/options.ts";
+import { webhookConfigurations } from "../operator/webhook-configurations.ts";
 import { ruleReference } from "./rule-reference.ts";
 
 export type ManifestSet = "crds" | "webhooks" | "rbac" | "rules";

@@ -1,5 +1,6 @@
-import type { Handler, Rule, RuleInfo } from "../runtime/admission/handler.ts";
-import type { Assembly } from "../server/operator.ts";
+import type { Assembly } from "../operator/operator.ts";
+import type { Handler } from "../runtime/admission/handler.ts";
+import type { Rule, RuleInfo } from "../runtime/admission/rule.ts";
 
 /** A Markdown page of every rule and mutation. */
 export function ruleReference({ name, handlers }: Assembly): string {

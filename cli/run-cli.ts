@@ -1,6 +1,6 @@
 import { Argument, Command, CommanderError } from "commander";
-import { messageOf, printable } from "../runtime/telemetry/text.ts";
-import type { Flags, Operator } from "../server/operator.ts";
+import type { Flags, Operator } from "../operator/operator.ts";
+import { messageOf, printable } from "../runtime/base/text.ts";
 import {
   addAuditFlags,
   addCheckFlags,
@@ -78,9 +78,9 @@ function addCommands(program: Command, operator: Operator, ending: Ending): void
   developing.action(async () => (await import("./dev.ts")).dev(operator, optionsOf(developing, operator, true)));
 
   // These two keep exit code 1 for a denial.
-  const judge = async (passes: (commands: typeof import("./check/commands.ts")) => Promise<boolean>): Promise<void> => {
+  const judge = async (passes: (commands: typeof import("./check.ts")) => Promise<boolean>): Promise<void> => {
     ending.codeOnError = exitCodes.couldNotRun;
-    if (!(await passes(await import("./check/commands.ts")))) ending.code = exitCodes.failed;
+    if (!(await passes(await import("./check.ts")))) ending.code = exitCodes.failed;
   };
 
   const checking = command("check", "run the rules on manifest files, with no cluster", addCheckFlags);

@@ -1,5 +1,5 @@
-import type { Operator } from "../server/operator.ts";
-import type { StartOptions } from "../server/options.ts";
+import type { Operator } from "../operator/operator.ts";
+import type { StartOptions } from "../operator/options.ts";
 import { startUnless } from "../server/start.ts";
 import { untilSignalled } from "./signals.ts";
 import { stdoutLogger } from "./terminal.ts";

@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
+import { printable } from "../runtime/base/text.ts";
 import { createLogger, type Logger, type LogLevel } from "../runtime/telemetry/logger.ts";
-import { printable } from "../runtime/telemetry/text.ts";
 
 export type Style = "bold" | "dim" | "red" | "yellow" | "green" | "cyan";
 export type Paint = (style: Style, text: string) => string;

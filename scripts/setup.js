@@ -18,7 +18,9 @@ if (modified("node_modules/.package-lock.json") < modified("package-lock.json"))
   run("Installing dependencies", "npm", "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund");
 }
 
-const sources = ["runtime", "certs", "server", "cli", "apis", "handlers", "controllers"].flatMap(filesIn);
+const sources = ["runtime", "certs", "operator", "server", "offline", "cli", "apis", "handlers", "controllers"].flatMap(
+  filesIn,
+);
 const inputs = [
   ...sources,
   "index.ts",

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
+import { objectNames } from "../operator/options.ts";
 import type { Claims } from "../runtime/admission/claims.ts";
-import { pause } from "../runtime/kube/timing.ts";
+import { messageOf } from "../runtime/base/text.ts";
+import { pause } from "../runtime/base/timing.ts";
 import { Election } from "../runtime/reconcile/leader-election.ts";
 import { ControllerRunner } from "../runtime/reconcile/runner.ts";
-import { messageOf } from "../runtime/telemetry/text.ts";
-import { objectNames } from "./options.ts";
 import type { ProcessParts } from "./process-parts.ts";
 
 const sweepEveryMs = 30_000;

@@ -1,6 +1,6 @@
 import type { Server } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
-import { messageOf } from "../runtime/telemetry/text.ts";
+import { messageOf } from "../runtime/base/text.ts";
 
 // Node's closeAllConnections misses a socket that has not finished its TLS handshake, which holds up a stop for 2 min.
 const openSockets = new WeakMap<Server, Set<Socket>>();

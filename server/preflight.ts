@@ -1,11 +1,11 @@
-import { ApiError, hasReason, tolerate } from "../runtime/kube/api-error.ts";
+import { permissionsOf } from "../operator/rbac.ts";
+import { messageOf, nameList } from "../runtime/base/text.ts";
+import { ApiError, hasReason, tolerate } from "../runtime/client/api-error.ts";
+import type { Client } from "../runtime/client/client.ts";
+import { missingPermissions } from "../runtime/client/missing-permissions.ts";
 import { kinds } from "../runtime/kube/builtin-kinds.ts";
-import type { Client } from "../runtime/kube/client.ts";
-import { missingPermissions } from "../runtime/kube/permissions.ts";
 import { Event } from "../runtime/kube/system-kinds.ts";
-import { messageOf, nameList } from "../runtime/telemetry/text.ts";
 import type { ProcessParts } from "./process-parts.ts";
-import { permissionsOf } from "./rbac.ts";
 
 /** Turns what would be a stream of later failures into one error that says what to do. */
 export async function preflight({ assembly, options, clients, log }: ProcessParts): Promise<void> {

@@ -1,8 +1,8 @@
 import { createServer, type Server } from "node:http";
-import { within } from "../runtime/kube/timing.ts";
+import type { Check } from "../operator/operator.ts";
+import { messageOf, printable } from "../runtime/base/text.ts";
+import { within } from "../runtime/base/timing.ts";
 import type { MetricsRegistry } from "../runtime/telemetry/metrics.ts";
-import { messageOf, printable } from "../runtime/telemetry/text.ts";
-import type { Check } from "./operator.ts";
 
 type Checks = Readonly<Record<string, Check>>;
 type Page = () => Promise<{ status: number; body: string; type?: string }>;

@@ -1,14 +1,14 @@
 import { setMaxListeners } from "node:events";
-import { Caches } from "../runtime/kube/caches.ts";
-import { Client } from "../runtime/kube/client.ts";
-import type { Credentials } from "../runtime/kube/credentials.ts";
-import { runWatcher, type Watcher } from "../runtime/kube/object-watcher.ts";
-import { Transport } from "../runtime/kube/transport.ts";
+import type { Assembly } from "../operator/operator.ts";
+import type { Options } from "../operator/options.ts";
+import { Caches } from "../runtime/cache/caches.ts";
+import { runWatcher, type Watcher } from "../runtime/cache/object-watcher.ts";
+import { Client } from "../runtime/client/client.ts";
+import type { Credentials } from "../runtime/client/credentials.ts";
+import { Transport } from "../runtime/client/transport.ts";
 import { EventRecorder } from "../runtime/reconcile/events.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import type { MetricsRegistry } from "../runtime/telemetry/metrics.ts";
-import type { Assembly } from "./operator.ts";
-import type { Options } from "./options.ts";
 
 // Separate pools, so that a busy controller cannot delay a lookup or a Lease renewal.
 const poolSizes = { admission: 10, controllers: 32, upkeep: 8, watches: Infinity };

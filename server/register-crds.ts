@@ -1,12 +1,12 @@
-import { tolerate } from "../runtime/kube/api-error.ts";
-import type { Client } from "../runtime/kube/client.ts";
-import { sameJson } from "../runtime/kube/json.ts";
+import { sameJson } from "../runtime/base/json.ts";
+import { nameList } from "../runtime/base/text.ts";
+import { backoffDelay, pause } from "../runtime/base/timing.ts";
+import { tolerate } from "../runtime/client/api-error.ts";
+import type { Client } from "../runtime/client/client.ts";
 import { operatorLabel } from "../runtime/kube/object.ts";
 import type { OpenApiSchema } from "../runtime/kube/schema.ts";
 import { Crd } from "../runtime/kube/system-kinds.ts";
-import { backoffDelay, pause } from "../runtime/kube/timing.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
-import { nameList } from "../runtime/telemetry/text.ts";
 
 const establishMs = 30_000;
 const lookAgain = { baseMs: 20, maxMs: 250 };

@@ -1,8 +1,8 @@
-import { tolerate } from "../runtime/kube/api-error.ts";
-import type { Client } from "../runtime/kube/client.ts";
-import { sameJson } from "../runtime/kube/json.ts";
+import type { DeclaredConfiguration } from "../operator/webhook-configurations.ts";
+import { sameJson } from "../runtime/base/json.ts";
+import { tolerate } from "../runtime/client/api-error.ts";
+import type { Client } from "../runtime/client/client.ts";
 import type { Webhook, WebhookConfiguration } from "../runtime/kube/system-kinds.ts";
-import type { DeclaredConfiguration } from "./webhook-configurations.ts";
 
 type Expression = NonNullable<NonNullable<Webhook["namespaceSelector"]>["matchExpressions"]>[number];
 

@@ -1,12 +1,12 @@
-import type { RuleInfo } from "../runtime/admission/handler.ts";
+import type { RuleInfo } from "../runtime/admission/rule.ts";
 import type { Mode } from "../runtime/admission/validate.ts";
+import { isJsonObject } from "../runtime/base/json.ts";
+import { messageOf } from "../runtime/base/text.ts";
+import { defineWatcher, type Watcher } from "../runtime/cache/object-watcher.ts";
 import { kinds } from "../runtime/kube/builtin-kinds.ts";
-import { isJsonObject } from "../runtime/kube/json.ts";
-import { defineWatcher, type Watcher } from "../runtime/kube/object-watcher.ts";
 import type { EventRecorder } from "../runtime/reconcile/events.ts";
 import { logLevels, type Logger } from "../runtime/telemetry/logger.ts";
 import type { Metrics } from "../runtime/telemetry/metrics.ts";
-import { messageOf } from "../runtime/telemetry/text.ts";
 
 export interface Settings {
   logLevel: string | undefined;

@@ -1,18 +1,18 @@
 import type { Server } from "node:http";
-import { clusterOf } from "../runtime/kube/cluster.ts";
-import { Credentials } from "../runtime/kube/credentials.ts";
-import { pause } from "../runtime/kube/timing.ts";
+import { crdManifests } from "../operator/manifests.ts";
+import { assemble, hasWebhooks, type Flags, type Operator } from "../operator/operator.ts";
+import { enabledParts, withDefaults, type StartOptions } from "../operator/options.ts";
+import { hasLeaderWork } from "../operator/rbac.ts";
+import { pause } from "../runtime/base/timing.ts";
+import { clusterOf } from "../runtime/cache/cluster.ts";
+import { Credentials } from "../runtime/client/credentials.ts";
 import { createLogger } from "../runtime/telemetry/logger.ts";
 import { MetricsRegistry, reportProcess } from "../runtime/telemetry/metrics.ts";
 import { runLeaderWork } from "./leadership.ts";
 import { close, listen } from "./listen.ts";
-import { crdManifests } from "./manifests.ts";
-import { assemble, hasWebhooks, type Flags, type Operator } from "./operator.ts";
-import { enabledParts, withDefaults, type StartOptions } from "./options.ts";
 import { preflight } from "./preflight.ts";
 import { metricsServer, probeServer } from "./probes.ts";
 import { ProcessParts } from "./process-parts.ts";
-import { hasLeaderWork } from "./rbac.ts";
 import { ensureCrd } from "./register-crds.ts";
 import { Webhooks } from "./webhooks.ts";
 

@@ -3,29 +3,29 @@ import { FileSource } from "../certs/file-source.ts";
 import { CertificateKeeper } from "../certs/keeper.ts";
 import { SecretSource } from "../certs/secret-source.ts";
 import type { Certificates, CertificateSource } from "../certs/source.ts";
-import { Claims } from "../runtime/admission/claims.ts";
-import { answerConversion } from "../runtime/admission/conversion.ts";
-import { Lookups } from "../runtime/admission/lookups.ts";
-import { Reviewer } from "../runtime/admission/reviewer.ts";
-import { needsConversion } from "../runtime/kube/crd.ts";
-import { sameJson } from "../runtime/kube/json.ts";
-import { resourceName } from "../runtime/kube/kind.ts";
-import { defineWatcher } from "../runtime/kube/object-watcher.ts";
-import { operatorLabel } from "../runtime/kube/object.ts";
-import { liveReader } from "../runtime/kube/reader.ts";
-import { Crd, type WebhookConfiguration } from "../runtime/kube/system-kinds.ts";
-import { objectNames } from "./options.ts";
-import type { ProcessParts } from "./process-parts.ts";
-import { publishesBundle } from "./rbac.ts";
-import { looksDeclared, registerWebhooks } from "./register-webhooks.ts";
-import { LiveSettings } from "./settings.ts";
+import { objectNames } from "../operator/options.ts";
+import { publishesBundle } from "../operator/rbac.ts";
 import {
   clientConfigOf,
   conversionPath,
   routeOf,
   servedHosts,
   webhookConfigurations,
-} from "./webhook-configurations.ts";
+} from "../operator/webhook-configurations.ts";
+import { Claims } from "../runtime/admission/claims.ts";
+import { answerConversion } from "../runtime/admission/conversion.ts";
+import { Lookups } from "../runtime/admission/lookups.ts";
+import { Reviewer } from "../runtime/admission/reviewer.ts";
+import { sameJson } from "../runtime/base/json.ts";
+import { defineWatcher } from "../runtime/cache/object-watcher.ts";
+import { liveReader } from "../runtime/client/live-reader.ts";
+import { needsConversion } from "../runtime/kube/crd.ts";
+import { resourceName } from "../runtime/kube/kind.ts";
+import { operatorLabel } from "../runtime/kube/object.ts";
+import { Crd, type WebhookConfiguration } from "../runtime/kube/system-kinds.ts";
+import type { ProcessParts } from "./process-parts.ts";
+import { looksDeclared, registerWebhooks } from "./register-webhooks.ts";
+import { LiveSettings } from "./settings.ts";
 import { maxBytesInFlight, WebhookServer, type Route } from "./webhook-server.ts";
 
 /** The admission and conversion side of a running operator. */

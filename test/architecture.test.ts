@@ -2,20 +2,29 @@ import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 
-const telemetry = "runtime/telemetry/";
-const kube = [telemetry, "runtime/kube/"];
+const base = ["runtime/base/"];
+const model = [...base, "runtime/kube/"];
+const client = [...model, "runtime/client/"];
+const cache = [...client, "runtime/telemetry/", "runtime/cache/"];
+const runtime = [...cache, "runtime/admission/", "runtime/reconcile/"];
 
 /** What each place may import, besides itself. docs/architecture.md shows the same table. */
 const mayImport: Record<string, string[]> = {
-  [telemetry]: [],
-  "runtime/kube/": [telemetry],
-  "runtime/admission/": kube,
-  "runtime/reconcile/": kube,
-  "runtime/testing/": ["runtime/"],
-  "certs/": kube,
-  "server/": [...kube, "runtime/admission/", "runtime/reconcile/", "certs/"],
-  "cli/": ["runtime/", "certs/", "server/"],
-  "index.ts": [...kube, "runtime/admission/", "runtime/reconcile/", "server/", "cli/"],
+  "runtime/base/": [],
+  "runtime/telemetry/": base,
+  "runtime/kube/": base,
+  "runtime/client/": model,
+  "runtime/cache/": cache,
+  "runtime/admission/": cache,
+  "runtime/reconcile/": cache,
+  "runtime/testing/": runtime,
+  "certs/": cache,
+  "operator/": runtime,
+  "server/": [...runtime, "certs/", "operator/"],
+  "offline/apiserver/": model,
+  "offline/": [...runtime, "operator/"],
+  "cli/": ["runtime/", "certs/", "operator/", "server/", "offline/"],
+  "index.ts": [...runtime, "operator/", "server/", "cli/"],
   "apis/": ["index.ts"],
   "handlers/": ["index.ts", "apis/"],
   "controllers/": ["index.ts", "apis/"],
@@ -24,7 +33,7 @@ const mayImport: Record<string, string[]> = {
   "examples/": [],
 };
 const soleUsers = {
-  "@kubernetes/client-node": "runtime/kube/",
+  "@kubernetes/client-node/dist/config": "runtime/client/",
   selfsigned: "certs/",
   fastify: "server/",
   commander: "cli/",
@@ -52,6 +61,36 @@ test("imports follow the layers", () => {
       .map((target) => `${path} imports ${target}`),
   );
   expect(breaches).toEqual([]);
+});
+
+test("no files import each other in a circle, even for types alone", () => {
+  const imported = new Map(
+    sources.map(({ path, imports }) => [
+      path,
+      imports.filter((specifier) => specifier.startsWith(".")).map((specifier) => join(dirname(path), specifier)),
+    ]),
+  );
+  const circles: string[] = [];
+  const done = new Set<string>();
+  const visit = (path: string, trail: string[]) => {
+    if (trail.includes(path)) circles.push([...trail.slice(trail.indexOf(path)), path].join(" > "));
+    else if (!done.has(path)) for (const next of imported.get(path) ?? []) visit(next, [...trail, path]);
+    done.add(path);
+  };
+  for (const path of imported.keys()) visit(path, []);
+  expect(circles).toEqual([]);
+});
+
+test.each(["runtime/base/", "runtime/kube/"])("%s does no I/O", (place) => {
+  const files = sources.filter((source) => source.place === place);
+  expect(files.filter(({ text }) => /"node:|\bfetch\(|\bprocess\./.test(text)).map(({ path }) => path)).toEqual([]);
+});
+
+test("the command line gives no verdicts: it makes no finding, and runs no rule", () => {
+  const judging = /severity: "|admission\/(?:pipeline|mutate|validate)|offline\/apiserver/;
+  expect(sources.filter(({ place, text }) => place === "cli/" && judging.test(text)).map(({ path }) => path)).toEqual(
+    [],
+  );
 });
 
 test.each(Object.entries(soleUsers))("%s is used only in %s", (library, place) => {

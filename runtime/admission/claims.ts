@@ -1,15 +1,15 @@
 import { createHash } from "node:crypto";
-import { tolerate } from "../kube/api-error.ts";
-import type { Change } from "../kube/cache.ts";
-import type { Client } from "../kube/client.ts";
+import { messageOf } from "../base/text.ts";
+import type { Change } from "../cache/cache.ts";
+import { tolerate } from "../client/api-error.ts";
+import type { Client } from "../client/client.ts";
+import { liveReader } from "../client/live-reader.ts";
 import type { Kind } from "../kube/kind.ts";
 import { isNewer, keyOf, microTime, operatorLabel, refOf, type KubeObject } from "../kube/object.ts";
-import { liveReader } from "../kube/reader.ts";
 import { Lease } from "../kube/system-kinds.ts";
 import type { Logger } from "../telemetry/logger.ts";
-import { messageOf } from "../telemetry/text.ts";
-import type { AdmissionRequest, Fault, UniqueKey } from "./handler.ts";
 import { writeLifetimeMs } from "./pending-writes.ts";
+import type { AdmissionRequest, Fault, UniqueKey } from "./rule.ts";
 import { clash } from "./unique-key.ts";
 
 const claimLabel = "kube-gatehouse/claim";

@@ -1,7 +1,7 @@
-import { cloneJson, isJsonObject, stringifyJson } from "../kube/json.ts";
+import { cloneJson, isJsonObject, stringifyJson } from "../base/json.ts";
+import { messageOf } from "../base/text.ts";
 import { apiVersionOf, type DefinedKind, type Spoke } from "../kube/kind.ts";
 import { keyOf, type KubeObject } from "../kube/object.ts";
-import { messageOf } from "../telemetry/text.ts";
 import { expectShape } from "./review.ts";
 
 const apiVersion = "apiextensions.k8s.io/v1";

@@ -1,4 +1,4 @@
-import type { Fault, Faults, RuleInfo } from "./handler.ts";
+import type { Fault, Faults, RuleInfo } from "./rule.ts";
 
 /** `unchecked` arises only in offline checks, for a rule whose lookups the files cannot answer. */
 export type Severity = "deny" | "warn" | "unchecked";

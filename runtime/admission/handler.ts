@@ -1,81 +1,8 @@
-import type { Source } from "../kube/caches.ts";
 import type { Kind } from "../kube/kind.ts";
-import type { DeepPartial, KubeObject, ObjectMeta } from "../kube/object.ts";
-import type { Reader } from "../kube/reader.ts";
+import type { KubeObject } from "../kube/object.ts";
+import type { Source } from "../kube/scope.ts";
+import type { Mutation, Operation, Rule, RuleInfo, UniqueKey } from "./rule.ts";
 import { uniquenessRule } from "./unique-key.ts";
-
-/** What a request does to its object. */
-export type Operation = "create" | "update" | "delete";
-
-/** The write under review. */
-export interface AdmissionRequest<T = KubeObject> {
-  operation: Operation;
-  /** The object as it would be stored. On a delete, as it is stored now. */
-  object: T;
-  /** On an update, the object as it is stored now. */
-  oldObject: T | undefined;
-  user: { username: string; groups: readonly string[] };
-  dryRun: boolean;
-  /** True on an update that changes nothing but `metadata`. */
-  specUnchanged: boolean;
-}
-
-/** One thing that a rule found wrong. */
-export interface Fault {
-  /** The path of the field, such as `spec.valueFrom[1].key` or `metadata.labels[team]`. */
-  field: string;
-  message: string;
-  /** Replaces the rule's own advice. */
-  fix?: string;
-  /** Makes this fault a warning, whatever the rule's severity. */
-  warning?: boolean;
-}
-
-/** No fault, one, or several. A generator function can be used for several. */
-export type Faults = Fault | Iterable<Fault> | void;
-
-/** How a rule is known to users: in messages, settings, metrics and the rule reference. */
-export interface RuleInfo {
-  /** Stable and unique, such as `backup/claim-exists`. */
-  id: string;
-  /** By default, `deny`. */
-  severity?: "deny" | "warn";
-  /** What it checks, in one sentence. */
-  description: string;
-  /** What to do about a fault. */
-  fix?: string;
-  /** The flag or annotation that lifts or enables the rule, for the rule reference. */
-  override?: string;
-  /** Keeps the live settings from relaxing it. */
-  alwaysEnforced?: boolean;
-}
-
-/** One check. Rules run side by side, and each may run more than once, so they must not have side effects. */
-export interface Rule<T = KubeObject> extends RuleInfo {
-  /** By default, `create` and `update`. */
-  on?: readonly Operation[];
-  /** False leaves it documented but not run, as when a flag turns it off. */
-  enabled?: boolean;
-  check(request: AdmissionRequest<T>, cluster: Reader): Faults | Promise<Faults>;
-}
-
-/** An object before schema validation: the fields that it has are of the right type, but any may be missing. */
-export type Unvalidated<T> = DeepPartial<Omit<T, "metadata">> & { metadata: Partial<ObjectMeta> };
-
-/** One change made on create and update. Running it on its own result must change nothing. */
-export interface Mutation<T = KubeObject> extends RuleInfo {
-  /** The fields that it may set. When files lack what it needs, `check` reports faults in these as unchecked. */
-  sets?: readonly string[];
-  /** Edits `request.object` in place. When `specUnchanged` is true, edits outside `metadata` are discarded. */
-  mutate(request: AdmissionRequest<Unvalidated<T>>, cluster: Reader): Faults | Promise<Faults>;
-}
-
-/** A key that at most one object of the kind may hold, even under concurrent writes to several replicas. */
-export interface UniqueKey<T = KubeObject> extends Omit<RuleInfo, "severity"> {
-  field: string;
-  /** The key that the object holds, if any, worded to follow "is already": `the default Provider`. */
-  key(object: T): string | undefined;
-}
 
 /** The rules and mutations of one kind. */
 export interface HandlerSpec<T> {

@@ -1,16 +1,16 @@
-import type { Cache } from "../kube/cache.ts";
-import type { Caches } from "../kube/caches.ts";
-import type { Scope } from "../kube/client.ts";
-import { deepFreeze } from "../kube/json.ts";
+import { deepFreeze } from "../base/json.ts";
+import { messageOf } from "../base/text.ts";
+import { within } from "../base/timing.ts";
+import type { Cache } from "../cache/cache.ts";
+import type { Caches } from "../cache/caches.ts";
 import { resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import { matchesQuery, type Query, type Reader } from "../kube/reader.ts";
+import type { Scope } from "../kube/scope.ts";
 import { selectorQuery } from "../kube/selector.ts";
-import { within } from "../kube/timing.ts";
 import type { MetricsRegistry } from "../telemetry/metrics.ts";
-import { messageOf } from "../telemetry/text.ts";
-import type { AdmissionRequest } from "./handler.ts";
 import { PendingWrites } from "./pending-writes.ts";
+import type { AdmissionRequest } from "./rule.ts";
 import { SharedReads } from "./shared-reads.ts";
 import type { Purpose, RuleReader } from "./validate.ts";
 

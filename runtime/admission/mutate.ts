@@ -1,8 +1,9 @@
-import { cloneJson } from "../kube/json.ts";
+import { cloneJson } from "../base/json.ts";
 import type { KubeObject } from "../kube/object.ts";
 import { findingsOf, isDenial, Unanswerable, type Finding } from "./finding.ts";
-import type { AdmissionRequest, Handler } from "./handler.ts";
+import type { Handler } from "./handler.ts";
 import { isWellTyped } from "./request.ts";
+import type { AdmissionRequest } from "./rule.ts";
 import { modeOf, notChecked, validate, type Purpose, type ReviewContext } from "./validate.ts";
 
 export interface Mutated {

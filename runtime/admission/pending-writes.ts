@@ -1,7 +1,7 @@
-import type { Change } from "../kube/cache.ts";
-import { sameJson } from "../kube/json.ts";
+import { sameJson } from "../base/json.ts";
+import type { Change } from "../cache/cache.ts";
 import { isNewer, keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
-import type { AdmissionRequest, Operation } from "./handler.ts";
+import type { AdmissionRequest, Operation } from "./rule.ts";
 
 /** The API server gives up on a write after 34 s. */
 export const writeLifetimeMs = 60_000;

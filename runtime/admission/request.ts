@@ -1,8 +1,8 @@
-import { sameJson } from "../kube/json.ts";
+import { sameJson } from "../base/json.ts";
 import type { Kind } from "../kube/kind.ts";
 import type { KubeObject } from "../kube/object.ts";
 import { hasDeclaredTypes } from "../kube/schema.ts";
-import type { AdmissionRequest } from "./handler.ts";
+import type { AdmissionRequest } from "./rule.ts";
 
 /** Everything but `metadata` and `status`: `spec` for most kinds, `data` for a ConfigMap. */
 export function specOf(object: object): object {

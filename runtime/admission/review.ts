@@ -1,12 +1,12 @@
-import { isJsonObject, stringifyJson, type JsonObject } from "../kube/json.ts";
+import type { PatchOperation } from "../base/json-patch.ts";
+import { isJsonObject, stringifyJson, type JsonObject } from "../base/json.ts";
+import { printable } from "../base/text.ts";
 import type { Kind } from "../kube/kind.ts";
 import type { KubeObject } from "../kube/object.ts";
 import { hasDeclaredTypes, type OpenApiSchema } from "../kube/schema.ts";
-import { printable } from "../telemetry/text.ts";
 import { isDenial, type Finding } from "./finding.ts";
-import type { AdmissionRequest, Operation } from "./handler.ts";
-import type { PatchOperation } from "./json-patch.ts";
 import { requestFor } from "./request.ts";
+import type { AdmissionRequest, Operation } from "./rule.ts";
 
 // The AdmissionReview v1 wire format.
 

@@ -1,16 +1,17 @@
+import { jsonPatch } from "../base/json-patch.ts";
+import { messageOf } from "../base/text.ts";
 import { keyOf } from "../kube/object.ts";
 import { Lease } from "../kube/system-kinds.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
-import { messageOf } from "../telemetry/text.ts";
 import type { Claim, Claims } from "./claims.ts";
 import { findingsOf, isDenial, type Finding } from "./finding.ts";
-import type { AdmissionRequest, Handler, RuleInfo } from "./handler.ts";
-import { jsonPatch } from "./json-patch.ts";
+import type { Handler } from "./handler.ts";
 import { ReviewLookups, type Lookups } from "./lookups.ts";
 import { mutate } from "./mutate.ts";
 import { isWellTyped } from "./request.ts";
 import { expectShape, parseReview, replyTo, type Review } from "./review.ts";
+import type { AdmissionRequest, RuleInfo } from "./rule.ts";
 import { modeOf, validate, type Mode, type ReviewContext } from "./validate.ts";
 
 export interface ReviewerParts {

@@ -1,4 +1,4 @@
-import { pause } from "../kube/timing.ts";
+import { pause } from "../base/timing.ts";
 
 interface Read {
   /** Absent while the read waits its turn. */

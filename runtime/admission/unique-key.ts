@@ -1,8 +1,8 @@
+import { nameList } from "../base/text.ts";
 import type { Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject } from "../kube/object.ts";
 import { defineIndex } from "../kube/reader.ts";
-import { nameList } from "../telemetry/text.ts";
-import type { Fault, Rule, UniqueKey } from "./handler.ts";
+import type { Fault, Rule, UniqueKey } from "./rule.ts";
 
 /** The half of uniqueness that stored objects can answer. Claims cover the writes that are still in flight. */
 export function uniquenessRule(kind: Kind, unique: UniqueKey): Rule {

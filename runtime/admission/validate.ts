@@ -1,7 +1,8 @@
+import { messageOf } from "../base/text.ts";
 import type { Reader } from "../kube/reader.ts";
-import { messageOf } from "../telemetry/text.ts";
 import { findingsOf, isDenial, Unanswerable, type Finding } from "./finding.ts";
-import type { AdmissionRequest, Faults, Handler, Rule, RuleInfo } from "./handler.ts";
+import type { Handler } from "./handler.ts";
+import type { AdmissionRequest, Faults, Rule, RuleInfo } from "./rule.ts";
 
 export type Mode = "deny" | "warn" | "off";
 

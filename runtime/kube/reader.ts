@@ -1,6 +1,5 @@
-import type { Client } from "./client.ts";
 import type { Kind } from "./kind.ts";
-import { byName, lastApplied, type KubeObject, type ObjectRef } from "./object.ts";
+import { lastApplied, type KubeObject, type ObjectRef } from "./object.ts";
 import { matchesSelector, type LabelSelector } from "./selector.ts";
 
 /** Gives the values under which an object is filed. */
@@ -64,21 +63,4 @@ export function slim<T extends KubeObject>(kind: Kind<T>, object: T): T {
   }
   const slimmed = { ...object, metadata };
   return kind.trim ? kind.trim(slimmed) : slimmed;
-}
-
-/** Asks the API server every time. */
-export function liveReader(client: Client): Reader {
-  return {
-    async get(kind, ref) {
-      const object = await client.get(kind, ref);
-      return object && slim(kind, object);
-    },
-    async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<T[]> {
-      const found: T[] = [];
-      for await (const { items } of client.pages(kind, { namespace: query.namespace, labels: query.labels })) {
-        found.push(...items.map((item) => slim(kind, item)).filter((item) => matchesQuery(item, query)));
-      }
-      return found.sort(byName);
-    },
-  };
 }

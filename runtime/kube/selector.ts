@@ -1,4 +1,4 @@
-import { ownValue } from "./json.ts";
+import { ownValue } from "../base/json.ts";
 import { isLabelKey, isLabelValue } from "./names.ts";
 
 /** A Kubernetes label selector. Every requirement must hold, so one with none matches everything. */

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
-import { tolerate } from "../kube/api-error.ts";
-import { scoped } from "../kube/caches.ts";
-import type { Cluster } from "../kube/cluster.ts";
-import { isJsonObject, ownValue, stringifyJson } from "../kube/json.ts";
+import { isJsonObject, ownValue, stringifyJson } from "../base/json.ts";
+import type { Cluster } from "../cache/cluster.ts";
+import { tolerate } from "../client/api-error.ts";
 import { sameKind, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type OwnerReference } from "../kube/object.ts";
+import { scoped } from "../kube/scope.ts";
 import type { Controller } from "./controller.ts";
 
 // Owner references cannot cross namespaces, so children also carry their parent's name.

@@ -1,11 +1,10 @@
-import type { Source } from "../kube/caches.ts";
-import type { Scope } from "../kube/client.ts";
-import type { Cluster } from "../kube/cluster.ts";
+import type { Backoff } from "../base/timing.ts";
+import type { Cluster } from "../cache/cluster.ts";
 import type { Kind } from "../kube/kind.ts";
 import type { KubeObject, ObjectRef } from "../kube/object.ts";
 import type { Permission } from "../kube/permissions.ts";
 import type { Reader } from "../kube/reader.ts";
-import type { Backoff } from "../kube/timing.ts";
+import type { Source, Scope } from "../kube/scope.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import type { EventSpec } from "./events.ts";
 import type { Predicate } from "./predicates.ts";

@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { tolerate } from "../kube/api-error.ts";
-import type { Client } from "../kube/client.ts";
+import { messageOf, printable } from "../base/text.ts";
+import { pause } from "../base/timing.ts";
+import { tolerate } from "../client/api-error.ts";
+import type { Client } from "../client/client.ts";
 import { secondsTime, type KubeObject } from "../kube/object.ts";
 import { Event } from "../kube/system-kinds.ts";
-import { pause } from "../kube/timing.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
-import { messageOf, printable } from "../telemetry/text.ts";
 
 /** What `kubectl describe` shows under Events. */
 export interface EventSpec {

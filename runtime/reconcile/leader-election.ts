@@ -1,12 +1,12 @@
 import { setMaxListeners } from "node:events";
-import { hasReason, tolerate } from "../kube/api-error.ts";
-import type { Client } from "../kube/client.ts";
-import { sameJson } from "../kube/json.ts";
+import { sameJson } from "../base/json.ts";
+import { messageOf } from "../base/text.ts";
+import { pause } from "../base/timing.ts";
+import { hasReason, tolerate } from "../client/api-error.ts";
+import type { Client } from "../client/client.ts";
 import { microTime, type ObjectRef } from "../kube/object.ts";
 import { Lease } from "../kube/system-kinds.ts";
-import { pause } from "../kube/timing.ts";
 import type { Logger } from "../telemetry/logger.ts";
-import { messageOf } from "../telemetry/text.ts";
 
 /** The leader gives up 5 s before anyone else may take over. */
 export const electionTiming = { leaseMs: 15_000, renewDeadlineMs: 10_000, retryMs: 2000 };

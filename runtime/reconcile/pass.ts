@@ -1,5 +1,5 @@
-import { cloneJson, sameJson } from "../kube/json.ts";
-import { mergeDiff } from "../kube/merge-patch.ts";
+import { cloneJson, sameJson } from "../base/json.ts";
+import { mergeDiff } from "../base/merge-patch.ts";
 import type { KubeObject } from "../kube/object.ts";
 import { slim } from "../kube/reader.ts";
 import { setChildren, type ChildOptions } from "./children.ts";

@@ -1,5 +1,5 @@
-import type { Change } from "../kube/cache.ts";
-import { ownValue } from "../kube/json.ts";
+import { ownValue } from "../base/json.ts";
+import type { Change } from "../cache/cache.ts";
 import type { KubeObject } from "../kube/object.ts";
 import { matchesSelector, type LabelSelector } from "../kube/selector.ts";
 

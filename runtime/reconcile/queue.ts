@@ -1,4 +1,4 @@
-import { backoffDelay, longestTimerMs, type Backoff } from "../kube/timing.ts";
+import { backoffDelay, longestTimerMs, type Backoff } from "../base/timing.ts";
 
 /** What the queue tells its owner, for metrics. */
 export interface QueueObserver {

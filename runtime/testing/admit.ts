@@ -1,11 +1,12 @@
 import { isDenial, type Finding } from "../admission/finding.ts";
-import type { AdmissionRequest, Handler } from "../admission/handler.ts";
+import type { Handler } from "../admission/handler.ts";
 import { mutate } from "../admission/mutate.ts";
 import { requestFor } from "../admission/request.ts";
+import type { AdmissionRequest } from "../admission/rule.ts";
 import { validate } from "../admission/validate.ts";
-import type { Draft } from "../kube/client.ts";
-import { MemoryReader } from "../kube/memory-reader.ts";
+import type { Draft } from "../client/client.ts";
 import type { KubeObject } from "../kube/object.ts";
+import { MemoryReader } from "./memory-reader.ts";
 
 /** A write to review. With `oldObject` it is an update, and otherwise a create, unless `operation` says so. */
 export interface Admission<T extends KubeObject> extends Partial<

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { accessSync, constants } from "node:fs";
 import { mkdir, mkdtemp, rm, symlink, writeFile } from "node:fs/promises";
 import { basename, delimiter, join, resolve } from "node:path";
-import { messageOf } from "../telemetry/text.ts";
+import { messageOf } from "../base/text.ts";
 import { envtestArchive, installArchive } from "./envtest-archive.ts";
 
 /** Paths of the control plane's programs. The last two are there only if they were found. */

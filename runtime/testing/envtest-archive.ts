@@ -5,7 +5,7 @@ import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
-import { messageOf } from "../telemetry/text.ts";
+import { messageOf } from "../base/text.ts";
 
 export interface Archive {
   url: string;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { credentialFaults, CredentialSecret } from "../../apis/provider-credentials.ts";
-import { MemoryReader } from "../../runtime/kube/memory-reader.ts";
+import { MemoryReader } from "../../runtime/testing/memory-reader.ts";
 import { awsKeys, home, provider, secret } from "../support/objects.ts";
 
 const azure = { ARM_CLIENT_ID: "a", ARM_CLIENT_SECRET: "", ARM_TENANT_ID: "c" };

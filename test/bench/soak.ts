@@ -3,8 +3,8 @@
 import { cpus } from "node:os";
 import { kinds } from "kube-gatehouse";
 import { startControlPlane } from "kube-gatehouse/testing";
-import { pause } from "../../runtime/kube/timing.ts";
-import { messageOf } from "../../runtime/telemetry/text.ts";
+import { messageOf } from "../../runtime/base/text.ts";
+import { pause } from "../../runtime/base/timing.ts";
 import { startApiProxy } from "../support/api-proxy.ts";
 import { startBalancer } from "../support/balancer.ts";
 import { providersIn } from "../support/providers.ts";

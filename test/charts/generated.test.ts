@@ -2,9 +2,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { gatehouse } from "../../gatehouse.ts";
-import { generatedFiles, generatedFolders } from "../../scripts/generate.js";
+import { assemble } from "../../operator/operator.ts";
 import { logLevels } from "../../runtime/telemetry/logger.ts";
-import { assemble } from "../../server/operator.ts";
+import { generatedFiles, generatedFolders } from "../../scripts/generate.js";
 
 const read = (path: string) => readFileSync(path, "utf8");
 const inChart = (path: string) => parse(read(`charts/gatehouse/${path}`));

@@ -4,7 +4,7 @@ import { isDeepStrictEqual, promisify } from "node:util";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { gatehouse } from "../../gatehouse.ts";
-import { assemble } from "../../server/operator.ts";
+import { assemble } from "../../operator/operator.ts";
 import { parseSettings } from "../../server/settings.ts";
 import {
   chart,

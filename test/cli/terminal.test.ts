@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { ProgressBar } from "../../cli/check/progress.ts";
+import { ProgressBar } from "../../cli/progress.ts";
 import { painter, readableLine } from "../../cli/terminal.ts";
 
 beforeEach(() => {

@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
-import { manifestsIn } from "../../cli/check/files/manifests.ts";
-import { SourceFile } from "../../cli/check/files/source.ts";
 import { renderManifests } from "../../cli/manifests.ts";
-import { parseJson, stringifyJson } from "../../runtime/kube/json.ts";
-import { objectFaults } from "../../runtime/kube/object-validation.ts";
-import { checkText } from "../cli/check/run-check.ts";
-import { Sample, samples } from "../cli/check/schema-samples.ts";
+import { objectFaults } from "../../offline/apiserver/object-validation.ts";
+import { manifestsIn } from "../../offline/files/manifests.ts";
+import { SourceFile } from "../../offline/files/source.ts";
+import { parseJson, stringifyJson } from "../../runtime/base/json.ts";
+import { checkText } from "../offline/run-check.ts";
+import { Sample, samples } from "../offline/schema-samples.ts";
 import { apiOf } from "../support/api.ts";
 import { eventually } from "../support/eventually.ts";
 

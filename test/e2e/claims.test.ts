@@ -3,10 +3,10 @@ import { kinds } from "kube-gatehouse";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { Claims } from "../../runtime/admission/claims.ts";
 import { requestFor } from "../../runtime/admission/request.ts";
-import { Client } from "../../runtime/kube/client.ts";
-import { Credentials } from "../../runtime/kube/credentials.ts";
+import { Client } from "../../runtime/client/client.ts";
+import { Credentials } from "../../runtime/client/credentials.ts";
+import { Transport } from "../../runtime/client/transport.ts";
 import { Lease } from "../../runtime/kube/system-kinds.ts";
-import { Transport } from "../../runtime/kube/transport.ts";
 import { eventually } from "../support/eventually.ts";
 import { recordedLog } from "../support/recorded-log.ts";
 

@@ -5,8 +5,8 @@ import { savedAnnotation } from "../../examples/smi/lossless.ts";
 import { SmiController, smiKinds } from "../../examples/smi/sdk.ts";
 import { wholeWeights } from "../../examples/smi/weights.ts";
 import { convert } from "../../runtime/admission/conversion.ts";
+import { parseJson, stringifyJson } from "../../runtime/base/json.ts";
 import type { DefinedKind } from "../../runtime/kube/kind.ts";
-import { parseJson, stringifyJson } from "../../runtime/kube/json.ts";
 import type { OpenApiSchema } from "../../runtime/kube/schema.ts";
 
 type Name = keyof typeof smiKinds;

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { admit } from "kube-gatehouse/testing";
 import { gatehouse } from "../../gatehouse.ts";
-import { jsonPatch } from "../../runtime/admission/json-patch.ts";
-import { assemble } from "../../server/operator.ts";
+import { assemble } from "../../operator/operator.ts";
+import { jsonPatch } from "../../runtime/base/json-patch.ts";
 import { jsonObjects, seeded } from "../support/arbitraries.ts";
 import {
   allowing,

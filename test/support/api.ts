@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import https from "node:https";
 import type { ControlPlane } from "kube-gatehouse/testing";
-import { parseJson, stringifyJson } from "../../runtime/kube/json.ts";
+import { parseJson, stringifyJson } from "../../runtime/base/json.ts";
 
 export interface Answer {
   ok: boolean;

@@ -1,5 +1,5 @@
-import { pause } from "../../runtime/kube/timing.ts";
-import { messageOf } from "../../runtime/telemetry/text.ts";
+import { messageOf } from "../../runtime/base/text.ts";
+import { pause } from "../../runtime/base/timing.ts";
 
 /** Writes from before `work` begins until after it ends, and returns the failures. `write` gets a running number. */
 export async function duringWrites(write: (n: number) => Promise<unknown>, work: () => Promise<unknown>, writers = 1) {

@@ -8,9 +8,9 @@ import { AppConfig, WorkloadDefinition } from "../../../examples/app-operator/ki
 import * as thirdParty from "../../../examples/app-operator/kinds/third-party.ts";
 import { appOperator } from "../../../examples/app-operator/operator.ts";
 import { Daemon } from "../../../runtime/testing/processes.ts";
-import { rbacManifests } from "../../../server/manifests.ts";
-import { assemble } from "../../../server/operator.ts";
-import { withDefaults } from "../../../server/options.ts";
+import { rbacManifests } from "../../../operator/manifests.ts";
+import { assemble } from "../../../operator/operator.ts";
+import { withDefaults } from "../../../operator/options.ts";
 import { startApiProxy } from "../../support/api-proxy.ts";
 import { eventually } from "../../support/eventually.ts";
 import { recordedLog } from "../../support/recorded-log.ts";

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { answerConversion } from "../../../runtime/admission/conversion.ts";
 import { MalformedReview } from "../../../runtime/admission/review.ts";
+import { parseJson } from "../../../runtime/base/json.ts";
 import type { DefinedKind } from "../../../runtime/kube/kind.ts";
-import { parseJson } from "../../../runtime/kube/json.ts";
 import { conversionReview, timer, Timer } from "../../support/timer-kind.ts";
 
 const answer = (body: unknown): any => parseJson(answerConversion([Timer as unknown as DefinedKind], body));

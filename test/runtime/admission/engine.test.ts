@@ -5,7 +5,7 @@ import { mutate } from "../../../runtime/admission/mutate.ts";
 import { requestFor } from "../../../runtime/admission/request.ts";
 import { replyTo } from "../../../runtime/admission/review.ts";
 import { validate } from "../../../runtime/admission/validate.ts";
-import { MemoryReader } from "../../../runtime/kube/memory-reader.ts";
+import { MemoryReader } from "../../../runtime/testing/memory-reader.ts";
 
 const Thing = defineKind({
   group: "example.test",

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { ApiError } from "../../../runtime/kube/api-error.ts";
-import { pause } from "../../../runtime/kube/timing.ts";
+import { pause } from "../../../runtime/base/timing.ts";
+import { ApiError } from "../../../runtime/client/api-error.ts";
 import { Election } from "../../../runtime/reconcile/leader-election.ts";
 import { recordedLog } from "../../support/recorded-log.ts";
 

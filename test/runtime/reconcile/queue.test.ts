@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { backoffDelay } from "../../../runtime/kube/timing.ts";
+import { backoffDelay } from "../../../runtime/base/timing.ts";
 import { WorkQueue } from "../../../runtime/reconcile/queue.ts";
 
 beforeEach(() => void vi.useFakeTimers());

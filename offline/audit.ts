@@ -1,0 +1,101 @@
+import type { Assembly } from "../operator/operator.ts";
+import type { Finding } from "../runtime/admission/finding.ts";
+import type { Handler } from "../runtime/admission/handler.ts";
+import { requestFor } from "../runtime/admission/request.ts";
+import { validate } from "../runtime/admission/validate.ts";
+import { hasReason } from "../runtime/client/api-error.ts";
+import type { Client } from "../runtime/client/client.ts";
+import { resourceName } from "../runtime/kube/kind.ts";
+import { byName, keyOf, type KubeObject } from "../runtime/kube/object.ts";
+import { check } from "./check.ts";
+import type { Manifests } from "./files/manifests.ts";
+import type { Report, Reported } from "./report.ts";
+import { liveCluster } from "./review/backdrop.ts";
+import { isSentTo } from "./review/catalog.ts";
+import { guarded } from "./review/guarded-handler.ts";
+import { Overlay } from "./review/overlay.ts";
+import { View } from "./review/view.ts";
+
+export interface AuditOptions {
+  /** Manifests to take as applied. */
+  files: Manifests | undefined;
+  /** `total` is missing while the API server gives no estimate. */
+  onProgress(resource: string, done: number, total: number | undefined): void;
+  onNotInstalled(resource: string): void;
+}
+
+/** The cluster with the files applied, if there are any, and as it stands. */
+interface States {
+  proposed: Overlay | undefined;
+  current: Overlay;
+}
+
+/** Runs the rules on every stored object, as if it were being created. It only reads. */
+export async function audit(assembly: Assembly, client: Client, options: AuditOptions): Promise<Report> {
+  const backdrop = liveCluster(client);
+  const applied = options.files && (await check(assembly, options.files, backdrop));
+  const states = { proposed: applied?.overlay, current: new Overlay(backdrop) };
+  let { findings = [], checked = 0 } = applied?.report ?? {};
+  const handlers = assembly.handlers.filter(({ plan }) => plan.rules.create.length > 0);
+  const missing: string[] = [];
+  for (const handler of handlers) {
+    try {
+      const result = await auditKind(guarded(handler), client, states, options);
+      findings = findings.concat(result.findings);
+      checked += result.checked;
+    } catch (error) {
+      if (!hasReason(error, "KindNotInstalled")) throw error;
+      missing.push(resourceName(handler.kind));
+    }
+  }
+  if (missing.length > 0 && missing.length === handlers.length) {
+    throw new Error(`this cluster has none of the kinds that ${assembly.name} checks: is it the right one?`);
+  }
+  for (const resource of missing) options.onNotInstalled(resource);
+  return { findings, checked, skipped: applied?.report.skipped ?? 0, isPartial: false };
+}
+
+async function auditKind(
+  handler: Handler,
+  client: Client,
+  states: States,
+  options: AuditOptions,
+): Promise<Pick<Report, "findings" | "checked">> {
+  const { kind } = handler;
+  const faulty: { object: KubeObject; findings: Reported[] }[] = [];
+  let [done, checked] = [0, 0];
+  for await (const { items, metadata } of client.pages(kind)) {
+    const remaining = metadata.continue ? metadata.remainingItemCount : 0;
+    const total = remaining === undefined ? undefined : done + items.length + remaining;
+    for (const object of items) {
+      // An object that the files replace has been checked as it would become.
+      const isReplaced = states.proposed?.layer(kind).files.get(object.metadata) !== undefined;
+      if (!isReplaced && isSentTo(handler, object)) {
+        const findings = await auditObject(handler, object, states);
+        // Only the name is kept, so that memory follows the findings and not the cluster.
+        const { name, namespace } = object.metadata;
+        if (findings.length > 0)
+          faulty.push({
+            object: { apiVersion: kind.apiVersion, kind: kind.kind, metadata: { name, namespace } },
+            findings,
+          });
+        checked++;
+      }
+      options.onProgress(resourceName(kind), ++done, total);
+    }
+  }
+  return { checked, findings: faulty.sort((a, b) => byName(a.object, b.object)).flatMap(({ findings }) => findings) };
+}
+
+async function auditObject(handler: Handler, object: KubeObject, { proposed, current }: States): Promise<Reported[]> {
+  const { kind } = handler;
+  const viewer = { kind, key: keyOf(object.metadata), order: undefined, kindsRead: new Set<string>() };
+  const findIn = (overlay: Overlay): Promise<Finding[]> =>
+    validate(handler, requestFor(object), { reader: () => new View(overlay, viewer) });
+  const findings = await findIn(proposed ?? current);
+  const already = proposed && findings.length > 0 ? await findIn(current) : findings;
+  const subject = { kind: kind.kind, name: object.metadata.name, namespace: object.metadata.namespace };
+  // The message may name one more Policy, and still be about the same fault.
+  const isOld = ({ rule, field }: Finding): boolean => already.some((had) => had.rule === rule && had.field === field);
+  return findings.map((finding) => ({ ...finding, subject, isNew: !isOld(finding) }));
+}

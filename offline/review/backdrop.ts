@@ -1,0 +1,79 @@
+import { Unanswerable } from "../../runtime/admission/finding.ts";
+import { deepFreeze } from "../../runtime/base/json.ts";
+import { Store } from "../../runtime/cache/store.ts";
+import { hasReason, tolerate } from "../../runtime/client/api-error.ts";
+import type { Client } from "../../runtime/client/client.ts";
+import { liveReader } from "../../runtime/client/live-reader.ts";
+import { kinds } from "../../runtime/kube/builtin-kinds.ts";
+import { sameKind, type Kind } from "../../runtime/kube/kind.ts";
+import { keyOf, type KubeObject, type ObjectRef } from "../../runtime/kube/object.ts";
+import { asStored } from "../apiserver/stored-form.ts";
+
+/** What exists before the files are applied. */
+export interface Backdrop {
+  /** Whether an object that is neither here nor in the files is known not to exist. */
+  readonly isComplete: boolean;
+  get(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
+  /** At least the objects of that namespace, or with none given, all of the kind. */
+  store(kind: Kind, namespace: string | undefined): Promise<Store<KubeObject>>;
+  /** The object that a manifest would update, with nothing trimmed from it. */
+  updated(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
+}
+
+export function storeOf(objects: Iterable<KubeObject>): Store<KubeObject> {
+  const store = new Store();
+  for (const object of objects) store.put(object.metadata, object);
+  return store;
+}
+
+export function kindId({ apiVersion, kind }: Pick<Kind, "apiVersion" | "kind">): string {
+  return `${apiVersion} ${kind}`;
+}
+
+export function remembered<K, V>(memory: Map<K, V>, key: K, make: () => V): V {
+  if (!memory.has(key)) memory.set(key, make());
+  return memory.get(key) as V;
+}
+
+/** No cluster. Declared complete, it is a new one that runs the operator. */
+export function noCluster(isComplete: boolean, operatorNamespace: string): Backdrop {
+  const names = [
+    "default",
+    ...(isComplete ? ["kube-system", "kube-public", "kube-node-lease", operatorNamespace] : []),
+  ];
+  const { apiVersion, kind } = kinds.Namespace;
+  const namespaces = storeOf(names.map((name) => asStored({ apiVersion, kind, metadata: { name } })));
+  const nothing = new Store();
+  const store = (wanted: Kind): Store<KubeObject> => (sameKind(wanted, kinds.Namespace) ? namespaces : nothing);
+  return {
+    isComplete,
+    get: (wanted, ref) => Promise.resolve(store(wanted).get(ref)),
+    store: (wanted) => Promise.resolve(store(wanted)),
+    updated: () => Promise.resolve(undefined),
+  };
+}
+
+/** A live cluster. Each object and each list is read once. */
+export function liveCluster(client: Client): Backdrop {
+  const live = liveReader(client);
+  const objects = new Map<string, Promise<KubeObject | undefined>>();
+  const stores = new Map<string, Promise<Store<KubeObject>>>();
+  return {
+    isComplete: true,
+    get: (kind, ref) =>
+      remembered(objects, `${kindId(kind)} ${keyOf(ref)}`, () => live.get(kind, ref).then(deepFreeze, lookupFailed)),
+    store: (kind, namespace) =>
+      remembered(stores, `${kindId(kind)} ${namespace ?? ""}`, async () => {
+        return storeOf((await live.list(kind, { namespace }).catch(lookupFailed)) ?? []);
+      }),
+    updated: (kind, ref) => client.get(kind, ref).catch(noneIfNotInstalled),
+  };
+}
+
+const noneIfNotInstalled = tolerate("KindNotInstalled");
+
+// An account for CI is often kept from Secrets, and can still check every other rule.
+function lookupFailed(error: unknown): undefined {
+  if (hasReason(error, "Forbidden")) throw new Unanswerable(error.message, { cause: error });
+  return noneIfNotInstalled(error);
+}

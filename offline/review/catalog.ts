@@ -1,0 +1,89 @@
+import { distance } from "fastest-levenshtein";
+import type { Assembly } from "../../operator/operator.ts";
+import type { Finding } from "../../runtime/admission/finding.ts";
+import type { Handler } from "../../runtime/admission/handler.ts";
+import type { JsonObject } from "../../runtime/base/json.ts";
+import { nameList } from "../../runtime/base/text.ts";
+import { kinds } from "../../runtime/kube/builtin-kinds.ts";
+import { apiVersionOf, sameKind, type Kind } from "../../runtime/kube/kind.ts";
+import type { KubeObject } from "../../runtime/kube/object.ts";
+import { scoped } from "../../runtime/kube/scope.ts";
+import { kindId } from "./backdrop.ts";
+import { guarded } from "./guarded-handler.ts";
+
+/** A kind that the operator checks or reads. */
+export interface Known {
+  kind: Kind;
+  handler: Handler | undefined;
+  /** False for a kind that rules only look up. */
+  isChecked: boolean;
+}
+
+/** The kinds that an operator knows, by the names that manifests give them. */
+export class Catalog {
+  readonly #known = new Map<string, Known>();
+  readonly #own: readonly Kind[];
+
+  constructor({ kinds: own, handlers }: Assembly) {
+    this.#own = own;
+    const read = handlers.flatMap(({ plan }) => plan.reads.map((source) => scoped(source).kind));
+    for (const kind of [kinds.Namespace, ...read]) this.#add({ kind, handler: undefined, isChecked: false });
+    for (const kind of own) this.#add({ kind, handler: undefined, isChecked: true });
+    for (const handler of handlers) {
+      const { rules, mutations } = handler.plan;
+      if (rules.create.length + rules.update.length + mutations.length === 0) continue;
+      this.#add({ kind: handler.kind, handler: guarded(handler), isChecked: true });
+    }
+  }
+
+  #add(known: Known): void {
+    for (const apiVersion of versionsOf(known.kind)) this.#known.set(kindId({ ...known.kind, apiVersion }), known);
+  }
+
+  find({ apiVersion, kind }: JsonObject): Known | undefined {
+    const isTyped = typeof apiVersion === "string" && typeof kind === "string";
+    return isTyped ? this.#known.get(kindId({ apiVersion, kind })) : undefined;
+  }
+
+  /** Why a document of no known kind looks like a mistake rather than like someone else's business. */
+  mistakeIn({ apiVersion, kind }: JsonObject): Finding | undefined {
+    const group = typeof apiVersion === "string" ? apiVersion.split("/")[0] : undefined;
+    const inGroup = this.#own.filter((own) => own.group === group);
+    const named = this.#own.find((own) => typeof kind === "string" && own.kind.toLowerCase() === kind.toLowerCase());
+    const finding = (field: string, message: string, fix?: string): Finding => {
+      return { rule: "manifest/kind", severity: "deny", field, message, fix };
+    };
+    const missing = Object.entries({ apiVersion, kind }).find(([, value]) => typeof value !== "string" || !value);
+    if (missing) return finding(missing[0], missing[1] ? "must be a string" : "is required");
+    if (named && inGroup.includes(named)) {
+      if (named.kind !== kind) return finding("kind", `must be spelled ${named.kind}`);
+      return finding("apiVersion", `is not a version of ${named.kind}`, `Use ${versionsOf(named).join(" or ")}.`);
+    }
+    if (inGroup.length === 0) {
+      if (!named || !missesGroup(named, apiVersion as string)) return undefined;
+      const message = `is not in the group ${named.group}, so the object is skipped`;
+      return { ...finding("apiVersion", message, `Did you mean ${named.apiVersion}?`), severity: "warn" };
+    }
+    // Something else may well define more kinds in the same group.
+    const fix = `Check the spelling. The known ones are ${nameList(inGroup.map((own) => own.kind).sort(), 15)}.`;
+    return { ...finding("kind", `is not a known kind of ${group}, so the object is skipped`, fix), severity: "warn" };
+  }
+}
+
+const maxGroupTypos = 2;
+
+/** Whether the kind's group is left out or misspelled. Other groups may well have a kind of the same name. */
+function missesGroup({ group, kind }: Kind, apiVersion: string): boolean {
+  if (!group || Object.values(kinds).some((builtin) => sameKind(builtin, { apiVersion, kind }))) return false;
+  const [written = "", version] = apiVersion.toLowerCase().split("/");
+  return version === undefined || written === "" || distance(written, group) <= maxGroupTypos;
+}
+
+function versionsOf({ apiVersion, group, definition }: Kind): string[] {
+  return [apiVersion, ...(definition?.spokes ?? []).map(({ version }) => apiVersionOf(group, version))];
+}
+
+/** Whether the API server would send the object to the handler at all. */
+export function isSentTo({ kind, plan }: Handler, { metadata }: KubeObject): boolean {
+  return !plan.skipNamespaces.includes((sameKind(kind, kinds.Namespace) ? metadata.name : metadata.namespace) ?? "");
+}

@@ -1,0 +1,138 @@
+import type { Handler } from "../runtime/admission/handler.ts";
+import type { Cluster } from "../runtime/cache/cluster.ts";
+import type { Watcher } from "../runtime/cache/object-watcher.ts";
+import { isDefined, needsConversion } from "../runtime/kube/crd.ts";
+import { resourceName, type DefinedKind, type Kind } from "../runtime/kube/kind.ts";
+import { isNamespaceName } from "../runtime/kube/names.ts";
+import type { Permission } from "../runtime/kube/permissions.ts";
+import type { Controller } from "../runtime/reconcile/controller.ts";
+import { createLogger, type Logger } from "../runtime/telemetry/logger.ts";
+import { MetricsRegistry, type Metrics } from "../runtime/telemetry/metrics.ts";
+
+/** A command-line flag of your own. Its default gives its type: a switch, a whole number or text. */
+export interface Flag {
+  description: string;
+  default: boolean | number | string;
+  /** An environment variable that sets it when the flag is not given. */
+  env?: string;
+}
+
+/** Flags by name, without the leading dashes. */
+export type Flags = Record<string, Flag>;
+
+/** The values that flags were given. */
+export type FlagValues<F extends Flags> = {
+  [Name in keyof F]: F[Name]["default"] extends boolean ? boolean : F[Name]["default"] extends number ? number : string;
+};
+
+/** Passes by returning, and fails by throwing. */
+export type Check = () => void | Promise<void>;
+
+/** What an operator is made of. */
+export interface OperatorParts {
+  /** Custom kinds to register beyond those of the handlers and controllers. */
+  kinds?: readonly Kind[];
+  handlers?: readonly Handler[];
+  controllers?: readonly Controller[];
+  watchers?: readonly Watcher[];
+  /** Added to `/healthz`, by name. */
+  healthChecks?: Readonly<Record<string, Check>>;
+  /** Added to `/readyz`, by name. */
+  readyChecks?: Readonly<Record<string, Check>>;
+  /** Access that `setup` needs, for the RBAC rules. */
+  permissions?: readonly Permission[];
+  /** Runs once on each replica, before anything is watched or served. If it throws, the operator does not start. */
+  setup?(cluster: Cluster): void | Promise<void>;
+}
+
+/** What an operator's parts may depend on. */
+export interface Configuration<F extends Flags = Flags> {
+  flags: FlagValues<F>;
+  /** The namespace that the operator runs in. */
+  namespace: string;
+  log: Logger;
+  metrics: Metrics;
+}
+
+/** A whole service, for `runCli` or `start`. */
+export interface Operator<F extends Flags = Flags> extends OperatorParts {
+  /** Names its command, Service, Secret, Leases and webhook configurations. A DNS label of at most 40 characters. */
+  name: string;
+  description?: string;
+  version?: string;
+  /** Used when neither `--namespace` nor `KUBE_NAMESPACE` is set. By default, `default`. */
+  defaultNamespace?: string;
+  flags?: F;
+  /** Commands that `dev` suggests trying. */
+  devHints?: readonly string[];
+  /**
+   * Gives the parts that depend on flags or keep state; a part given here replaces one of the same name. Every command
+   * calls it once, some with no cluster, so it should only declare.
+   */
+  configure?(configuration: Configuration<NoInfer<F>>): OperatorParts;
+}
+
+/** Gives an operator's flags their types. Use it when the operator is not written inside the call that runs it. */
+export function defineOperator<F extends Flags = Record<never, Flag>>(operator: Operator<F>): Operator<F> {
+  return operator;
+}
+
+/** An operator with its flags applied. */
+export interface Assembly extends Required<OperatorParts> {
+  name: string;
+  namespace: string;
+  kinds: readonly DefinedKind[];
+}
+
+export function assemble<F extends Flags>(
+  operator: Operator<F>,
+  given: { flags?: object | undefined; namespace?: string | undefined; log?: Logger; metrics?: Metrics },
+): Assembly {
+  const { name } = operator;
+  const { log = createLogger("silent"), metrics = new MetricsRegistry() } = given;
+  const namespace = given.namespace ?? operator.defaultNamespace ?? "default";
+  if (!isNamespaceName(name) || name.length > 40) {
+    throw new Error(`"${name}" cannot name an operator: use at most 40 lowercase letters, digits and hyphens`);
+  }
+  if (!isNamespaceName(namespace)) throw new Error(`"${namespace}" is not a namespace name: check --namespace`);
+  const flags = Object.fromEntries(
+    Object.entries(operator.flags ?? {}).map(([flag, spec]) => {
+      return [flag, (given.flags as Record<string, unknown> | undefined)?.[flag] ?? spec.default];
+    }),
+  ) as FlagValues<F>;
+  const parts = { ...operator, ...operator.configure?.({ flags, namespace, log, metrics }) };
+  const {
+    handlers = [],
+    controllers = [],
+    watchers = [],
+    permissions = [],
+    healthChecks = {},
+    readyChecks = {},
+  } = parts;
+  const kinds = [...new Set([...(parts.kinds ?? []), ...[...handlers, ...controllers].map(({ kind }) => kind)])];
+  expectDistinct(
+    "handlers for",
+    handlers.map(({ kind }) => resourceName(kind)),
+  );
+  expectDistinct(
+    "controllers named",
+    controllers.map((controller) => controller.name),
+  );
+  expectDistinct(
+    "rules with the id",
+    handlers.flatMap(({ plan }) => plan.documented.map(({ id }) => id)),
+  );
+  expectDistinct("declarations of", kinds.filter(isDefined).map(resourceName));
+  const setup: Assembly["setup"] = (cluster) => parts.setup?.(cluster);
+  const declared = { handlers, controllers, watchers, permissions, healthChecks, readyChecks, setup };
+  return { name, namespace, kinds: kinds.filter(isDefined), ...declared };
+}
+
+function expectDistinct(what: string, names: readonly string[]): void {
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated !== undefined) throw new Error(`the operator has two ${what} ${repeated}`);
+}
+
+export function hasWebhooks({ handlers, kinds }: Assembly): boolean {
+  return handlers.length > 0 || kinds.some(needsConversion);
+}

@@ -1,0 +1,139 @@
+import { messageOf } from "../base/text.ts";
+import { backoffDelay, pause } from "../base/timing.ts";
+import { ApiError, hasReason } from "../client/api-error.ts";
+import type { Client } from "../client/client.ts";
+import { resourceName, type Kind } from "../kube/kind.ts";
+import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
+import { slim } from "../kube/reader.ts";
+import type { Scope } from "../kube/scope.ts";
+import type { Logger } from "../telemetry/logger.ts";
+import { Store } from "./store.ts";
+
+/** What happened to one object: `old` is absent when it is new to the cache, `object` when it is gone. */
+export interface Change<T> {
+  old: T | undefined;
+  object: T | undefined;
+}
+
+const retry = { baseMs: 250, maxMs: 10_000 };
+// Short watches are the stall detector: a live server ends each one on time, however quiet the kind is.
+const watchSeconds = { least: 25, spread: 10 };
+
+/** A store that a list and a watch keep equal to the cluster, through expiry, resets, restarts and silent stalls. */
+export class Cache<T extends KubeObject = KubeObject> {
+  readonly kind: Kind<T>;
+  readonly scope: Scope;
+  readonly store = new Store<T>();
+  /** Resolves once the first attempt to list and watch is over, whatever its outcome. */
+  readonly settled: Promise<void>;
+  /** Whether it has been listed at least once. */
+  synced = false;
+  /** Whether it is listed and its watch is open. Otherwise readers must go to the API server. */
+  current = false;
+  lastContact = performance.now();
+
+  readonly #listeners = new Set<(change: Change<T>) => void>();
+  readonly #syncListeners = new Set<() => void>();
+  readonly #log: Logger;
+  #resourceVersion: string | undefined;
+  #settle = (): void => {};
+
+  constructor(kind: Kind<T>, scope: Scope, log: Logger) {
+    this.kind = kind;
+    this.scope = scope;
+    this.#log = log;
+    this.settled = new Promise((resolve) => (this.#settle = resolve));
+  }
+
+  /** Calls back after each change to the store. Returns the way to stop. */
+  subscribe(listener: (change: Change<T>) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** Calls back after each complete list, even one that changed nothing. */
+  onListed(listener: () => void): void {
+    this.#syncListeners.add(listener);
+  }
+
+  async run(client: Client, signal: AbortSignal, onFailure: () => void): Promise<void> {
+    let failures = 0;
+    while (!signal.aborted) {
+      let began = Infinity;
+      let failure: unknown;
+      const seconds = watchSeconds.least + Math.round(Math.random() * watchSeconds.spread);
+      try {
+        const resourceVersion = this.#resourceVersion ?? (await this.#list(client));
+        began = performance.now();
+        await this.#watch(client, resourceVersion, seconds);
+      } catch (error) {
+        failure = error;
+        // Through a stall, readers took old data for current. A new list tells them to look at everything again.
+        if (performance.now() - began > seconds * 1000) this.#resourceVersion = undefined;
+      }
+      if (signal.aborted) break;
+      // Only a watch that lasted proves health: one that ends at once, every time, must not become a tight loop.
+      const lasted = performance.now() - began > 1000;
+      if (lasted && this.current) failures = 0;
+      if (lasted && !failure) continue;
+      this.current = false;
+      this.#settle();
+      onFailure();
+      this.#noteFailure(failure, ++failures);
+      const asked = failure instanceof ApiError ? failure.retryAfterMs : 0;
+      await pause(Math.max(asked, backoffDelay(failures, retry)), signal);
+    }
+    this.current = false;
+    this.#settle();
+  }
+
+  #noteFailure(failure: unknown, failures: number): void {
+    const expired = failure instanceof ApiError && failure.status === 410;
+    const uninstalled = hasReason(failure, "KindNotInstalled");
+    if (expired || uninstalled || hasReason(failure, "WatchEnded", "Timeout")) this.#resourceVersion = undefined;
+    const routine = !failure || expired || (uninstalled && failures > 1);
+    const entry = { resource: resourceName(this.kind), failures, error: failure ? messageOf(failure) : undefined };
+    this.#log[routine ? "debug" : "warn"](entry, "watch interrupted; reading live until it is back");
+  }
+
+  async #list(client: Client): Promise<string> {
+    const listed = new Map<string, T>();
+    let resourceVersion = "";
+    for await (const page of client.pages(this.kind, this.scope)) {
+      resourceVersion = page.metadata.resourceVersion;
+      for (const item of page.items) listed.set(keyOf(item.metadata), slim(this.kind, item));
+    }
+    for (const { metadata } of this.store.list()) if (!listed.has(keyOf(metadata))) this.#put(metadata, undefined);
+    for (const object of listed.values()) {
+      const { metadata } = object;
+      if (this.store.get(metadata)?.metadata.resourceVersion !== metadata.resourceVersion) this.#put(metadata, object);
+    }
+    this.synced = true;
+    for (const listener of this.#syncListeners) listener();
+    return (this.#resourceVersion = resourceVersion);
+  }
+
+  async #watch(client: Client, resourceVersion: string, seconds: number): Promise<void> {
+    const events = await client.watch(this.kind, this.scope, resourceVersion, seconds);
+    this.current = true;
+    this.lastContact = performance.now();
+    this.#settle();
+    for await (const { type, object } of events) {
+      this.lastContact = performance.now();
+      this.#resourceVersion = object.metadata.resourceVersion;
+      if (type !== "BOOKMARK") this.#put(object.metadata, type === "DELETED" ? undefined : slim(this.kind, object));
+    }
+  }
+
+  #put(ref: ObjectRef, object: T | undefined): void {
+    const old = this.store.put(ref, object);
+    if (!old && !object) return;
+    for (const listener of this.#listeners) {
+      try {
+        listener({ old, object });
+      } catch (error) {
+        this.#log.error({ resource: resourceName(this.kind), key: keyOf(ref), err: error }, "a watch callback failed");
+      }
+    }
+  }
+}

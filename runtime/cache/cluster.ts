@@ -1,0 +1,56 @@
+import { cloneJson } from "../base/json.ts";
+import type { Client, Draft, PatchOptions } from "../client/client.ts";
+import { liveReader } from "../client/live-reader.ts";
+import type { Kind } from "../kube/kind.ts";
+import { byName, type KubeObject, type ObjectRef } from "../kube/object.ts";
+import type { Query, Reader } from "../kube/reader.ts";
+import type { Scope } from "../kube/scope.ts";
+import type { Caches } from "./caches.ts";
+
+/**
+ * Reads and writes the cluster. Reads come from a cache when a declared watch covers them and is up to date, and from
+ * the API server otherwise. What they return is your own copy. Failures throw `ApiError`.
+ */
+export interface Cluster extends Reader {
+  /** Reads that never use a cache. */
+  readonly live: Reader;
+  /** Lists only `metadata`, uncached. */
+  listMetadata(kind: Kind, scope?: Scope): Promise<readonly KubeObject[]>;
+  /** Finds a kind that the API server serves. */
+  discover(apiVersion: string, kind: string): Promise<Kind | undefined>;
+  create<T extends KubeObject>(kind: Kind<T>, object: NoInfer<Draft<T>>): Promise<T>;
+  /** Forced server-side apply: fields that the same manager set before, and now leaves out, are removed. */
+  apply<T extends KubeObject>(kind: Kind<T>, object: NoInfer<Draft<T>>, fieldManager?: string): Promise<T>;
+  /** A patch that holds `metadata.resourceVersion` fails with `Conflict` if the object has changed since. */
+  patch<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef, patch: object, options?: PatchOptions): Promise<T>;
+  /** False when it was already gone. A `uid` or `resourceVersion` in `ref` is a precondition. */
+  delete(kind: Kind, ref: ObjectRef & { uid?: string; resourceVersion?: string }): Promise<boolean>;
+}
+
+export function clusterOf(client: Client, caches: Caches): Cluster {
+  const live = liveReader(client);
+  const discovered = new Map<string, Kind>();
+  return {
+    live,
+    async get<T extends KubeObject>(kind: Kind<T>, { name, namespace }: ObjectRef): Promise<T | undefined> {
+      const ref = { name, namespace: kind.scope === "Namespaced" ? namespace : undefined };
+      const cache = caches.covering(kind, ref);
+      return cache ? cloneJson(cache.store.get(ref)) : live.get(kind, ref);
+    },
+    async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<readonly T[]> {
+      const cache = caches.covering(kind, query);
+      return cache ? cloneJson(cache.store.list(query)) : live.list(kind, query);
+    },
+    listMetadata: async (kind, scope) => (await client.list(kind, scope, "metadata")).sort(byName),
+    async discover(apiVersion, name) {
+      const id = `${apiVersion} ${name}`;
+      const kind = discovered.get(id) ?? (await client.discover(apiVersion, name));
+      if (kind) discovered.set(id, kind);
+      return kind;
+    },
+    create: (kind, object) => client.create(kind, object),
+    apply: (kind, object, fieldManager) => client.apply(kind, object, fieldManager),
+    patch: (kind, ref, patch, options) => client.patch(kind, ref, patch, options),
+    delete: (kind, ref) => client.delete(kind, ref),
+  };
+}

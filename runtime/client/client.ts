@@ -1,0 +1,213 @@
+import { parseJson } from "../base/json.ts";
+import { defineKind, resourceName, type Kind } from "../kube/kind.ts";
+import { keyOf, type DeepPartial, type KubeObject, type ObjectRef } from "../kube/object.ts";
+import type { Scope } from "../kube/scope.ts";
+import { selectorQuery } from "../kube/selector.ts";
+import { ApiError, tolerate } from "./api-error.ts";
+import type { Call, Transport } from "./transport.ts";
+
+/** An object to write. Its `apiVersion` and `kind` are filled in. */
+export type Draft<T extends KubeObject> = DeepPartial<T> & { metadata: ObjectRef };
+
+/** How to patch. The default is a JSON merge patch of the object itself. */
+export interface PatchOptions {
+  subresource?: "status";
+  /** `strategic` works on built-in kinds only. */
+  type?: "merge" | "strategic" | "json";
+}
+
+export interface WatchEvent<T> {
+  type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
+  object: T;
+}
+
+export interface Page<T> {
+  items: T[];
+  metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number };
+}
+
+const patchTypes = {
+  merge: "application/merge-patch+json",
+  strategic: "application/strategic-merge-patch+json",
+  json: "application/json-patch+json",
+};
+const metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+// A page is held in memory several times over, and Secrets and ConfigMaps often hold whole files.
+const pageSizes = { usual: "500", bulky: "20" };
+const watchGraceMs = 5000;
+
+/** Typed, uncached calls to the API server. */
+export class Client {
+  readonly #transport: Transport;
+  readonly #fieldManager: string;
+  readonly #signal: AbortSignal | undefined;
+
+  constructor(transport: Transport, fieldManager: string, signal?: AbortSignal) {
+    this.#transport = transport;
+    this.#fieldManager = fieldManager;
+    this.#signal = signal;
+  }
+
+  /** The same connections, with calls that are cancelled when `signal` aborts. */
+  until(signal: AbortSignal): Client {
+    return new Client(this.#transport, this.#fieldManager, signal);
+  }
+
+  call<T>(call: Call): Promise<T> {
+    return this.#transport.json<T>({ ...call, signal: this.#signal });
+  }
+
+  async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
+    if (!isAddressable(kind, ref)) return undefined;
+    return this.call<T>(about("get", kind, ref)).catch(tolerate("NotFound"));
+  }
+
+  async *pages<T extends KubeObject>(kind: Kind<T>, scope: Scope = {}, form?: "metadata"): AsyncGenerator<Page<T>> {
+    const isBulky = !form && !kind.group && ["Secret", "ConfigMap"].includes(kind.kind);
+    const limit = isBulky ? pageSizes.bulky : pageSizes.usual;
+    let token: string | undefined;
+    do {
+      const page: Page<T> = await this.call({
+        action: `list ${resourceName(kind)}`,
+        path: collectionPath(kind, scope.namespace),
+        query: { ...scopeQuery(scope), limit, continue: token },
+        accept: form && metadataOnly,
+      });
+      // Items of built-in lists come without these two fields, and an empty metadata list has null for its items.
+      page.items = (page.items ?? []).map((item) => Object.assign(item, typeOf(kind)));
+      token = page.metadata.continue;
+      yield page;
+    } while (token);
+  }
+
+  async list<T extends KubeObject>(kind: Kind<T>, scope?: Scope, form?: "metadata"): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages(kind, scope, form)) items.push(...page.items);
+    return items;
+  }
+
+  /**
+   * Opens a watch that the server ends after `seconds`. One that outlives that has stalled, and fails.
+   * An error event is thrown as an `ApiError`.
+   */
+  async watch<T extends KubeObject>(
+    kind: Kind<T>,
+    scope: Scope,
+    resourceVersion: string,
+    seconds: number,
+  ): Promise<AsyncGenerator<WatchEvent<T>>> {
+    const watch = { watch: "true", allowWatchBookmarks: "true", resourceVersion, timeoutSeconds: String(seconds) };
+    const call = {
+      action: `watch ${resourceName(kind)}`,
+      path: collectionPath(kind, scope.namespace),
+      query: { ...scopeQuery(scope), ...watch },
+      timeoutMs: seconds * 1000 + watchGraceMs,
+      signal: this.#signal,
+    };
+    return this.#events(call, (await this.#transport.open(call)).setEncoding("utf8"));
+  }
+
+  async *#events<T>(call: Call, stream: AsyncIterable<string>): AsyncGenerator<WatchEvent<T>> {
+    let partial = "";
+    try {
+      for await (const chunk of stream) {
+        const lines = chunk.split("\n");
+        lines[0] = partial + lines[0];
+        partial = lines.pop() ?? "";
+        for (const line of lines) if (line) yield parseEvent(call, line);
+      }
+    } catch (cause) {
+      throw cause instanceof ApiError ? cause : this.#transport.unreachable(call, cause);
+    }
+  }
+
+  create<T extends KubeObject>(kind: Kind<T>, object: Draft<T>): Promise<T> {
+    const call = { ...about("create", kind, object.metadata), path: collectionPath(kind, object.metadata.namespace) };
+    return this.#write({ ...call, method: "POST", body: { ...object, ...typeOf(kind) } });
+  }
+
+  /** Replaces the object, if it still has the resourceVersion that it carries. */
+  update<T extends KubeObject>(kind: Kind<T>, object: Draft<T>): Promise<T> {
+    const body = { ...object, ...typeOf(kind) };
+    return this.#write({ ...about("update", kind, object.metadata), method: "PUT", body });
+  }
+
+  apply<T extends KubeObject>(kind: Kind<T>, object: Draft<T>, fieldManager = this.#fieldManager): Promise<T> {
+    return this.#write({
+      ...about("apply", kind, object.metadata),
+      method: "PATCH",
+      contentType: "application/apply-patch+yaml",
+      query: { force: "true", fieldManager },
+      body: { ...object, ...typeOf(kind) },
+    });
+  }
+
+  patch<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef, body: object, options: PatchOptions = {}): Promise<T> {
+    const { action, path } = about("patch", kind, ref);
+    return this.#write({
+      action,
+      path: options.subresource ? `${path}/${options.subresource}` : path,
+      method: "PATCH",
+      contentType: patchTypes[options.type ?? "merge"],
+      body,
+    });
+  }
+
+  /** Deletes the object, if it still has the `uid` and `resourceVersion` given. False when it was already gone. */
+  async delete(kind: Kind, ref: ObjectRef & { uid?: string; resourceVersion?: string }): Promise<boolean> {
+    if (!isAddressable(kind, ref)) return false;
+    const preconditions = { uid: ref.uid, resourceVersion: ref.resourceVersion };
+    const body = { preconditions, propagationPolicy: "Background" };
+    const answer = this.call({ ...about("delete", kind, ref), method: "DELETE", body });
+    return (await answer.catch(tolerate("NotFound", "KindNotInstalled"))) !== undefined;
+  }
+
+  async discover(apiVersion: string, kind: string): Promise<Kind | undefined> {
+    if (!/^(?:[a-z0-9][-a-z0-9.]*\/)?[a-z0-9]+$/.test(apiVersion)) return undefined;
+    const [version = "", group = ""] = apiVersion.split("/").reverse();
+    const { resources = [] } =
+      (await this.call<{ resources?: { name: string; kind: string; namespaced: boolean }[] }>({
+        action: `discover ${apiVersion}`,
+        path: `/${group ? "apis" : "api"}/${apiVersion}`,
+      }).catch(tolerate("KindNotInstalled"))) ?? {};
+    const found = resources.find((resource) => resource.kind === kind && !resource.name.includes("/"));
+    if (!found) return undefined;
+    const hasStatus = resources.some(({ name }) => name === `${found.name}/status`);
+    const scope = found.namespaced ? "Namespaced" : "Cluster";
+    return defineKind({ group, version, kind, plural: found.name, scope, hasStatus });
+  }
+
+  #write<T>(call: Call): Promise<T> {
+    return this.call({ ...call, query: { fieldManager: this.#fieldManager, ...call.query } });
+  }
+}
+
+function typeOf({ apiVersion, kind }: Kind): { apiVersion: string; kind: string } {
+  return { apiVersion, kind };
+}
+
+// Names come from users' manifests. These could not be stored, and would change the meaning of a URL.
+function isAddressable(kind: Kind, { name, namespace }: ObjectRef): boolean {
+  const segments = kind.scope === "Namespaced" ? [namespace, name] : [name];
+  return segments.every((segment) => segment && segment.length <= 512 && !/^\.\.?$|[/%]|\p{Cs}/u.test(segment));
+}
+
+function collectionPath(kind: Kind, namespace: string | undefined): string {
+  const inside = namespace && kind.scope === "Namespaced" ? `/namespaces/${encodeURIComponent(namespace)}` : "";
+  return `/${kind.group ? "apis" : "api"}/${kind.apiVersion}${inside}/${kind.plural}`;
+}
+
+function about(verb: string, kind: Kind, ref: ObjectRef): { action: string; path: string } {
+  const path = `${collectionPath(kind, ref.namespace)}/${encodeURIComponent(ref.name)}`;
+  return { action: `${verb} ${kind.kind} ${keyOf(ref)}`, path };
+}
+
+function scopeQuery({ name, labels }: Scope): Record<string, string | undefined> {
+  return { fieldSelector: name && `metadata.name=${name}`, labelSelector: labels && selectorQuery(labels) };
+}
+
+function parseEvent<T>(call: Call, line: string): WatchEvent<T> {
+  const event = parseJson(line) as WatchEvent<T> | { type: "ERROR"; object: { code: number; message: string } };
+  if (event.type !== "ERROR") return event;
+  throw new ApiError(`${call.action}: ${event.object.message}`, { status: event.object.code, reason: "WatchEnded" });
+}

@@ -1,0 +1,21 @@
+import type { Kind } from "../kube/kind.ts";
+import { byName, type KubeObject } from "../kube/object.ts";
+import { matchesQuery, slim, type Query, type Reader } from "../kube/reader.ts";
+import type { Client } from "./client.ts";
+
+/** Asks the API server every time. */
+export function liveReader(client: Client): Reader {
+  return {
+    async get(kind, ref) {
+      const object = await client.get(kind, ref);
+      return object && slim(kind, object);
+    },
+    async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<T[]> {
+      const found: T[] = [];
+      for await (const { items } of client.pages(kind, { namespace: query.namespace, labels: query.labels })) {
+        found.push(...items.map((item) => slim(kind, item)).filter((item) => matchesQuery(item, query)));
+      }
+      return found.sort(byName);
+    },
+  };
+}
