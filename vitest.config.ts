@@ -8,15 +8,17 @@ const realCluster = {
 };
 
 export default defineConfig({
+  // Tests of the public API get the bundle that users get, loaded by Node itself.
   resolve: {
     alias: {
-      "kube-gatehouse/testing": join(import.meta.dirname, "runtime/testing/index.ts"),
-      "kube-gatehouse": join(import.meta.dirname, "index.ts"),
+      "kube-gatehouse/testing": join(import.meta.dirname, "dist/testing.js"),
+      "kube-gatehouse": join(import.meta.dirname, "dist/index.js"),
     },
   },
   test: {
     // Each file on a real cluster runs a control plane of its own.
     maxWorkers: 2,
+    server: { deps: { external: [/\/dist\//] } },
     projects: [
       {
         extends: true,

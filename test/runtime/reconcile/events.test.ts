@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { ApiError } from "kube-gatehouse";
+import { ApiError } from "../../../runtime/client/api-error.ts";
 import { EventRecorder } from "../../../runtime/reconcile/events.ts";
 import { MetricsRegistry } from "../../../runtime/telemetry/metrics.ts";
 import { recordedLog } from "../../support/recorded-log.ts";
