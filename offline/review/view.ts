@@ -1,7 +1,7 @@
 import { Unanswerable } from "../../runtime/admission/finding.ts";
 import { sameKind, type Kind } from "../../runtime/kube/kind.ts";
 import { byName, keyOf, type KubeObject, type ObjectRef } from "../../runtime/kube/object.ts";
-import type { Query, Reader } from "../../runtime/kube/reader.ts";
+import { addressOf, type Query, type Reader } from "../../runtime/kube/reader.ts";
 import { kindId } from "./backdrop.ts";
 import type { Layer, Overlay } from "./overlay.ts";
 
@@ -28,8 +28,8 @@ export class View implements Reader {
     this.sawUnvalidated = sawUnvalidated;
   }
 
-  async get<T extends KubeObject>(kind: Kind<T>, { name, namespace }: ObjectRef): Promise<T | undefined> {
-    const ref = { name, namespace: kind.scope === "Namespaced" ? namespace : undefined };
+  async get<T extends KubeObject>(kind: Kind<T>, given: ObjectRef): Promise<T | undefined> {
+    const ref = addressOf(kind, given);
     const { backdrop } = this.#overlay;
     const layer = this.#read(kind);
     const isSelf = sameKind(kind, this.#viewer.kind) && keyOf(ref) === this.#viewer.key;

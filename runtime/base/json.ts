@@ -2,7 +2,8 @@ import { parse as parseLossless, stringify as stringifyLossless } from "lossless
 
 export type JsonObject = Record<string, unknown>;
 
-// The API server stores nesting that would overflow the stack, and one such object must not break a whole list.
+// The walks below stop at this depth. The API server stores objects nested deeply enough to overflow the stack, and
+// one such object must not break a whole list.
 const deepest = 1000;
 
 export function isJsonObject(value: unknown): value is JsonObject {
@@ -33,7 +34,7 @@ export function parseNumber(digits: string): number | bigint {
   return BigInt.asIntN(64, exact) === exact ? exact : number;
 }
 
-// One walk serves both checks, since it is on the path of every review.
+// This walk also enforces `maxDepth`: it runs for every review, and a second walk would double the cost.
 function mayBeRounded(value: unknown, depth: number, maxDepth: number): boolean {
   if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
   if (typeof value !== "object" || value === null) return false;
@@ -75,10 +76,14 @@ export function sameJson(a: unknown, b: unknown): boolean {
 
 /** A deep, editable copy: several times faster than `structuredClone` on JSON. */
 export function cloneJson<T>(value: T): T {
-  if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map(cloneJson) as T;
+  return cloneFrom(value, 0);
+}
+
+function cloneFrom<T>(value: T, depth: number): T {
+  if (typeof value !== "object" || value === null || depth === deepest) return value;
+  if (Array.isArray(value)) return value.map((item: unknown) => cloneFrom(item, depth + 1)) as T;
   const copy: JsonObject = {};
-  for (const key in value) if (value[key] !== undefined) setOwn(copy, key, cloneJson(value[key]));
+  for (const key in value) if (value[key] !== undefined) setOwn(copy, key, cloneFrom(value[key], depth + 1));
   return copy as T;
 }
 

@@ -4,8 +4,8 @@ import { ApiError, hasReason } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
 import { resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
-import { slim } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
+import { slim } from "../kube/slim.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import { Store } from "./store.ts";
 
@@ -36,6 +36,7 @@ export class Cache<T extends KubeObject = KubeObject> {
   readonly #syncListeners = new Set<() => void>();
   readonly #log: Logger;
   #resourceVersion: string | undefined;
+  #hasTrimFailed = false;
   #settle = (): void => {};
 
   constructor(kind: Kind<T>, scope: Scope, log: Logger) {
@@ -101,7 +102,7 @@ export class Cache<T extends KubeObject = KubeObject> {
     let resourceVersion = "";
     for await (const page of client.pages(this.kind, this.scope)) {
       resourceVersion = page.metadata.resourceVersion;
-      for (const item of page.items) listed.set(keyOf(item.metadata), slim(this.kind, item));
+      for (const item of page.items) listed.set(keyOf(item.metadata), this.#slim(item));
     }
     for (const { metadata } of this.store.list()) if (!listed.has(keyOf(metadata))) this.#put(metadata, undefined);
     for (const object of listed.values()) {
@@ -121,8 +122,17 @@ export class Cache<T extends KubeObject = KubeObject> {
     for await (const { type, object } of events) {
       this.lastContact = performance.now();
       this.#resourceVersion = object.metadata.resourceVersion;
-      if (type !== "BOOKMARK") this.#put(object.metadata, type === "DELETED" ? undefined : slim(this.kind, object));
+      if (type !== "BOOKMARK") this.#put(object.metadata, type === "DELETED" ? undefined : this.#slim(object));
     }
+  }
+
+  #slim(object: T): T {
+    return slim(this.kind, object, (error) => {
+      // A trim that fails for one object often fails for thousands, so only the first failure is a warning.
+      const entry = { resource: resourceName(this.kind), key: keyOf(object.metadata), error: messageOf(error) };
+      this.#log[this.#hasTrimFailed ? "debug" : "warn"](entry, "trim failed; keeping the whole object");
+      this.#hasTrimFailed = true;
+    });
   }
 
   #put(ref: ObjectRef, object: T | undefined): void {

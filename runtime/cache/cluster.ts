@@ -3,7 +3,7 @@ import type { Client, Draft, PatchOptions } from "../client/client.ts";
 import { liveReader } from "../client/live-reader.ts";
 import type { Kind } from "../kube/kind.ts";
 import { byName, type KubeObject, type ObjectRef } from "../kube/object.ts";
-import type { Query, Reader } from "../kube/reader.ts";
+import { addressOf, type Query, type Reader } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
 import type { Caches } from "./caches.ts";
 
@@ -32,8 +32,8 @@ export function clusterOf(client: Client, caches: Caches): Cluster {
   const discovered = new Map<string, Kind>();
   return {
     live,
-    async get<T extends KubeObject>(kind: Kind<T>, { name, namespace }: ObjectRef): Promise<T | undefined> {
-      const ref = { name, namespace: kind.scope === "Namespaced" ? namespace : undefined };
+    async get<T extends KubeObject>(kind: Kind<T>, given: ObjectRef): Promise<T | undefined> {
+      const ref = addressOf(kind, given);
       const cache = caches.covering(kind, ref);
       return cache ? cloneJson(cache.store.get(ref)) : live.get(kind, ref);
     },

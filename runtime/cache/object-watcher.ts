@@ -49,7 +49,7 @@ export async function runWatcher(
   { kind, spec }: Watcher,
   { caches, namespace, log, signal }: { caches: Caches; namespace: string; log: Logger; signal: AbortSignal },
 ): Promise<void> {
-  const ref = { name: spec.name, namespace: kind.scope === "Namespaced" ? (spec.namespace ?? namespace) : undefined };
+  const ref = { name: spec.name, namespace: kind.scope === "Namespaced" ? spec.namespace || namespace : undefined };
   const cache = caches.open({ kind, ...ref });
   const about = { kind: kind.kind, key: keyOf(ref) };
   let delivered: KubeObject | undefined | null = null;

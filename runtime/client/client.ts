@@ -1,6 +1,7 @@
 import { parseJson } from "../base/json.ts";
 import { defineKind, resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type DeepPartial, type KubeObject, type ObjectRef } from "../kube/object.ts";
+import { addressOf } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
 import { selectorQuery } from "../kube/selector.ts";
 import { ApiError, tolerate } from "./api-error.ts";
@@ -121,18 +122,18 @@ export class Client {
     }
   }
 
-  create<T extends KubeObject>(kind: Kind<T>, object: Draft<T>): Promise<T> {
+  async create<T extends KubeObject>(kind: Kind<T>, object: Draft<T>): Promise<T> {
     const call = { ...about("create", kind, object.metadata), path: collectionPath(kind, object.metadata.namespace) };
     return this.#write({ ...call, method: "POST", body: { ...object, ...typeOf(kind) } });
   }
 
   /** Replaces the object, if it still has the resourceVersion that it carries. */
-  update<T extends KubeObject>(kind: Kind<T>, object: Draft<T>): Promise<T> {
+  async update<T extends KubeObject>(kind: Kind<T>, object: Draft<T>): Promise<T> {
     const body = { ...object, ...typeOf(kind) };
     return this.#write({ ...about("update", kind, object.metadata), method: "PUT", body });
   }
 
-  apply<T extends KubeObject>(kind: Kind<T>, object: Draft<T>, fieldManager = this.#fieldManager): Promise<T> {
+  async apply<T extends KubeObject>(kind: Kind<T>, object: Draft<T>, fieldManager = this.#fieldManager): Promise<T> {
     return this.#write({
       ...about("apply", kind, object.metadata),
       method: "PATCH",
@@ -142,7 +143,12 @@ export class Client {
     });
   }
 
-  patch<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef, body: object, options: PatchOptions = {}): Promise<T> {
+  async patch<T extends KubeObject>(
+    kind: Kind<T>,
+    ref: ObjectRef,
+    body: object,
+    options: PatchOptions = {},
+  ): Promise<T> {
     const { action, path } = about("patch", kind, ref);
     return this.#write({
       action,
@@ -187,7 +193,8 @@ function typeOf({ apiVersion, kind }: Kind): { apiVersion: string; kind: string 
 }
 
 // Names come from users' manifests. These could not be stored, and would change the meaning of a URL.
-function isAddressable(kind: Kind, { name, namespace }: ObjectRef): boolean {
+function isAddressable(kind: Kind, ref: ObjectRef): boolean {
+  const { name, namespace } = addressOf(kind, ref);
   const segments = kind.scope === "Namespaced" ? [namespace, name] : [name];
   return segments.every((segment) => segment && segment.length <= 512 && !/^\.\.?$|[/%]|\p{Cs}/u.test(segment));
 }
@@ -198,7 +205,7 @@ function collectionPath(kind: Kind, namespace: string | undefined): string {
 }
 
 function about(verb: string, kind: Kind, ref: ObjectRef): { action: string; path: string } {
-  const path = `${collectionPath(kind, ref.namespace)}/${encodeURIComponent(ref.name)}`;
+  const path = `${collectionPath(kind, addressOf(kind, ref).namespace)}/${encodeURIComponent(ref.name)}`;
   return { action: `${verb} ${kind.kind} ${keyOf(ref)}`, path };
 }
 

@@ -47,7 +47,12 @@ export interface Kind<T extends KubeObject = KubeObject> extends Readonly<KindNa
   readonly hasStatus: boolean;
   /** @internal */
   readonly definition?: Definition;
-  /** Cuts an object down to what lookups and controllers need. For any kind: `{ ...kinds.Secret, trim }`. */
+  /**
+   * Cuts an object down to what lookups and controllers need. For any kind: `{ ...kinds.Secret, trim }`. It is given its
+   * own copy. Whatever it returns, the object keeps its type, name, namespace, uid, resourceVersion, generation,
+   * deletionTimestamp, finalizers, owner references, labels and `kube-gatehouse/` annotations. If it throws, the
+   * object is kept whole.
+   */
   trim?(object: T): T;
 }
 

@@ -1,6 +1,8 @@
 import type { Kind } from "./kind.ts";
-import { lastApplied, type KubeObject, type ObjectRef } from "./object.ts";
+import type { KubeObject, ObjectRef } from "./object.ts";
 import { matchesSelector, type LabelSelector } from "./selector.ts";
+
+export { slim } from "./slim.ts";
 
 /** Gives the values under which an object is filed. */
 export type IndexFunction<T> = (object: T) => readonly (string | undefined)[];
@@ -39,7 +41,10 @@ export interface Query<T> {
 
 /** Reads objects. They come without `managedFields` and kubectl's last-applied annotation. */
 export interface Reader {
-  /** The object, or `undefined` when there is none. A read that fails throws: it is never taken for absence. */
+  /**
+   * The object, or `undefined` when there is none. A read that fails throws, and so does one of a namespaced kind with
+   * no namespace: neither is taken for absence.
+   */
   get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined>;
   /** The matching objects, by namespace and then name. */
   list<T extends KubeObject>(kind: Kind<T>, query?: Query<NoInfer<T>>): Promise<readonly T[]>;
@@ -53,14 +58,12 @@ export function matchesQuery<T extends KubeObject>(object: T, { namespace, label
   );
 }
 
-/** Drops the bulk that no reader needs. A last-applied annotation can also hold a second copy of a Secret. */
-export function slim<T extends KubeObject>(kind: Kind<T>, object: T): T {
-  const { managedFields: _managedFields, ...metadata } = object.metadata;
-  if (metadata.annotations && lastApplied in metadata.annotations) {
-    const { [lastApplied]: _lastApplied, ...annotations } = metadata.annotations;
-    if (Object.keys(annotations).length > 0) metadata.annotations = annotations;
-    else delete metadata.annotations;
-  }
-  const slimmed = { ...object, metadata };
-  return kind.trim ? kind.trim(slimmed) : slimmed;
+/**
+ * The name and namespace under which an object of this kind is stored. A namespaced kind with no namespace is the
+ * caller's mistake, and throws: answering "absent" would hide it.
+ */
+export function addressOf(kind: Kind, { name, namespace }: ObjectRef): ObjectRef {
+  if (kind.scope === "Cluster") return { name, namespace: undefined };
+  if (!namespace) throw new Error(`${kind.kind} ${JSON.stringify(name)} needs a namespace: its kind is namespaced`);
+  return { name, namespace };
 }

@@ -2,7 +2,8 @@ import { cloneJson } from "../base/json.ts";
 import { Store } from "../cache/store.ts";
 import { sameKind, type Kind } from "../kube/kind.ts";
 import type { KubeObject, ObjectRef } from "../kube/object.ts";
-import { slim, type Query, type Reader } from "../kube/reader.ts";
+import { addressOf, type Query, type Reader } from "../kube/reader.ts";
+import { slim } from "../kube/slim.ts";
 
 /** Answers from a set of objects, exactly as a cache of them would. */
 export class MemoryReader implements Reader {
@@ -13,8 +14,8 @@ export class MemoryReader implements Reader {
     this.#objects = objects;
   }
 
-  get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
-    return Promise.resolve(this.#store(kind).get(kind.scope === "Cluster" ? { name: ref.name } : ref));
+  async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
+    return this.#store(kind).get(addressOf(kind, ref));
   }
 
   list<T extends KubeObject>(kind: Kind<T>, query?: Query<T>): Promise<readonly T[]> {

@@ -48,6 +48,21 @@ test("errors are typed, and a missing kind is not a missing object", async () =>
   }
 });
 
+test.each([undefined, ""])("a namespaced kind with the namespace %j is an error in every call", async (namespace) => {
+  const { cluster } = plane;
+  const metadata = { name: "nowhere", namespace };
+  const calls = [
+    cluster.get(kinds.ConfigMap, metadata),
+    cluster.live.get(kinds.ConfigMap, metadata),
+    cluster.delete(kinds.ConfigMap, metadata),
+    cluster.patch(kinds.ConfigMap, metadata, {}),
+    cluster.create(kinds.ConfigMap, { metadata }),
+    cluster.apply(kinds.ConfigMap, { metadata }),
+  ];
+  const messages = await Promise.all(calls.map((call) => call.catch((error) => error.message)));
+  expect(messages).toEqual(calls.map(() => 'ConfigMap "nowhere" needs a namespace: its kind is namespaced'));
+});
+
 test("selectors choose what the API server chooses", async () => {
   const [key, value] = [fc.constantFrom("a", "b", "x.test/c"), fc.constantFrom("", "1", "2")];
   const labels = fc.dictionary(key, value, { maxKeys: 3 });
