@@ -1,5 +1,6 @@
 # The bundle is plain JavaScript, so it is built once whatever the target platform.
-FROM --platform=$BUILDPLATFORM node:24-alpine AS build
+# Only BuildKit sets BUILDPLATFORM. Docker's classic builder reads "linux" as its own platform.
+FROM --platform=${BUILDPLATFORM:-linux} node:24-alpine AS build
 WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
@@ -11,7 +12,7 @@ WORKDIR /app
 COPY --from=build /src/package.json /src/LICENSE ./
 COPY --from=build /src/dist/main.js /src/dist/THIRD-PARTY-LICENSES.txt ./dist/
 COPY --from=build /src/dist/chunks ./dist/chunks
-# A number, so that the kubelet can tell that it is not root.
+# The user is a number, so that the kubelet can tell that it is not root.
 USER 65532:65532
 EXPOSE 10081 9090 9091
 ENTRYPOINT ["node", "/app/dist/main.js"]

@@ -8,14 +8,18 @@ const linesOf = (path: string) =>
     .split("\n")
     .filter((line) => line && !line.startsWith("#"));
 
+/** Flags that only BuildKit has, here-documents, and a variable that only BuildKit sets and that has no default. */
+const needsBuildKit = /--(?:mount|link|chmod|parents|exclude|network)\b|<<|\$\{?(?:BUILD|TARGET)[A-Z]+\b(?!:-)/;
+
 /**
  * Follows the Dockerfile with no container engine: each stage is a folder under `folder`, and the installed packages
- * stand in for `npm ci`. Throws on an instruction that it cannot follow.
+ * stand in for `npm ci`. Throws on an instruction that it cannot follow, or that Docker's classic builder cannot.
  */
 export async function buildImage(folder: string) {
   const context = contextIn(join(folder, "context"));
   const image = { root: "", workdir: "", user: "", entrypoint: [] as string[] };
   for (const line of linesOf("Dockerfile")) {
+    if (needsBuildKit.test(line)) throw new Error(`"${line}" needs BuildKit`);
     const [instruction, ...words] = line.split(" ") as [string, ...string[]];
     if (instruction === "FROM") image.root = join(folder, / AS (\w+)$/.exec(line)?.[1] ?? "image");
     else if (instruction === "WORKDIR") mkdirSync((image.workdir = join(image.root, words[0]!)), { recursive: true });
