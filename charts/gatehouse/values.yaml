@@ -60,8 +60,12 @@ topologySpreadConstraints: # one with no labelSelector selects these Pods
   - { topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway }
   - { topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway }
 
+# Turn this on where the API server cannot reach Pod addresses. Each replica then needs a node of its own.
+hostNetwork: false
+
+# This policy admits traffic to the three ports, so that the Pods can be reached in a namespace that denies all ingress.
 networkPolicy:
-  enabled: false
+  enabled: true
   webhooksFrom: [] # anywhere
   metricsFrom: [] # anywhere
 

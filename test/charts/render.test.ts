@@ -18,6 +18,7 @@ import {
   render,
   template,
 } from "../support/chart.ts";
+import { codeBlockIn, sectionOf } from "../support/markdown.ts";
 
 const rules = assemble(gatehouse, {}).handlers.flatMap(({ plan }) => plan.documented);
 const enforcedRule = rules.find(({ alwaysEnforced }) => alwaysEnforced)!.id;
@@ -125,6 +126,31 @@ describe.skipIf(lacksHelm)("the chart", () => {
     expect(ofKind(objects, "PodDisruptionBudget").spec).toMatchObject({ maxUnavailable: 1, selector: spec.selector });
   });
 
+  test("on the host's network, frees a node's ports before a new replica needs them", async () => {
+    const { spec } = ofKind(await render({ hostNetwork: true }), "Deployment");
+    expect(spec.strategy.rollingUpdate).toEqual({ maxSurge: 0, maxUnavailable: 1 });
+    expect(spec.template.spec).toMatchObject({ hostNetwork: true, dnsPolicy: "ClusterFirstWithHostNet" });
+  });
+
+  test("by default admits every caller to its Pods' ports, so that a deny-all beside it shuts none", async () => {
+    const objects = await render();
+    const { podSelector, ingress } = ofKind(objects, "NetworkPolicy").spec;
+    expect(podSelector).toEqual(ofKind(objects, "Deployment").spec.selector);
+    expect(ingress).toEqual(
+      containerOf(objects).ports.map(({ name }: any) => ({ ports: [{ port: name, protocol: "TCP" }] })),
+    );
+  });
+
+  test("takes the switch-over guide's values, which are the same for Helm and for Argo CD", async () => {
+    const values = parse(codeBlockIn(sectionOf("docs/terranetes.md", "Switch over"), "yaml"));
+    const application = parse(codeBlockIn(sectionOf("docs/terranetes.md", "With Argo CD or Flux"), "yaml"));
+    expect(application.spec.source).toMatchObject({ path: chart, helm: { skipCrds: true } });
+    expect(application.spec.source.helm.valuesObject).toEqual(values);
+    expect(containerOf(await render(values)).args).toEqual(
+      expect.arrayContaining(["--controllers=", "--enable-auto-approval=true"]),
+    );
+  });
+
   test("passes the Pod's values through", async () => {
     const { podLabels, podAnnotations, resources, nodeSelector, tolerations, affinity, ...values } = optionSets[
       "pods"
@@ -198,6 +224,7 @@ describe.skipIf(lacksHelm)("the chart", () => {
     [{ webhooks: { timeoutSeconds: 31 } }, "timeoutSeconds"],
     [{ runAsUser: 0 }, "runAsUser"],
     [{ ports: { health: 9090 } }, "must differ"],
+    [{ hostNetwork: true, ports: { webhooks: 10250 } }, "the kubelet listens there"],
     [{ service: { port: 9090 } }, "must differ"],
     [{ certificates: { source: "secret" } }, "needs certificates.secretName"],
     [{ certificates: { secretName: "mine" } }, "only with certificates.source=secret"],

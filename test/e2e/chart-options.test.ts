@@ -57,7 +57,16 @@ describe.skipIf(lacksHelm)("the API server accepts every object, and the Pod as 
   const podOf = (spec: object) =>
     JSON.stringify({ apiVersion: "v1", kind: "Pod", metadata: { name: "one", namespace }, spec });
 
-  test.each(Object.entries(optionSets))("with %s", async (_name, values) => {
+  test("with the host's network, in a namespace that allows it and in no other", async () => {
+    const values = optionSets["the host's network"];
+    const text = await template(values, "default");
+    expect((await tryCreate(text)).trim().split("\n")).toHaveLength(objectsIn(text).length);
+    const { spec } = ofKind(objectsIn(text), "Deployment").spec.template;
+    await expect(tryCreate(podOf(spec))).rejects.toThrow("host namespaces");
+  });
+
+  const onPodNetwork = Object.entries(optionSets).filter(([, values]) => !("hostNetwork" in values));
+  test.each(onPodNetwork)("with %s", async (_name, values) => {
     const text = await template(values);
     const objects = objectsIn(text);
     const pod = podOf(ofKind(objects, "Deployment").spec.template.spec);

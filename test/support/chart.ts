@@ -68,14 +68,14 @@ export const optionSets: Record<string, object> = {
     service: { port: 8443 },
     ports: { webhooks: 10250, health: 8081, metrics: 8080 },
     webhooks: { failurePolicy: "Ignore", timeoutSeconds: 2, annotations: { "example.com/note": "a: b\n# c" } },
-    networkPolicy: { enabled: true, webhooksFrom: [{ ipBlock: { cidr: "127.0.0.0/8" } }], metricsFrom: [monitoring] },
+    networkPolicy: { webhooksFrom: [{ ipBlock: { cidr: "127.0.0.0/8" } }], metricsFrom: [monitoring] },
   },
   monitoring: {
     serviceMonitor: { enabled: true, interval: "1m", labels: { release: "prometheus" } },
     alerts: { enabled: true, labels: { release: "prometheus" } },
     dashboard: { enabled: true, labels: { grafana_dashboard: "true" } },
-    networkPolicy: { enabled: true },
   },
+  "the host's network": { hostNetwork: true, networkPolicy: { enabled: false } },
   pods: {
     image: {
       repository: "registry.example/kube-gatehouse",

@@ -2,19 +2,28 @@
 {{- if ne (values .Values.ports | toStrings | uniq | len) 3 }}
   {{- fail "ports.webhooks, ports.health and ports.metrics must differ" }}
 {{- end }}
+{{- if and .Values.hostNetwork (has "10250" (values .Values.ports | toStrings)) }}
+  {{- fail "with hostNetwork, no port can be 10250: the kubelet listens there" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "gatehouse.metadata" (list . "gatehouse") | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas | int }}
-  # An old replica goes only once a new one has stayed ready.
+  # The rollout moves on only once a new replica has stayed ready for this long.
   minReadySeconds: 5
   strategy:
     type: RollingUpdate
     rollingUpdate:
+      {{- if .Values.hostNetwork }}
+      # An old replica stops first. A new one could otherwise wait for ever for a node whose ports are free.
+      maxUnavailable: 1
+      maxSurge: 0
+      {{- else }}
       maxUnavailable: 0
       maxSurge: 1
+      {{- end }}
   selector:
     matchLabels:
       {{- include "gatehouse.selectorLabels" . | nindent 6 }}
@@ -29,7 +38,11 @@ spec:
     spec:
       serviceAccountName: gatehouse
       enableServiceLinks: false
-      # After the delay, reviews in flight get 10 s and events 2 s.
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      # The grace period covers the shutdown delay, then 10 s for reviews in flight and 2 s for events.
       terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 25 }}
       securityContext:
         runAsNonRoot: true
@@ -79,7 +92,7 @@ spec:
               port: health
             periodSeconds: 5
             timeoutSeconds: 4
-          # Patient, since restarting a busy replica only loads the other.
+          # This probe allows many failures, because restarting a busy replica only adds to the load on the others.
           livenessProbe:
             httpGet:
               path: /healthz

@@ -9,7 +9,7 @@ spec:
       {{- include "gatehouse.selectorLabels" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    {{- /* By name, so that old and new Pods are both reached while a port changes. */}}
+    {{- /* Ports are given by name, so that old and new Pods can both be reached while a port number changes. */}}
     {{- range $name, $_ := .Values.ports }}
     - ports:
         - port: {{ $name }}
