@@ -1,8 +1,9 @@
 import type { Assembly } from "../operator/operator.ts";
 import type { Finding } from "../runtime/admission/finding.ts";
 import type { Handler } from "../runtime/admission/handler.ts";
-import { requestFor } from "../runtime/admission/request.ts";
-import { validate } from "../runtime/admission/validate.ts";
+import { selects } from "../runtime/admission/match.ts";
+import { runPipeline } from "../runtime/admission/pipeline.ts";
+import { writeOf } from "../runtime/admission/request.ts";
 import { hasReason } from "../runtime/client/api-error.ts";
 import type { Client } from "../runtime/client/client.ts";
 import { resourceName } from "../runtime/kube/kind.ts";
@@ -11,8 +12,7 @@ import { check } from "./check.ts";
 import type { Manifests } from "./files/manifests.ts";
 import type { Report, Reported } from "./report.ts";
 import { liveCluster } from "./review/backdrop.ts";
-import { isSentTo } from "./review/catalog.ts";
-import { guarded } from "./review/guarded-handler.ts";
+import { offlineContext } from "./review/context.ts";
 import { Overlay } from "./review/overlay.ts";
 import { View } from "./review/view.ts";
 
@@ -40,7 +40,7 @@ export async function audit(assembly: Assembly, client: Client, options: AuditOp
   const missing: string[] = [];
   for (const handler of handlers) {
     try {
-      const result = await auditKind(guarded(handler), client, states, options);
+      const result = await auditKind(handler, client, states, options);
       findings = findings.concat(result.findings);
       checked += result.checked;
     } catch (error) {
@@ -70,7 +70,7 @@ async function auditKind(
     for (const object of items) {
       // An object that the files replace has been checked as it would become.
       const isReplaced = states.proposed?.layer(kind).files.get(object.metadata) !== undefined;
-      if (!isReplaced && isSentTo(handler, object)) {
+      if (!isReplaced && selects(handler.plan.match, object)) {
         const findings = await auditObject(handler, object, states);
         // Only the name is kept, so that memory follows the findings and not the cluster.
         const { name, namespace } = object.metadata;
@@ -90,8 +90,10 @@ async function auditKind(
 async function auditObject(handler: Handler, object: KubeObject, { proposed, current }: States): Promise<Reported[]> {
   const { kind } = handler;
   const viewer = { kind, key: keyOf(object.metadata), order: undefined, kindsRead: new Set<string>() };
-  const findIn = (overlay: Overlay): Promise<Finding[]> =>
-    validate(handler, requestFor(object), { reader: () => new View(overlay, viewer) });
+  const findIn = async (overlay: Overlay): Promise<Finding[]> => {
+    const context = offlineContext(() => new View(overlay, viewer));
+    return (await runPipeline([handler], writeOf(object), context, { only: "validate" })).findings;
+  };
   const findings = await findIn(proposed ?? current);
   const already = proposed && findings.length > 0 ? await findIn(current) : findings;
   const subject = { kind: kind.kind, name: object.metadata.name, namespace: object.metadata.namespace };

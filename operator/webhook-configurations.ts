@@ -1,4 +1,5 @@
 import type { Handler } from "../runtime/admission/handler.ts";
+import type { Phase } from "../runtime/admission/match.ts";
 import type { Kind } from "../runtime/kube/kind.ts";
 import { operatorLabel } from "../runtime/kube/object.ts";
 import {
@@ -10,8 +11,6 @@ import {
 } from "../runtime/kube/system-kinds.ts";
 import type { Assembly } from "./operator.ts";
 import { objectNames, type Options } from "./options.ts";
-
-export type Phase = "mutate" | "validate";
 
 export const conversionPath = "/convert";
 const timeoutSeconds = 5;
@@ -55,9 +54,11 @@ export function webhookConfigurations(assembly: Assembly, options: Options): Dec
 
 function webhookOf(assembly: Assembly, options: Options, phase: Phase, handler: Handler): Webhook | undefined {
   const { kind, plan } = handler;
-  const operations = phase === "validate" ? plan.operations : plan.mutations.length > 0 ? ["create", "update"] : [];
+  const {
+    namespaceSelector,
+    operations: { [phase]: operations },
+  } = plan.match;
   if (operations.length === 0) return undefined;
-  const skipped = { key: "kubernetes.io/metadata.name", operator: "NotIn", values: [...plan.skipNamespaces] };
   return {
     // A webhook's name needs at least three segments.
     name: [kind.plural, plan.group, ...(plan.group.includes(".") ? [] : [assembly.name])].join("."),
@@ -67,7 +68,7 @@ function webhookOf(assembly: Assembly, options: Options, phase: Phase, handler: 
     sideEffects: phase === "validate" && plan.unique.length > 0 ? "NoneOnDryRun" : "None",
     timeoutSeconds,
     ...(phase === "mutate" && { reinvocationPolicy: "IfNeeded" }),
-    ...(skipped.values.length > 0 && { namespaceSelector: { matchExpressions: [skipped] } }),
+    ...(namespaceSelector && { namespaceSelector }),
     rules: [
       {
         apiGroups: [kind.group],

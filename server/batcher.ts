@@ -2,6 +2,8 @@
 export interface Job<T> {
   timeoutMs: number;
   run: () => Promise<T>;
+  /** Called when the time is up. The job then has the rest of that turn to end with a result of its own. */
+  expire?: () => void;
   succeed: (result: T) => void;
   fail: (error: unknown) => void;
 }
@@ -35,8 +37,12 @@ export class Batcher<T> {
     }
     await nextTurn();
     for (const job of unfinished.keys()) {
-      const late = (): unknown =>
+      const giveUp = (): unknown =>
         finish(job) && job.fail(new Error(`the rules did not finish within ${job.timeoutMs} ms`));
+      const late = (): void => {
+        job.expire?.();
+        setImmediate(giveUp);
+      };
       unfinished.set(job, setTimeout(late, began + job.timeoutMs - performance.now()));
     }
   }

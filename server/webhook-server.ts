@@ -1,9 +1,10 @@
 import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import type { Server } from "node:https";
 import type { KeyPair } from "../certs/x509.ts";
+import { RuleError } from "../runtime/admission/context.ts";
+import { Deadline } from "../runtime/admission/deadline.ts";
 import { LookupError } from "../runtime/admission/lookups.ts";
 import { MalformedReview } from "../runtime/admission/review.ts";
-import type { Timing } from "../runtime/admission/reviewer.ts";
 import { parseJson } from "../runtime/base/json.ts";
 import { messageOf, printable } from "../runtime/base/text.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
@@ -15,7 +16,7 @@ import { RouteMetrics } from "./webhook-metrics.ts";
 export interface Route {
   path: string;
   /** Takes the parsed body, and gives the reply's. */
-  answer: (body: unknown, timing: Timing) => Promise<string>;
+  answer: (body: unknown, deadline: Deadline) => Promise<string>;
   maxBodyBytes?: number;
 }
 
@@ -98,12 +99,11 @@ export class WebhookServer {
         done();
       },
       handler: (request, reply) => {
-        const timeoutMs = timeoutOf((request.query as { query?: string }).query);
-        // Lookups give up first, so that the answer can name the one that failed.
-        const timing = { began: performance.now(), budgetMs: timeoutMs * 0.8 };
+        const deadline = new Deadline(timeoutOf((request.query as { query?: string }).query));
         this.#batcher.add({
-          timeoutMs: timeoutMs * 0.9,
-          run: async () => answer(parseBody(request.body), timing),
+          timeoutMs: deadline.timeoutMs,
+          run: async () => answer(parseBody(request.body), deadline),
+          expire: () => deadline.expire(),
           succeed: (body) => this.#send(reply, "application/json; charset=utf-8", body),
           fail: (error) => this.#fail(error, request, reply),
         });
@@ -135,7 +135,9 @@ export class WebhookServer {
       return this.#refuse(reply, 413, `the body is over the limit of ${request.routeOptions.bodyLimit / mebibyte} MiB`);
     }
     if (request.body === undefined && statusCode < 500) return this.#refuse(reply, statusCode, messageOf(error));
-    const cause = error instanceof LookupError ? { error: error.message } : { err: error };
+    // The reviewer has already logged the stack of a rule that threw.
+    const isExplained = error instanceof RuleError || error instanceof LookupError;
+    const cause = isExplained ? { rule: (error as Partial<RuleError>).rule, error: error.message } : { err: error };
     this.#log.error({ webhook: request.routeOptions.url, ...cause }, "could not reach a verdict");
     this.#refuse(reply, 500, messageOf(error));
   }

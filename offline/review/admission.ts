@@ -1,8 +1,7 @@
 import { isDenial, Unanswerable, type Finding } from "../../runtime/admission/finding.ts";
-import { mutate, type Mutated } from "../../runtime/admission/mutate.ts";
-import { requestFor } from "../../runtime/admission/request.ts";
-import { validate } from "../../runtime/admission/validate.ts";
-import { ancestorsOf, isAtOrBelow } from "../../runtime/base/field-path.ts";
+import { runPipeline } from "../../runtime/admission/pipeline.ts";
+import { writeOf } from "../../runtime/admission/request.ts";
+import { ancestorsOf } from "../../runtime/base/field-path.ts";
 import { sameJson } from "../../runtime/base/json.ts";
 import { messageOf } from "../../runtime/base/text.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
@@ -10,7 +9,7 @@ import type { Kind } from "../../runtime/kube/kind.ts";
 import { refOf, type KubeObject } from "../../runtime/kube/object.ts";
 import { decodeObject, objectFaults, withStatusOf } from "../apiserver/object-validation.ts";
 import { asStored } from "../apiserver/stored-form.ts";
-import { isSentTo } from "./catalog.ts";
+import { offlineContext } from "./context.ts";
 import type { Overlay } from "./overlay.ts";
 import { findingOf, inVersion, type Submission } from "./submission.ts";
 import { View, type Viewer } from "./view.ts";
@@ -35,37 +34,42 @@ export function withoutWebhooks(submission: Submission): Outcome {
   return { findings: all, admitted, mutated: undefined, kindsRead: new Set() };
 }
 
-/** Follows the API server: mutations, then the schema and metadata, then the rules. */
+/** Runs the pipeline as the API server would, which checks the schema between the mutations and the rules. */
 export async function admit(submission: Submission, overlay: Overlay): Promise<Outcome> {
-  const { kind, key, order, object, stored: oldObject } = submission;
+  const { kind, key, order, object, handler, stored: oldObject } = submission;
   if (!object || !submission.isChecked) return withoutWebhooks(submission);
-  const handler = submission.handler && isSentTo(submission.handler, object) ? submission.handler : undefined;
   const viewer: Viewer = { kind, key, order, kindsRead: new Set() };
-  const mutation = await mutated({ ...submission, handler }, object, () => new View(overlay, viewer, !kind.definition));
-  const excuse = (finding: Finding): Finding => excused(finding, mutation.undecided);
-  const { findings: faults, prepared } = validateSchema(submission, mutation.object);
-  const refusals = mutation.findings.filter(isDenial);
-  const isNews = ({ field }: Finding): boolean => !refusals.some((had) => had.field === field);
-  const findings = [...mutation.findings, ...faults.filter(isNews)].map(excuse);
-  if (handler && prepared && refusals.length === 0 && !findings.some(isDenial)) {
-    const reader = (): View => new View(overlay, viewer, faults.length > 0 || !kind.definition);
-    for (const found of await validate(handler, requestFor(prepared, { oldObject }), { reader })) {
-      findings.push(excuse(found));
-    }
-  }
+  // Handlers see the kind's own version, and the schema is that of the manifest's.
+  const hub = converted(kind, object, kind.apiVersion);
+  let mutated = object;
+  let schema: ReturnType<typeof validateSchema> | undefined;
+  const checkSchema = (result: KubeObject): { findings: Finding[]; object: KubeObject | undefined } => {
+    const isChanged = !(hub instanceof Error) && !sameJson(hub, result);
+    const back = isChanged ? converted(kind, result, object.apiVersion) : object;
+    if (back instanceof Error) return { findings: [conversionFinding(back)], object: undefined };
+    if (isChanged) mutated = decodeObject(kind, back).object;
+    schema = validateSchema(submission, mutated);
+    return { findings: schema.findings, object: schema.prepared };
+  };
+  const context = offlineContext(() => new View(overlay, viewer, !kind.definition || Boolean(schema?.findings.length)));
+  const { findings } =
+    hub instanceof Error
+      ? checkSchema(object)
+      : await runPipeline(handler ? [handler] : [], writeOf(hub, { oldObject }), context, { checkSchema });
   if (!findings.some((found) => isDenial(found) && found.field === "metadata.namespace")) {
     findings.push(...(await namespaceFindings(object, overlay, viewer)));
   }
   const all = together(submission, findings);
+  const accepted = schema?.findings.length === 0 && !all.some(isDenial) ? schema.prepared : undefined;
   return {
     findings: all,
-    admitted: prepared && faults.length === 0 && !all.some(isDenial) ? asStored(prepared) : undefined,
-    mutated: sameJson(object, mutation.object) ? undefined : mutation.object,
+    admitted: accepted && asStored(accepted),
+    mutated: sameJson(object, mutated) ? undefined : mutated,
     kindsRead: viewer.kindsRead,
   };
 }
 
-// The keys of a map that should be no map are unknown fields too, which would only distract.
+// When a map stands where another type belongs, each of its keys is also an unknown field. Reporting those would distract.
 function together({ findings: early }: Submission, findings: Finding[]): Finding[] {
   const all = [...early, ...findings];
   const mistyped = new Set(
@@ -74,23 +78,6 @@ function together({ findings: early }: Submission, findings: Finding[]): Finding
   const isEcho = ({ rule, field }: Finding): boolean =>
     rule === "schema/unknown-field" && ancestorsOf(field).some((ancestor) => mistyped.has(ancestor));
   return all.filter((finding) => !isEcho(finding));
-}
-
-/** Mutations see the kind's own version. The result is in the manifest's again. */
-async function mutated(
-  { kind, handler, stored }: Submission,
-  object: KubeObject,
-  reader: () => View,
-): Promise<Mutated> {
-  const untouched = { object, findings: [], undecided: [] };
-  if (!handler?.plan.mutations.length) return untouched;
-  const hub = converted(kind, object, kind.apiVersion);
-  if (hub instanceof Error) return untouched;
-  const result = await mutate(handler, requestFor(hub, { oldObject: stored }), { reader });
-  if (sameJson(hub, result.object)) return { ...result, object };
-  const back = converted(kind, result.object, object.apiVersion);
-  if (back instanceof Error) return { ...result, object, findings: [...result.findings, conversionFinding(back)] };
-  return { ...result, object: decodeObject(kind, back).object };
 }
 
 /** `prepared` is the object as the validating webhook would get it. */
@@ -120,15 +107,7 @@ function conversionFinding({ message }: Error): Finding {
   return { rule: "manifest/conversion", severity: "deny", field: "", message };
 }
 
-/** A fault in a field that a mutation might have set is no proof of anything. */
-function excused(finding: Finding, undecided: readonly string[]): Finding {
-  const isOpen = finding.severity !== "unchecked" && undecided.some((field) => isAtOrBelow(finding.field, field));
-  if (!isOpen) return finding;
-  const message = `not checked, since a mutation may set it (as written: ${finding.message})`;
-  return { ...finding, severity: "unchecked", message };
-}
-
-// Only a cluster, or the word that the files are everything, can show that a Namespace is missing.
+// Only --cluster or --complete can show that a Namespace is missing.
 async function namespaceFindings({ metadata }: KubeObject, overlay: Overlay, viewer: Viewer): Promise<Finding[]> {
   const { namespace: name } = metadata;
   if (!name || !overlay.backdrop.isComplete) return [];

@@ -6,10 +6,8 @@ import type { JsonObject } from "../../runtime/base/json.ts";
 import { nameList } from "../../runtime/base/text.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import { apiVersionOf, sameKind, type Kind } from "../../runtime/kube/kind.ts";
-import type { KubeObject } from "../../runtime/kube/object.ts";
 import { scoped } from "../../runtime/kube/scope.ts";
 import { kindId } from "./backdrop.ts";
-import { guarded } from "./guarded-handler.ts";
 
 /** A kind that the operator checks or reads. */
 export interface Known {
@@ -32,7 +30,7 @@ export class Catalog {
     for (const handler of handlers) {
       const { rules, mutations } = handler.plan;
       if (rules.create.length + rules.update.length + mutations.length === 0) continue;
-      this.#add({ kind: handler.kind, handler: guarded(handler), isChecked: true });
+      this.#add({ kind: handler.kind, handler, isChecked: true });
     }
   }
 
@@ -81,9 +79,4 @@ function missesGroup({ group, kind }: Kind, apiVersion: string): boolean {
 
 function versionsOf({ apiVersion, group, definition }: Kind): string[] {
   return [apiVersion, ...(definition?.spokes ?? []).map(({ version }) => apiVersionOf(group, version))];
-}
-
-/** Whether the API server would send the object to the handler at all. */
-export function isSentTo({ kind, plan }: Handler, { metadata }: KubeObject): boolean {
-  return !plan.skipNamespaces.includes((sameKind(kind, kinds.Namespace) ? metadata.name : metadata.namespace) ?? "");
 }

@@ -1,3 +1,4 @@
+import { messageOf } from "../base/text.ts";
 import type { Fault, Faults, RuleInfo } from "./rule.ts";
 
 /** `unchecked` arises only in offline checks, for a rule whose lookups the files cannot answer. */
@@ -14,13 +15,31 @@ export class Unanswerable extends Error {
   override readonly name = "Unanswerable";
 }
 
+/** The most faults that are taken from one rule. A generator is not run any further. */
+const maxFaults = 1000;
+const overflow = `there are more faults than the first ${maxFaults}, which are all that this rule reports`;
+
 export function findingsOf(rule: RuleInfo, severity: Severity, faults: Faults): Finding[] {
   if (!faults) return [];
   const findings: Finding[] = [];
-  for (const { field, message, fix = rule.fix, warning } of Symbol.iterator in faults ? faults : [faults]) {
-    findings.push({ rule: rule.id, severity: warning ? "warn" : severity, field, message, fix });
+  let hasOwnSeverity = false;
+  for (const { field = "", message, fix = rule.fix, warning } of Symbol.iterator in faults ? faults : [faults]) {
+    const finding = { rule: rule.id, severity: warning ? "warn" : severity, field, message, fix };
+    hasOwnSeverity ||= finding.severity === severity;
+    if (findings.length < maxFaults) findings.push(finding);
+    // After nothing but warnings, a denial may still follow.
+    else if (hasOwnSeverity) return [...findings, { rule: rule.id, severity, field: "", message: overflow }];
   }
   return findings;
+}
+
+/** Whether the finding stands for the faults that a rule had past its limit. */
+export function isOverflow({ message }: Finding): boolean {
+  return message === overflow;
+}
+
+export function notChecked({ id }: RuleInfo, severity: "warn" | "unchecked", error: unknown): Finding {
+  return { rule: id, severity, field: "", message: `not checked: ${messageOf(error)}` };
 }
 
 export function isDenial({ severity }: Finding): boolean {

@@ -1,6 +1,8 @@
 import type { Kind } from "../kube/kind.ts";
 import type { KubeObject } from "../kube/object.ts";
 import type { Source } from "../kube/scope.ts";
+import { excludingNamespaces, type Match } from "./match.ts";
+import { hasSameSpec, isWellTyped } from "./request.ts";
 import type { Mutation, Operation, Rule, RuleInfo, UniqueKey } from "./rule.ts";
 import { uniquenessRule } from "./unique-key.ts";
 
@@ -16,6 +18,11 @@ export interface HandlerSpec<T> {
   group?: string;
   /** Namespaces whose objects the API server does not send for review. */
   skipNamespaces?: readonly string[];
+  /**
+   * Whether an update whose JSON differs outside `metadata` still means the same, as when a Go controller drops empty
+   * fields. It decides `specUnchanged`. The objects have the declared types, but may lack required fields.
+   */
+  sameSpec?(object: T, oldObject: T): boolean;
 }
 
 /** A declared handler, for an operator's `handlers`. */
@@ -32,10 +39,9 @@ export interface HandlerPlan {
   mutations: readonly Mutation[];
   unique: readonly UniqueKey[];
   reads: readonly Source[];
-  /** The operations that the validating webhook needs to see. */
-  operations: readonly Operation[];
+  match: Match;
   group: string;
-  skipNamespaces: readonly string[];
+  sameSpec: (object: KubeObject, oldObject: KubeObject) => boolean;
 }
 
 const allOperations = ["create", "update", "delete"] as const;
@@ -71,10 +77,18 @@ export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: Handler
       rules,
       mutations,
       unique,
-      operations,
+      match: {
+        operations: { mutate: mutations.length > 0 ? ["create", "update"] : [], validate: operations },
+        namespaceSelector: excludingNamespaces(declared.skipNamespaces ?? []),
+      },
       reads: isIdle ? [] : unique.length > 0 ? [kind, ...reads] : reads,
       group: declared.group ?? (kind.group || "core"),
-      skipNamespaces: declared.skipNamespaces ?? [],
+      sameSpec: (object, oldObject) =>
+        hasSameSpec(object, oldObject) ||
+        (declared.sameSpec !== undefined &&
+          isWellTyped(kind, object) &&
+          isWellTyped(kind, oldObject) &&
+          declared.sameSpec(object, oldObject)),
     },
   };
 }

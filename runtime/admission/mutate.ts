@@ -1,10 +1,12 @@
 import { cloneJson } from "../base/json.ts";
 import type { KubeObject } from "../kube/object.ts";
-import { findingsOf, isDenial, Unanswerable, type Finding } from "./finding.ts";
+import { modeOf, RuleError, type Purpose, type ReviewContext } from "./context.ts";
+import { findingsOf, isDenial, notChecked, Unanswerable, type Finding } from "./finding.ts";
 import type { Handler } from "./handler.ts";
+import { trackingUser } from "./ratcheting.ts";
 import { isWellTyped } from "./request.ts";
 import type { AdmissionRequest } from "./rule.ts";
-import { modeOf, notChecked, validate, type Purpose, type ReviewContext } from "./validate.ts";
+import { validate } from "./validate.ts";
 
 export interface Mutated {
   object: KubeObject;
@@ -16,9 +18,7 @@ export interface Mutated {
 /** Runs the mutations in order, on a copy of the object. */
 export async function mutate(handler: Handler, request: AdmissionRequest, context: ReviewContext): Promise<Mutated> {
   // The API server refuses a value of the wrong type next, and says so better than a mutation tripping over it.
-  if (request.operation === "delete" || !isWellTyped(handler.kind, request.object)) {
-    return { object: request.object, findings: [], undecided: [] };
-  }
+  if (!isWellTyped(handler.kind, request.object)) return { object: request.object, findings: [], undecided: [] };
   let result = await runMutations(handler, request, context, "verdict");
   if (result.deniedFromCache) result = await runMutations(handler, request, context, "confirmation");
   if (result.findings.some(isDenial)) await addValidation(handler, request, context, result);
@@ -38,16 +38,24 @@ async function runMutations(
   for (const mutation of plan.mutations) {
     const reader = context.reader(purpose, mutation);
     const mode = modeOf(mutation, context);
+    const severity = mode === "deny" ? "deny" : "warn";
+    const tracked = request.specUnchanged ? trackingUser(request) : undefined;
     try {
-      const faults = await mutation.mutate({ ...request, object }, reader);
-      const found = findingsOf(mutation, mode === "deny" ? "deny" : "warn", faults);
-      // What it says about a spec that it may not touch would only mislead, or block the removal of a finalizer.
-      const relevant = request.specUnchanged ? found.filter(({ field }) => field.startsWith("metadata")) : found;
-      if (mode !== "off") for (const finding of relevant) findings.push(finding);
-    } catch (error) {
-      if (!(error instanceof Unanswerable)) throw error;
-      findings.push(notChecked(mutation, "unchecked", error));
-      undecided.push(...(mutation.sets ?? []));
+      const work = mutation.mutate({ ...(tracked?.request ?? request), object }, reader);
+      const faults = work instanceof Promise ? await (context.deadline?.race(work) ?? work) : work;
+      // A fault in a spec that the update leaves alone must not block the removal of a finalizer.
+      const isRelevant = ({ field }: Finding): boolean => !tracked || tracked.readUser || field.startsWith("metadata");
+      const found = findingsOf(mutation, severity, faults);
+      if (mode !== "off") findings.push(...found.filter(isRelevant));
+    } catch (cause) {
+      const error = new RuleError(mutation, cause);
+      const reported =
+        cause instanceof Unanswerable
+          ? notChecked(mutation, "unchecked", cause)
+          : context.reportFailure?.(error, "deny", reader);
+      if (!reported) throw error;
+      findings.push(reported);
+      if (reported.severity === "unchecked") undecided.push(...(mutation.sets ?? []));
     }
     usedCache ||= reader.usedCache === true;
     if (request.specUnchanged) object = { ...cloneJson(request.object), metadata: object.metadata };
@@ -55,15 +63,17 @@ async function runMutations(
   return { object, findings, undecided, deniedFromCache: usedCache && findings.some(isDenial) };
 }
 
-// A denial here ends the request before validation, and the user should still hear of every other fault.
+// A mutation's denial ends the request before validation, and the user should still hear of every other fault.
 async function addValidation(
   handler: Handler,
   request: AdmissionRequest,
   context: ReviewContext,
   { object, findings }: Mutated,
 ): Promise<void> {
-  // The object has not passed its schema, so a rule may well fail on it.
-  const more = await validate(handler, { ...request, object }, context).catch(() => []);
+  // The object has not passed its schema, so a rule that fails on it is not at fault.
+  const more = await validate(handler, { ...request, object }, { ...context, reportFailure: undefined }).catch(
+    () => [],
+  );
   const reported = new Set(findings.filter(isDenial).map(({ field }) => field));
   for (const found of more) if (isDenial(found) && !reported.has(found.field)) findings.push(found);
 }

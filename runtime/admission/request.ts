@@ -19,13 +19,25 @@ export function isWellTyped({ definition, hasStatus }: Kind, object: KubeObject)
   );
 }
 
-/** Fills in what can be derived: with an old object it is an update, unless told otherwise. */
+/** A request, less what depends on the handler that it is sent to. */
+export type Write = Omit<AdmissionRequest, "specUnchanged">;
+
+/** Fills in what was left out. With an old object it is an update, unless `given` says otherwise. */
+export function writeOf(object: KubeObject, given: Partial<Omit<Write, "object">> = {}): Write {
+  const { oldObject, user = { username: "", groups: [] }, dryRun = false } = given;
+  return { operation: given.operation ?? (oldObject ? "update" : "create"), object, oldObject, user, dryRun };
+}
+
+export function hasSameSpec(object: KubeObject, oldObject: KubeObject): boolean {
+  return sameJson(specOf(object), specOf(oldObject));
+}
+
+/** The request as one handler's rules see it. */
 export function requestFor(
   object: KubeObject,
-  given: Partial<Omit<AdmissionRequest, "object" | "specUnchanged">> = {},
+  given?: Partial<Omit<Write, "object">>,
+  sameSpec = hasSameSpec,
 ): AdmissionRequest {
-  const { oldObject, user = { username: "", groups: [] }, dryRun = false } = given;
-  const operation = given.operation ?? (oldObject ? "update" : "create");
-  const specUnchanged = oldObject !== undefined && sameJson(specOf(object), specOf(oldObject));
-  return { operation, object, oldObject, user, dryRun, specUnchanged };
+  const write = writeOf(object, given);
+  return Object.assign(write, { specUnchanged: write.oldObject !== undefined && sameSpec(object, write.oldObject) });
 }

@@ -5,14 +5,16 @@ import { Lease } from "../kube/system-kinds.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
 import type { Claim, Claims } from "./claims.ts";
+import { modeOf, type Mode, type ReviewContext } from "./context.ts";
+import type { Deadline } from "./deadline.ts";
 import { findingsOf, isDenial, type Finding } from "./finding.ts";
 import type { Handler } from "./handler.ts";
-import { ReviewLookups, type Lookups } from "./lookups.ts";
-import { mutate } from "./mutate.ts";
-import { isWellTyped } from "./request.ts";
-import { expectShape, parseReview, replyTo, type Review } from "./review.ts";
+import { LookupError, ReviewLookups, type Lookups } from "./lookups.ts";
+import { runPipeline } from "./pipeline.ts";
+import { replyTo } from "./reply.ts";
+import { isWellTyped, requestFor } from "./request.ts";
+import { expectShape, parseReview, type Review } from "./review.ts";
 import type { AdmissionRequest, RuleInfo } from "./rule.ts";
-import { modeOf, validate, type Mode, type ReviewContext } from "./validate.ts";
 
 export interface ReviewerParts {
   lookups: Lookups;
@@ -22,13 +24,7 @@ export interface ReviewerParts {
   metrics: Metrics;
 }
 
-/** When a review arrived, on the `performance.now()` clock, and how long its lookups may take. */
-export interface Timing {
-  began: number;
-  budgetMs: number;
-}
-
-/** Answers the reviews that a live API server sends: the engine, with real lookups, claims and records. */
+/** Answers the reviews that a live API server sends: the pipeline, with real lookups, claims and records. */
 export class Reviewer {
   readonly #parts: ReviewerParts;
   readonly #countFinding: (finding: Finding) => void;
@@ -43,34 +39,49 @@ export class Reviewer {
     this.#countFinding = ({ rule, severity }) => findings.inc({ rule, severity });
   }
 
-  async mutate(handler: Handler, body: unknown, { began, budgetMs }: Timing): Promise<string> {
+  async mutate(handler: Handler, body: unknown, deadline: Deadline): Promise<string> {
     const review = parseReview(body, handler.kind);
-    const context = this.#context(new ReviewLookups(this.#parts.lookups, began, budgetMs));
-    const { object, findings } = await mutate(handler, review.request, context);
+    const context = this.#context(review, this.#lookups(deadline), deadline);
+    const { object, findings } = await runPipeline([handler], review.request, context, { only: "mutate" });
     this.#record(review, findings);
-    return replyTo(review, handler.kind, findings, jsonPatch(review.request.object, object));
+    return replyTo(review, "mutate", findings, jsonPatch(review.request.object, object));
   }
 
-  async validate(handler: Handler, body: unknown, { began, budgetMs }: Timing): Promise<string> {
+  async validate(handler: Handler, body: unknown, deadline: Deadline): Promise<string> {
     const review = parseReview(body, handler.kind);
-    const { request } = review;
-    // The API server checks types first, so this is no review of its making. What it has stored must stay deletable.
+    const request = requestFor(review.request.object, review.request);
+    // The API server checks types before it calls us, so a wrong type means that the caller is not an API server.
+    // An object that is already stored with one must stay deletable.
     if (request.operation !== "delete" && !request.specUnchanged) {
       expectShape(isWellTyped(handler.kind, request.object), "request.object has a field of the wrong type");
     }
-    const lookups = new ReviewLookups(this.#parts.lookups, began, budgetMs);
-    const context = this.#context(lookups);
-    const findings = await validate(handler, request, context);
+    const lookups = this.#lookups(deadline);
+    const context = this.#context(review, lookups, deadline);
+    const { findings } = await runPipeline([handler], request, context, { only: "validate" });
     if (holdsUniqueKey(handler, request) && !findings.some(isDenial)) {
       findings.push(...(await this.#moveKeys(handler, request, context, lookups)));
     }
     if (!request.dryRun && !findings.some(isDenial)) this.#parts.lookups.noteAdmitted(handler.kind, request);
     this.#record(review, findings);
-    return replyTo(review, handler.kind, findings, []);
+    return replyTo(review, "validate", findings);
   }
 
-  #context(lookups: ReviewLookups): ReviewContext {
-    return { reader: (purpose) => lookups.reader(purpose), modeOf: this.#parts.modeOf };
+  #lookups({ began, budgetMs }: Deadline): ReviewLookups {
+    return new ReviewLookups(this.#parts.lookups, began, budgetMs);
+  }
+
+  #context({ uid }: Review, lookups: ReviewLookups, deadline: Deadline): ReviewContext {
+    return {
+      reader: (purpose) => lookups.reader(purpose),
+      modeOf: this.#parts.modeOf,
+      deadline,
+      // The review may still reach a verdict, and then this is the only record of why the rule was not checked.
+      reportFailure: ({ rule, cause }) => {
+        const why = cause instanceof LookupError ? { error: cause.message } : { err: cause };
+        this.#parts.log.warn({ uid, rule, ...why }, "a rule failed");
+        return undefined;
+      },
+    };
   }
 
   /** Claims the keys that the write newly takes, and frees those that it gives up. */

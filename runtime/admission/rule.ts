@@ -19,7 +19,7 @@ export interface AdmissionRequest<T = KubeObject> {
 
 /** One thing that a rule found wrong. */
 export interface Fault {
-  /** The path of the field, such as `spec.valueFrom[1].key` or `metadata.labels[team]`. */
+  /** The path of the field, such as `spec.valueFrom[1].key` or `metadata.labels[team]`. Empty for the whole object. */
   field: string;
   message: string;
   /** Replaces the rule's own advice. */
@@ -28,7 +28,7 @@ export interface Fault {
   warning?: boolean;
 }
 
-/** No fault, one, or several. A generator function can be used for several. */
+/** No fault, one, or several. A generator is run only as far as its first 1,000 faults. */
 export type Faults = Fault | Iterable<Fault> | void;
 
 /** How a rule is known to users: in messages, settings, metrics and the rule reference. */
@@ -47,12 +47,21 @@ export interface RuleInfo {
   alwaysEnforced?: boolean;
 }
 
+// Written as a method, so that a rule for a wider type still fits the handler of a narrower one, and the reverse.
+type RequestTest<T> = { test(request: AdmissionRequest<T>): boolean }["test"];
+
 /** One check. Rules run side by side, and each may run more than once, so they must not have side effects. */
 export interface Rule<T = KubeObject> extends RuleInfo {
   /** By default, `create` and `update`. */
   on?: readonly Operation[];
   /** False leaves it documented but not run, as when a flag turns it off. */
   enabled?: boolean;
+  /**
+   * On an update that changes only `metadata`, a fault that the stored object already has is lowered to a warning, so
+   * that a new rule cannot block the removal of a finalizer. False turns that off, and a function decides for each such
+   * update. A rule that reads `request.user` is never ratcheted.
+   */
+  ratcheting?: boolean | RequestTest<T>;
   check(request: AdmissionRequest<T>, cluster: Reader): Faults | Promise<Faults>;
 }
 

@@ -1,115 +1,112 @@
-import { messageOf } from "../base/text.ts";
-import type { Reader } from "../kube/reader.ts";
-import { findingsOf, isDenial, Unanswerable, type Finding } from "./finding.ts";
+import { modeOf, RuleError, type ReviewContext, type RuleReader } from "./context.ts";
+import { findingsOf, isDenial, notChecked, Unanswerable, type Finding } from "./finding.ts";
 import type { Handler } from "./handler.ts";
-import type { AdmissionRequest, Faults, Rule, RuleInfo } from "./rule.ts";
+import { mayRatchet, ratcheted, trackingUser, type TrackedRequest } from "./ratcheting.ts";
+import type { AdmissionRequest, Faults, Rule } from "./rule.ts";
 
-export type Mode = "deny" | "warn" | "off";
+export type { Mode, Purpose, RuleReader } from "./context.ts";
 
-/** A reader for one run of one rule. */
-export interface RuleReader extends Reader {
-  /** Whether any answer so far came from a cache, which may be behind. */
-  readonly usedCache?: boolean;
-}
+/** A rule's findings, or the failure of a rule that the verdict may depend on. */
+type RuleResult = Finding[] | RuleError;
 
-/**
- * Why a rule reads. A `warning` is not worth a long wait; a `confirmation` must not use a cache.
- */
-export type Purpose = "verdict" | "warning" | "confirmation";
-
-/** What the engine needs around it. The webhook, `check`, `audit` and the test kit each supply their own. */
-export interface ReviewContext {
-  reader(purpose: Purpose, rule: RuleInfo): RuleReader;
-  /** By default every rule has its declared severity. */
-  modeOf?(rule: RuleInfo): Mode;
-}
-
-export function modeOf(rule: RuleInfo, context: ReviewContext): Mode {
-  const mode = rule.alwaysEnforced ? "deny" : (context.modeOf?.(rule) ?? "deny");
-  return mode === "deny" ? (rule.severity ?? "deny") : mode;
-}
-
-/** A rule that could not finish. It stands in as a warning only where the verdict does not depend on it. */
-class Failure {
-  readonly error: unknown;
-  readonly warning: Finding;
-
-  constructor(rule: RuleInfo, error: unknown) {
-    this.error = error;
-    this.warning = notChecked(rule, "warn", error);
-  }
-}
-
-type Outcome = Finding[] | Failure;
-
-export function notChecked({ id }: RuleInfo, severity: "warn" | "unchecked", error: unknown): Finding {
-  return { rule: id, severity, field: "", message: `not checked: ${messageOf(error)}` };
-}
-
-/** Runs every rule and returns the findings in the order of the rules. Throws if the verdict cannot be known. */
+/** Runs the rules side by side, and returns the findings in the order of the rules. Throws if the verdict is unknown. */
 export async function validate(
   handler: Handler,
   request: AdmissionRequest,
   context: ReviewContext,
 ): Promise<Finding[]> {
-  const started = handler.plan.rules[request.operation].map((rule) => start(rule, request, context));
-  const outcomes: Outcome[] = [];
-  // They are already running side by side, and none of them rejects.
-  for (const outcome of started) outcomes.push(outcome instanceof Promise ? await outcome : outcome);
-  const findings: Finding[] = [];
-  let failure: Failure | undefined;
-  for (const outcome of outcomes) {
-    if (outcome instanceof Failure) failure ??= outcome;
-    for (const finding of outcome instanceof Failure ? [outcome.warning] : outcome) findings.push(finding);
+  const runs = handler.plan.rules[request.operation].flatMap((rule) => {
+    const mode = modeOf(rule, context);
+    return mode === "off" ? [] : new RuleRun(rule, mode, request, context);
+  });
+  const running = runs.flatMap((run) => run.start() ?? []);
+  if (running.length > 0) {
+    const all = Promise.all(running);
+    await (context.deadline?.race(all) ?? all).catch((late: unknown) => runs.forEach((run) => run.fail(late)));
   }
-  if (failure && !findings.some(isDenial)) throw failure.error;
+  const findings: Finding[] = [];
+  let failure: RuleError | undefined;
+  for (const { rule, result = [] } of runs) {
+    if (Array.isArray(result)) findings.push(...result);
+    else {
+      failure ??= result;
+      findings.push(notChecked(rule, "warn", result.cause));
+    }
+  }
+  // When another rule refuses the object, the verdict is known without the one that failed.
+  if (failure && !findings.some(isDenial)) throw failure;
   return findings;
 }
 
-// Stays synchronous for the many rules that read nothing and find nothing.
-function start(rule: Rule, request: AdmissionRequest, context: ReviewContext): Outcome | Promise<Outcome> {
-  const mode = modeOf(rule, context);
-  if (mode === "off") return [];
-  const reader = context.reader(mode === "warn" ? "warning" : "verdict", rule);
-  const failed = (error: unknown): Outcome => {
-    if (error instanceof Unanswerable) return [notChecked(rule, "unchecked", error)];
-    return mode === "warn" ? [notChecked(rule, "warn", error)] : new Failure(rule, error);
-  };
-  const finish = (faults: Faults): Outcome | Promise<Outcome> => {
-    try {
-      const findings = findingsOf(rule, mode, faults);
-      if (mode === "warn" || findings.length === 0) return findings;
-      return confirm(rule, findings, reader, request, context).catch(failed);
-    } catch (error) {
-      return failed(error);
-    }
-  };
-  try {
-    const faults = rule.check(request, reader);
-    return faults instanceof Promise ? faults.then(finish, failed) : finish(faults);
-  } catch (error) {
-    return failed(error);
-  }
-}
+/** One rule's part in one review. */
+class RuleRun {
+  readonly rule: Rule;
+  /** Absent until the rule has finished or failed. */
+  result: RuleResult | undefined;
+  readonly #severity: "deny" | "warn";
+  readonly #request: AdmissionRequest;
+  readonly #context: ReviewContext;
+  readonly #reader: RuleReader;
+  /** Present when the rule's denials may be ratcheted. */
+  #tracked: TrackedRequest | undefined;
 
-/** A denial stands only if it does not rest on a cache, and if this write is what brings the fault. */
-async function confirm(
-  rule: Rule,
-  denials: Finding[],
-  reader: RuleReader,
-  request: AdmissionRequest,
-  context: ReviewContext,
-): Promise<Finding[]> {
-  const run = async (asked: AdmissionRequest, cluster: Reader): Promise<Finding[]> =>
-    findingsOf(rule, "deny", await rule.check(asked, cluster));
-  const identity = ({ field, message }: Finding): string => `${field}\n${message}`;
-  const sparingOldFaults = async (findings: Finding[], cluster: Reader): Promise<Finding[]> => {
-    if (!request.specUnchanged || !request.oldObject || findings.length === 0) return findings;
-    const old = new Set((await run({ ...request, object: request.oldObject }, cluster)).map(identity));
-    return findings.map((found) => (old.has(identity(found)) ? { ...found, severity: "warn" } : found));
-  };
-  const first = await sparingOldFaults(denials, reader);
-  if (!reader.usedCache || !first.some(isDenial)) return first;
-  const live = context.reader("confirmation", rule);
-  return sparingOldFaults(await run(request, live), live);
+  constructor(rule: Rule, severity: "deny" | "warn", request: AdmissionRequest, context: ReviewContext) {
+    this.rule = rule;
+    this.#severity = severity;
+    this.#request = request;
+    this.#context = context;
+    this.#reader = context.reader(severity === "warn" ? "warning" : "verdict", rule);
+  }
+
+  /** Never throws or rejects. It gives no promise for the many rules that read nothing and find nothing. */
+  start(): Promise<void> | undefined {
+    try {
+      if (this.#severity === "deny" && mayRatchet(this.rule, this.#request))
+        this.#tracked = trackingUser(this.#request);
+      const faults = this.rule.check(this.#tracked?.request ?? this.#request, this.#reader);
+      const rest = faults instanceof Promise ? faults.then((found) => this.#finish(found)) : this.#finish(faults);
+      return rest?.catch((error: unknown) => this.fail(error));
+    } catch (error) {
+      this.fail(error);
+      return undefined;
+    }
+  }
+
+  /** Does nothing if the rule already has a result. */
+  fail(cause: unknown): void {
+    if (this.result) return;
+    if (cause instanceof Unanswerable) {
+      this.result = [notChecked(this.rule, "unchecked", cause)];
+      return;
+    }
+    const error = new RuleError(this.rule, cause);
+    const reported = this.#context.reportFailure?.(error, this.#severity, this.#reader);
+    if (reported) this.result = [reported];
+    else this.result = this.#severity === "warn" ? [notChecked(this.rule, "warn", cause)] : error;
+  }
+
+  #finish(faults: Faults): Promise<void> | undefined {
+    const findings = findingsOf(this.rule, this.#severity, faults);
+    if (findings.some(isDenial)) return this.#confirm(findings).then((final) => void (this.result ??= final));
+    this.result ??= findings;
+    return undefined;
+  }
+
+  /** A denial that used a cache is decided again on live reads. */
+  async #confirm(findings: Finding[]): Promise<Finding[]> {
+    const first = await this.#ratchet(findings, this.#reader);
+    if (!this.#reader.usedCache || !first.some(isDenial)) return first;
+    const live = this.#context.reader("confirmation", this.rule);
+    return this.#ratchet(await this.#check(this.#tracked?.request ?? this.#request, live), live);
+  }
+
+  async #ratchet(findings: Finding[], reader: RuleReader): Promise<Finding[]> {
+    const { oldObject } = this.#request;
+    if (!this.#tracked || this.#tracked.readUser || !oldObject || !findings.some(isDenial)) return findings;
+    return ratcheted(findings, await this.#check({ ...this.#request, object: oldObject }, reader));
+  }
+
+  async #check(request: AdmissionRequest, reader: RuleReader): Promise<Finding[]> {
+    return findingsOf(this.rule, "deny", await this.rule.check(request, reader));
+  }
 }

@@ -1,9 +1,8 @@
 import { isDenial, type Finding } from "../admission/finding.ts";
 import type { Handler } from "../admission/handler.ts";
-import { mutate } from "../admission/mutate.ts";
-import { requestFor } from "../admission/request.ts";
+import { runPipeline } from "../admission/pipeline.ts";
+import { writeOf } from "../admission/request.ts";
 import type { AdmissionRequest } from "../admission/rule.ts";
-import { validate } from "../admission/validate.ts";
 import type { Draft } from "../client/client.ts";
 import type { KubeObject } from "../kube/object.ts";
 import { MemoryReader } from "./memory-reader.ts";
@@ -27,7 +26,7 @@ export interface Verdict<T> {
 }
 
 /**
- * Runs a handler's mutations and rules, with the real engine, over a cluster in memory. The schema is not checked.
+ * Runs a handler's mutations and rules, as the webhooks would, over a cluster in memory. The schema is not checked.
  * @example
  * const { findings } = await admit(backups, { object: backup, cluster: [claim] });
  */
@@ -40,7 +39,6 @@ export async function admit<T extends KubeObject>(
   const { apiVersion, kind } = handler.kind;
   const typed = (draft: Draft<T>): KubeObject => ({ ...draft, apiVersion, kind }) as KubeObject;
   const details = { ...given, oldObject: given.oldObject && typed(given.oldObject) };
-  const { object, findings } = await mutate(handler, requestFor(typed(given.object), details), context);
-  if (!findings.some(isDenial)) findings.push(...(await validate(handler, requestFor(object, details), context)));
+  const { object, findings } = await runPipeline([handler], writeOf(typed(given.object), details), context);
   return { allowed: !findings.some(isDenial), findings, object: object as T };
 }

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { defineHandler, defineKind, kinds, schema } from "kube-gatehouse";
 import { admit } from "kube-gatehouse/testing";
+import { Deadline } from "../../../runtime/admission/deadline.ts";
 import { mutate } from "../../../runtime/admission/mutate.ts";
 import { requestFor } from "../../../runtime/admission/request.ts";
-import { replyTo } from "../../../runtime/admission/review.ts";
+import { replyTo } from "../../../runtime/admission/reply.ts";
 import { validate } from "../../../runtime/admission/validate.ts";
 import { MemoryReader } from "../../../runtime/testing/memory-reader.ts";
 
@@ -119,10 +120,84 @@ test("a reply has one cause a finding, and is cut short when there are very many
   const many = (severity: any) =>
     Array.from({ length: 312 }, () => ({ ...fault(), rule: "r", severity, fix: "Fix it." }));
   const { response } = JSON.parse(
-    replyTo({ uid: "u", request: requestFor(thing()) }, Thing, [...many("deny"), ...many("warn")], []),
+    replyTo({ uid: "u", request: requestFor(thing()) }, "validate", [...many("deny"), ...many("warn")]),
   );
   expect(response.status).toMatchObject({ code: 422, reason: "Invalid", details: { kind: "Thing", name: "t" } });
   expect(response.status.details.causes[0]).toMatchObject({ field: "spec.size", message: "bad. Fix it. [r]" });
   expect(response.status.message).toMatch(/spec.size: bad. Fix it. \[r\].*and 212 more faults$/);
   expect(response.warnings.at(-1)).toBe("and 292 more warnings");
+});
+
+const responseTo = (findings: any[], phase: any = "validate", object = thing()) =>
+  JSON.parse(replyTo({ uid: "u", request: requestFor(object) }, phase, findings)).response;
+
+test("a generator is run only as far as the cap, and the reply says that there are more", async () => {
+  let built = 0;
+  const found = await run([
+    rule("endless", function* () {
+      for (;;) yield fault(`number ${++built}`);
+    }),
+  ]);
+  expect(built).toBe(1001);
+  expect(responseTo(found).status.message).toMatch(/number 100\. \[endless\]; and over 900 more faults$/);
+});
+
+test("a denial that follows very many warnings still denies", async () => {
+  const faults = [...Array.from({ length: 2000 }, () => ({ ...fault(), warning: true })), fault()];
+  expect(responseTo(await run([rule("late", () => faults)])).allowed).toBe(false);
+});
+
+test("the warnings of both phases fit the API server's allowance, each with its fix and id", () => {
+  const long = (id: string) => ({
+    rule: id,
+    severity: "warn",
+    field: "f".repeat(999),
+    message: "m".repeat(999),
+    fix: "Fix.",
+  });
+  const findings = [...Array.from({ length: 50 }, () => long("noisy")), long("quiet")];
+  const [first, second] = ["mutate", "validate"].map((phase) => responseTo(findings, phase).warnings as string[]);
+  expect([...first!, ...second!].join("").length).toBeLessThanOrEqual(4096);
+  expect(second!.map((line) => line.replace(/^.*…/, ""))).toEqual([
+    ...Array.from({ length: 4 }, () => ". Fix. [noisy]"),
+    ". Fix. [quiet]",
+    "and 46 more warnings",
+  ]);
+});
+
+test("a generated name is in no part of a reply", () => {
+  const replies = ["db-x7k2p", "db-9zzqm"].map((name) =>
+    responseTo([{ rule: "r", severity: "deny", ...fault(`${name} is bad`), fix: `Mend ${name}.` }], "validate", {
+      ...thing(),
+      metadata: { name, generateName: "db-" },
+    }),
+  );
+  expect(replies[0]).toEqual(replies[1]);
+  expect(replies[0].status.message).toBe('Thing "db-" is invalid: spec.size: db- is bad. Mend db-. [r]');
+});
+
+test.each([
+  ["takes the user apart, and does not look", ({ user: _user }: any) => fault(), "warn"],
+  ["reads the groups", ({ user }: any) => (user.groups.includes("admins") ? undefined : fault()), "deny"],
+  ["reads the name later", async (request: any) => (await Promise.resolve(), fault(request.user.username)), "deny"],
+  ["copies the request", (request: any) => fault(structuredClone(request).user.username), "deny"],
+])("on an update of metadata alone, a rule that %s", async (_name, check, severity) => {
+  const handler = defineHandler(Thing, { rules: [rule("r", check)] });
+  const { findings } = await admit(handler, { object: thing(), oldObject: thing({}, { a: "b" }) });
+  expect(brief(findings)).toEqual([`${severity} r`]);
+});
+
+test.each([
+  ["only warns", [rule("hung", () => new Promise(() => {}), { severity: "warn" })], ["warn hung"]],
+  [
+    "stands beside a denial",
+    [rule("hung", () => new Promise(() => {})), rule("b", () => fault())],
+    ["warn hung", "deny b"],
+  ],
+])("a hung rule that %s costs no verdict", async (_name, rules, expected) => {
+  const deadline = new Deadline(1000);
+  const found = run(rules, { deadline });
+  await new Promise(setImmediate);
+  deadline.expire();
+  expect(brief(await found)).toEqual(expected);
 });

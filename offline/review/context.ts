@@ -1,0 +1,21 @@
+import type { ReviewContext } from "../../runtime/admission/context.ts";
+import { messageOf } from "../../runtime/base/text.ts";
+import { ApiError } from "../../runtime/client/api-error.ts";
+import { View } from "./view.ts";
+
+/** The pipeline's surroundings for `check` and `audit`, where a rule that throws costs one finding and not the run. */
+export function offlineContext(reader: () => View): ReviewContext {
+  return {
+    reader,
+    reportFailure({ rule, cause }, severity, used) {
+      // The cluster could not be read, which is no fault of the rule's or of the manifest's.
+      if (cause instanceof ApiError) return undefined;
+      if (used instanceof View && used.sawUnvalidated) {
+        const message = `not checked: the rule failed, perhaps on a malformed object: ${messageOf(cause)}`;
+        return { rule, severity: "unchecked", field: "", message };
+      }
+      const message = `the rule failed, as it would in the webhook: ${messageOf(cause)}`;
+      return { rule, severity, field: "", message, fix: "Report this to the operator's maintainers." };
+    },
+  };
+}

@@ -1,0 +1,43 @@
+import { messageOf } from "../base/text.ts";
+import type { Reader } from "../kube/reader.ts";
+import type { Deadline } from "./deadline.ts";
+import type { Finding } from "./finding.ts";
+import type { RuleInfo } from "./rule.ts";
+
+export type Mode = "deny" | "warn" | "off";
+
+/** A reader for one run of one rule. */
+export interface RuleReader extends Reader {
+  /** Whether any answer so far came from a cache, which may be behind. */
+  readonly usedCache?: boolean;
+}
+
+/** Why a rule reads. A `warning` is not worth a long wait, and a `confirmation` must not trust a cache. */
+export type Purpose = "verdict" | "warning" | "confirmation";
+
+/** A rule that threw, or did not finish in time. The message names the rule, and `cause` is what it threw. */
+export class RuleError extends Error {
+  override readonly name = "RuleError";
+  readonly rule: string;
+
+  constructor({ id }: RuleInfo, cause: unknown) {
+    super(`rule ${id} failed: ${messageOf(cause)}`, { cause });
+    this.rule = id;
+  }
+}
+
+/** What the pipeline needs around it. The webhook, `check`, `audit` and the test kit each supply their own. */
+export interface ReviewContext {
+  reader(purpose: Purpose, rule: RuleInfo): RuleReader;
+  /** By default every rule has its declared severity. */
+  modeOf?(rule: RuleInfo): Mode;
+  /** Without a deadline, rules may take as long as they need. */
+  deadline?: Deadline;
+  /** Turns a rule's failure into a finding. If it gives none, and the verdict depends on the rule, the review throws. */
+  reportFailure?(error: RuleError, severity: "deny" | "warn", reader: Reader): Finding | undefined;
+}
+
+export function modeOf(rule: RuleInfo, context: ReviewContext): Mode {
+  const mode = rule.alwaysEnforced ? "deny" : (context.modeOf?.(rule) ?? "deny");
+  return mode === "deny" ? (rule.severity ?? "deny") : mode;
+}
