@@ -6,7 +6,8 @@ import { build } from "esbuild";
 
 process.chdir(join(import.meta.dirname, ".."));
 
-// KubeConfig imports these for methods that are never called here. Together they cost 0.6 s and 50 MiB to load.
+// KubeConfig imports the generated API client and node-fetch, for methods that we never call. Loading them costs 0.6 s
+// and 50 MiB, so the bundle gets empty modules in their place.
 const onlyKubeConfig = {
   name: "only-kube-config",
   setup(bundler) {
@@ -21,7 +22,8 @@ const onlyKubeConfig = {
 
 rmSync("dist", { recursive: true, force: true });
 const { metafile } = await build({
-  entryPoints: { main: "main.ts", index: "index.ts", testing: "runtime/testing/index.ts" },
+  // The package does not export gatehouse.js. Tests load it to run the very code that main.js runs, in their own process.
+  entryPoints: { main: "main.ts", index: "index.ts", testing: "runtime/testing/index.ts", gatehouse: "gatehouse.ts" },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,
@@ -29,10 +31,10 @@ const { metafile } = await build({
   format: "esm",
   platform: "node",
   target: "node20.19",
-  // Names stay, so that stack traces and profiles can be read.
+  // Identifiers are not minified, so that stack traces and profiles can be read.
   minifySyntax: true,
   legalComments: "none",
-  // The CommonJS dependencies need this to load Node's own modules.
+  // The CommonJS dependencies need a `require` function to load Node's own modules.
   banner: {
     js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
   },

@@ -20,7 +20,7 @@ const switches = {
   enableAutoApproval: "--enable-auto-approval",
 };
 
-/** The chart's arguments with every option off. Later flags win. */
+/** The arguments that the chart gives with every option off. A flag added after these overrides them. */
 const leastFlags = [
   `--namespace=${standInNamespace}`,
   "--enable-webhooks-registration=false",
@@ -31,7 +31,7 @@ const leastFlags = [
   ...Object.values(switches).map((flag) => `${flag}=false`),
 ];
 
-/** What turns each option on. templates/_generated.tpl reads these keys. */
+/** The flag that turns each chart option on. templates/_generated.tpl looks the options up by these keys. */
 const options = {
   ...switches,
   "controllers.provider": "--controllers=provider",
@@ -75,7 +75,10 @@ async function underEachOption(set, flags) {
   return printed;
 }
 
-/** The entries that are always there, and those that each option adds. The chart cannot take one away. */
+/**
+ * Splits RBAC rules or webhooks into those that are always needed and those that each option adds. The chart only joins
+ * these lists, so this throws if an option removes or changes an entry.
+ */
 function additions({ always, ...others }, entriesOf, standsFor) {
   const least = entriesOf(always);
   const added = { always: least };
@@ -93,7 +96,7 @@ function policyRulesOf(objects) {
   return objects.flatMap(({ metadata: { namespace }, rules = [] }) => rules.map((rule) => ({ namespace, ...rule })));
 }
 
-// An option may widen a rule with more verbs or names.
+// An option may give an RBAC rule more verbs or names, so rules are matched by their resources alone.
 function sameResource(a, b) {
   return a.namespace === b.namespace && isDeepStrictEqual([a.apiGroups, a.resources], [b.apiGroups, b.resources]);
 }

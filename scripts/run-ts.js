@@ -6,11 +6,20 @@ import { build } from "esbuild";
 process.chdir(join(import.meta.dirname, ".."));
 const [entry] = process.argv.splice(2, 1);
 const outfile = join(process.cwd(), "node_modules", ".cache", "gatehouse", `${basename(entry, ".ts")}.mjs`);
-const alias = { "kube-gatehouse/testing": "./runtime/testing/index.ts", "kube-gatehouse": "./index.ts" };
+
+// The program imports the library from dist/, as a user's program would.
+const builtLibrary = {
+  name: "built-library",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^kube-gatehouse(\/|$)/ }, ({ path }) => {
+      return { path: import.meta.resolve(path), external: true };
+    });
+  },
+};
 await build({
   entryPoints: [entry],
   outfile,
-  alias,
+  plugins: [builtLibrary],
   bundle: true,
   packages: "external",
   format: "esm",

@@ -44,8 +44,9 @@ export async function parseSettings(data: Record<string, string>, known: readonl
 
 async function parseRules(text: string): Promise<Record<string, unknown>> {
   if (text.trim() === "") return {};
-  const { parseDocument } = await import("yaml");
-  const document = parseDocument(text, { schema: "failsafe", prettyErrors: false, logLevel: "error" });
+  // Most starts have no rules to parse. The package is CommonJS, so the bundle gives it only a default export.
+  const { default: yaml } = await import("yaml");
+  const document = yaml.parseDocument(text, { schema: "failsafe", prettyErrors: false, logLevel: "error" });
   const rules: unknown = document.errors.length === 0 ? (document.toJS() ?? {}) : undefined;
   if (isJsonObject(rules)) return rules;
   throw new Error(

@@ -1,24 +1,13 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
-import { renderManifests } from "../../cli/manifests.ts";
-import { gatehouse } from "../../gatehouse.ts";
-import { audit } from "../../offline/audit.ts";
-import { check as checkFiles } from "../../offline/check.ts";
-import { manifestsIn } from "../../offline/files/manifests.ts";
-import { SourceFile } from "../../offline/files/source.ts";
-import { liveCluster } from "../../offline/review/backdrop.ts";
-import { Catalog } from "../../offline/review/catalog.ts";
-import { assemble } from "../../operator/operator.ts";
-import { Client } from "../../runtime/client/client.ts";
-import { Credentials } from "../../runtime/client/credentials.ts";
-import { Transport } from "../../runtime/client/transport.ts";
-import { keyOf } from "../../runtime/kube/object.ts";
-import { folderWith, runBuilt } from "../cli/run-command.ts";
+import { folderWith, runBuilt, runInProcess } from "../cli/run-command.ts";
+import { checkText, lookupProbe, probeManifest } from "../offline/run-check.ts";
 import { startApiProxy, type ApiProxy } from "../support/api-proxy.ts";
 import { apiOf, type Api } from "../support/api.ts";
+import { gatehouse } from "../support/built-operator.ts";
 import { eventually } from "../support/eventually.ts";
 
 // No webhook runs here, so the cluster can hold what admission would refuse.
@@ -84,16 +73,23 @@ test("on a cluster without the CRDs, audit cannot run and check sees creates", a
 
 /** The object as check expects the cluster to hold it, once it is applied. */
 async function predicted(object: any): Promise<any> {
-  const transport = new Transport(await Credentials.load(proxy.kubeconfig), 2);
-  const [assembly, read] = [assemble(gatehouse, {}), await manifestsIn([new SourceFile("f", yaml([object]))])];
-  const backdrop = liveCluster(new Client(transport, "test"));
-  const { overlay } = await checkFiles(assembly, read, backdrop).finally(() => transport.close());
-  return overlay.layer(new Catalog(assembly).find(object)!.kind).laid.get(keyOf(object.metadata))?.object;
+  let probe!: ReturnType<typeof lookupProbe>;
+  const configure = (configuration: any) => {
+    const { handlers = [], ...parts } = gatehouse.configure!(configuration);
+    const kind: any = handlers.find((handler) => handler.kind.kind === object.kind)!.kind;
+    // A lookup would otherwise show only the fields that gatehouse's own rules read.
+    if (kind.trim) vi.spyOn(kind, "trim").mockImplementation((whole) => whole);
+    probe = lookupProbe(kind, object.metadata);
+    return { ...parts, handlers: [...handlers, probe.handler] };
+  };
+  const args = ["--cluster", `--kubeconfig=${proxy.kubeconfig}`];
+  await checkText({ ...gatehouse, configure }, [object, probeManifest], { args }).finally(vi.restoreAllMocks);
+  return probe.found();
 }
 
 describe("with the CRDs", () => {
   beforeAll(async () => {
-    await plane.kubectl(["create", "-f", "-"], renderManifests(gatehouse, "crds", {}));
+    await plane.kubectl(["create", "-f", "-"], (await runBuilt(["manifests", "crds"])).stdout);
     await plane.kubectl(["wait", "--for=condition=Established", "crd", "--all"]);
     await api.given(...["terraform-system", "team", "team-b"].map((name) => core("Namespace", name)));
     await api.given(core("ServiceAccount", "runner", "terraform-system"));
@@ -275,18 +271,20 @@ describe("with the CRDs", () => {
     expect(proxy.requests.filter(({ url }) => url.includes("/configurations?limit=500"))).toHaveLength(12);
     expect(proxy.requests.length).toBeLessThan(60);
 
-    const transport = new Transport(await Credentials.load(proxy.kubeconfig), 2);
-    const progress: string[] = [];
-    const onProgress = (resource: string, done: number, total?: number) =>
-      void progress.push(`${resource} ${done}/${total}`);
-    await audit(assemble(gatehouse, {}), new Client(transport, "test"), {
-      files: undefined,
-      onProgress,
-      onNotInstalled: expect.unreachable,
+    // On a terminal, and with a clock that moves a second at each reading, the progress bar is drawn for every object.
+    const { isTTY } = process.stderr;
+    let now = performance.now();
+    const clock = vi.spyOn(performance, "now").mockImplementation(() => (now += 1000));
+    vi.stubEnv("TERM", "xterm");
+    process.stderr.isTTY = true;
+    onTestFinished(() => {
+      process.stderr.isTTY = isTTY;
+      vi.unstubAllEnvs();
+      clock.mockRestore();
     });
-    transport.close();
-    expect(progress.filter((line) => line.startsWith("configurations"))).toEqual(
-      Array.from({ length: 1001 }, (_, n) => `configurations.terraform.appvia.io ${n + 1}/1001`),
+    const { stderr } = await runInProcess(gatehouse, ["audit", "--kubeconfig", proxy.kubeconfig]);
+    expect(stderr.match(/\d+\/\d+(?= configurations\.terraform\.appvia\.io)/g)).toEqual(
+      Array.from({ length: 1001 }, (_, n) => `${n + 1}/1001`),
     );
   });
 });

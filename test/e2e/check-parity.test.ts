@@ -1,12 +1,9 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
-import { renderManifests } from "../../cli/manifests.ts";
-import { objectFaults } from "../../offline/apiserver/object-validation.ts";
-import { manifestsIn } from "../../offline/files/manifests.ts";
-import { SourceFile } from "../../offline/files/source.ts";
 import { parseJson, stringifyJson } from "../../runtime/base/json.ts";
-import { checkText } from "../offline/run-check.ts";
+import { runInProcess } from "../cli/run-command.ts";
+import { checkText, lookupProbe, probeManifest } from "../offline/run-check.ts";
 import { Sample, samples } from "../offline/schema-samples.ts";
 import { apiOf } from "../support/api.ts";
 import { eventually } from "../support/eventually.ts";
@@ -21,12 +18,20 @@ const header = `apiVersion: ${Sample.apiVersion}\nkind: Sample\nmetadata:\n  nam
 let plane: ControlPlane;
 beforeAll(async () => {
   plane = await startControlPlane();
-  await plane.kubectl(["apply", "-f", "-"], renderManifests(operator, "crds", {}));
+  await plane.kubectl(["apply", "-f", "-"], (await runInProcess(operator, ["manifests", "crds"])).stdout);
   await eventually(async () => expect((await dryRun(`${header}spec: {}`)).stderr).toBe(""));
 });
 afterAll(() => plane.stop());
 
 const dryRun = (text: string) => plane.kubectl(["create", "--dry-run=server", "-o", "json", "-f", "-"], text);
+
+/** The findings of check on a Sample, and the Sample as a rule would then look it up. */
+async function checkSample(text: string) {
+  const probe = lookupProbe(Sample);
+  const files = `${text}--- ${stringifyJson(probeManifest)}\n`;
+  const { findings } = await checkText({ ...operator, handlers: [probe.handler] }, files, { complete: true });
+  return { findings, stored: probe.found() };
+}
 
 test("no schema verdict differs from a server-side dry run", async () => {
   const api = apiOf(plane);
@@ -36,16 +41,16 @@ test("no schema verdict differs from a server-side dry run", async () => {
   const differences: object[] = [];
   let admitted = 0;
   for (const [text, sample] of distinct) {
-    const [answer, { findings, overlay }] = await Promise.all([
+    const [answer, { findings, stored }] = await Promise.all([
       api.call("POST", path, sample),
-      checkText(operator, [sample], { complete: true }),
+      checkSample(`--- ${text}\n`),
     ]);
     if (answer.ok) admitted++;
     if (answer.ok === findings.some(({ severity }) => severity === "deny")) {
       differences.push({ text, server: answer.message, check: findings[0]?.message });
     } else if (findings.length === 0) {
       // Rules must also see what the server would store: defaults filled in, nulls and status dropped.
-      const { spec, status } = overlay.layer(Sample).files.list()[0] as any;
+      const { spec, status } = stored;
       expect({ spec, status }, text).toEqual({ spec: answer.body.spec, status: answer.body.status });
     }
   }
@@ -53,7 +58,7 @@ test("no schema verdict differs from a server-side dry run", async () => {
   expect(Math.min(admitted, distinct.size - admitted)).toBeGreaterThan(distinct.size / 5);
 }, 600_000);
 
-test("an update is spared the faults that it leaves as they were, as on the server", async () => {
+test("an update is ratcheted as on the server: a fault that it leaves as it was is allowed", async () => {
   const api = apiOf(plane);
   const collection = `/apis/${Sample.apiVersion}/namespaces/default/samples`;
   const object = { apiVersion: Sample.apiVersion, kind: "Sample", metadata: { name: "old" }, spec: { count: 9 } };
@@ -78,18 +83,18 @@ test("an update is spared the faults that it leaves as they were, as on the serv
   ] as const) {
     const updated = { ...stored, spec: { ...stored.spec, ...change } };
     const { ok } = await api.call("PUT", `${collection}/old?dryRun=All`, updated);
-    expect([ok, objectFaults(Sample, updated, stored).length === 0]).toEqual([isAdmitted, isAdmitted]);
+    const { findings } = await checkText(operator, [updated], {
+      args: ["--cluster", `--kubeconfig=${plane.kubeconfig}`],
+    });
+    expect([ok, findings.length === 0]).toEqual([isAdmitted, isAdmitted]);
   }
 });
 
 async function expectSameReading(spec: string) {
   const text = `${header}spec:\n  bag:\n${spec.replace(/^/gm, "    ")}\n`;
-  const [{ stdout, stderr }, { manifests, faults }] = await Promise.all([
-    dryRun(text),
-    manifestsIn([new SourceFile("f", text)]),
-  ]);
-  expect({ stderr, faults }).toEqual({ stderr: "", faults: [] });
-  expect(manifests[0]!.value["spec"]).toMatchObject({ bag: (parseJson(stdout) as any).spec.bag });
+  const [{ stdout, stderr }, { findings, stored }] = await Promise.all([dryRun(text), checkSample(text)]);
+  expect({ stderr, findings }).toEqual({ stderr: "", findings: [] });
+  expect(stored.spec).toMatchObject({ bag: (parseJson(stdout) as any).spec.bag });
 }
 
 test("unquoted scalars are read as kubectl reads them", async () => {

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { admit } from "kube-gatehouse/testing";
-import { gatehouse } from "../../gatehouse.ts";
 import { assemble } from "../../operator/operator.ts";
 import { jsonPatch } from "../../runtime/base/json-patch.ts";
 import { jsonObjects, seeded } from "../support/arbitraries.ts";
+import { gatehouse } from "../support/built-operator.ts";
 import {
   allowing,
   asDefault,

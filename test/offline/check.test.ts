@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { defineHandler, kinds, type ObjectOf, type Rule } from "kube-gatehouse";
 import { acme, Backup, backup, core, Vault, vault } from "./acme.ts";
-import { checkText } from "./run-check.ts";
+import { checkText, printedByCheck } from "./run-check.ts";
 
 const main = vault("main", { isDefault: true });
 const inMain = (name: string, spec = {}, metadata = {}) => backup(name, { vault: "main", ...spec }, metadata);
@@ -201,7 +201,8 @@ test("other kinds are counted and skipped", async () => {
     core("Pod", "Not A Name"),
     { ...main, apiVersion: "other.example/v1" },
   ];
-  expect(await checkText(acme, objects)).toMatchObject({ findings: [], checked: 1, skipped: 3 });
+  expect((await checkText(acme, objects)).findings).toEqual([]);
+  expect(await printedByCheck(acme, objects)).toMatch(/^Checked 1 object\b.* Skipped 3 of /);
 });
 
 test.each([
@@ -272,7 +273,7 @@ describe("what a rule sees", () => {
       yield* [];
     });
     expect((await checkText(operator, trio)).findings).toMatchObject([
-      { severity: "deny", subject: { name: "b" }, message: "the rule failed, as it would in the webhook: oops" },
+      { severity: "deny", name: "b", message: "the rule failed, as it would in the webhook: oops" },
     ]);
   });
 });

@@ -8,9 +8,7 @@ import { AppConfig, WorkloadDefinition } from "../../../examples/app-operator/ki
 import * as thirdParty from "../../../examples/app-operator/kinds/third-party.ts";
 import { appOperator } from "../../../examples/app-operator/operator.ts";
 import { Daemon } from "../../../runtime/testing/processes.ts";
-import { rbacManifests } from "../../../operator/manifests.ts";
-import { assemble } from "../../../operator/operator.ts";
-import { withDefaults } from "../../../operator/options.ts";
+import { runInProcess } from "../../cli/run-command.ts";
 import { startApiProxy } from "../../support/api-proxy.ts";
 import { eventually } from "../../support/eventually.ts";
 import { recordedLog } from "../../support/recorded-log.ts";
@@ -43,7 +41,8 @@ export async function startWorld({ thirdPartyKinds = true } = {}) {
   }
   const account = { metadata: { namespace: "verrazzano-system", name: "app-operator" } };
   await cluster.create(kinds.ServiceAccount, account);
-  await kubectl(["apply", "--validate=false", "-f", "-"], rbacManifests(assemble(appOperator, {}), withDefaults({})));
+  const { stdout: rbac } = await runInProcess(appOperator, ["manifests", "rbac"]);
+  expect(await plane.kubectl(["apply", "--validate=false", "-f", "-"], rbac)).toMatchObject({ code: 0 });
   const config = JSON.parse(readFileSync(proxy.kubeconfig, "utf8"));
   config.users[0].user.token = (await kubectl(["create", "token", "app-operator", "-n", "verrazzano-system"])).trim();
   writeFileSync(proxy.kubeconfig, JSON.stringify(config));
