@@ -7,7 +7,7 @@ import { unbuiltKustomization } from "../offline/files/kustomization.ts";
 import { manifestsIn, type Manifests } from "../offline/files/manifests.ts";
 import { readFiles } from "../offline/files/read-files.ts";
 import { countOf, type Report } from "../offline/report.ts";
-import { liveCluster, noCluster, type Backdrop } from "../offline/review/backdrop.ts";
+import { liveCluster, noCluster, type ExistingObjects } from "../offline/review/existing-objects.ts";
 import { assemble, type Assembly, type Operator } from "../operator/operator.ts";
 import type { StartOptions } from "../operator/options.ts";
 import { nameList } from "../runtime/base/text.ts";
@@ -36,7 +36,7 @@ export async function runCheck(
   }
   const assembly = assemble(operator, options);
   const manifests = await readManifests(paths, assembly);
-  const over = (backdrop: Backdrop): Promise<Checked> => check(assembly, manifests, backdrop);
+  const over = (existing: ExistingObjects): Promise<Checked> => check(assembly, manifests, existing);
   const { report } = flags.cluster
     ? await withCluster(operator, options, (client) => over(liveCluster(client)))
     : await over(noCluster(flags.complete, assembly.namespace));

@@ -11,8 +11,8 @@ import { byName, keyOf, type KubeObject } from "../runtime/kube/object.ts";
 import { check } from "./check.ts";
 import type { Manifests } from "./files/manifests.ts";
 import type { Report, Reported } from "./report.ts";
-import { liveCluster } from "./review/backdrop.ts";
 import { offlineContext } from "./review/context.ts";
+import { liveCluster } from "./review/existing-objects.ts";
 import { Overlay } from "./review/overlay.ts";
 import { View } from "./review/view.ts";
 
@@ -32,9 +32,9 @@ interface States {
 
 /** Runs the rules on every stored object, as if it were being created. It only reads. */
 export async function audit(assembly: Assembly, client: Client, options: AuditOptions): Promise<Report> {
-  const backdrop = liveCluster(client);
-  const applied = options.files && (await check(assembly, options.files, backdrop));
-  const states = { proposed: applied?.overlay, current: new Overlay(backdrop) };
+  const existing = liveCluster(client);
+  const applied = options.files && (await check(assembly, options.files, existing));
+  const states = { proposed: applied?.overlay, current: new Overlay(existing) };
   let { findings = [], checked = 0 } = applied?.report ?? {};
   const handlers = assembly.handlers.filter(({ plan }) => plan.rules.create.length > 0);
   const missing: string[] = [];
@@ -89,15 +89,15 @@ async function auditKind(
 
 async function auditObject(handler: Handler, object: KubeObject, { proposed, current }: States): Promise<Reported[]> {
   const { kind } = handler;
-  const viewer = { kind, key: keyOf(object.metadata), order: undefined, kindsRead: new Set<string>() };
+  const reviewed = { kind, key: keyOf(object.metadata), order: undefined, kindsRead: new Set<string>() };
   const findIn = async (overlay: Overlay): Promise<Finding[]> => {
-    const context = offlineContext(() => new View(overlay, viewer));
+    const context = offlineContext(() => new View(overlay, reviewed));
     return (await runPipeline([handler], writeOf(object), context, { only: "validate" })).findings;
   };
   const findings = await findIn(proposed ?? current);
   const already = proposed && findings.length > 0 ? await findIn(current) : findings;
   const subject = { kind: kind.kind, name: object.metadata.name, namespace: object.metadata.namespace };
-  // The message may name one more Policy, and still be about the same fault.
+  // Messages are not compared: the same fault may be worded differently once the files are applied.
   const isOld = ({ rule, field }: Finding): boolean => already.some((had) => had.rule === rule && had.field === field);
   return findings.map((finding) => ({ ...finding, subject, isNew: !isOld(finding) }));
 }

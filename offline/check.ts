@@ -6,9 +6,9 @@ import type { KubeObject } from "../runtime/kube/object.ts";
 import { unbuiltKustomization } from "./files/kustomization.ts";
 import type { Manifest, Manifests } from "./files/manifests.ts";
 import type { Change, Report, Reported } from "./report.ts";
-import { withoutWebhooks, type Outcome } from "./review/admission.ts";
-import { kindId, remembered, type Backdrop } from "./review/backdrop.ts";
+import { withoutWebhooks, type Prediction } from "./review/admission.ts";
 import { Catalog } from "./review/catalog.ts";
+import { kindId, remembered, type ExistingObjects } from "./review/existing-objects.ts";
 import { Overlay } from "./review/overlay.ts";
 import { settle } from "./review/settle.ts";
 import { overStored, subjectOf, submit, type Submission } from "./review/submission.ts";
@@ -22,27 +22,27 @@ export interface Checked {
 const readsAtOnce = 32;
 
 /** Gives every manifest the verdict that the API server and the operator's webhooks would give it. */
-export async function check(assembly: Assembly, read: Manifests, backdrop: Backdrop): Promise<Checked> {
+export async function check(assembly: Assembly, read: Manifests, existing: ExistingObjects): Promise<Checked> {
   const { created, others, mistakes } = classify(read.manifests, new Catalog(assembly));
   reportRepeats(created);
   const submissions: Submission[] = [];
   for (let start = 0; start < created.length; start += readsAtOnce) {
     const batch = created.slice(start, start + readsAtOnce);
-    submissions.push(...(await Promise.all(batch.map((submission) => overStored(submission, backdrop)))));
+    submissions.push(...(await Promise.all(batch.map((submission) => overStored(submission, existing)))));
   }
-  const overlay = new Overlay(backdrop, (kind) => wellFormed(kind, others));
-  const outcomes = [...(await settle(submissions, overlay))];
-  const findings = outcomes.flatMap(([{ subject, manifest }, outcome]) =>
-    outcome.findings.map((finding) => ({ ...finding, subject, location: manifest.locate(finding.field) })),
+  const overlay = new Overlay(existing, (kind) => wellFormed(kind, others));
+  const predictions = [...(await settle(submissions, overlay))];
+  const findings = predictions.flatMap(([{ subject, manifest }, prediction]) =>
+    prediction.findings.map((finding) => ({ ...finding, subject, location: manifest.locate(finding.field) })),
   );
   const checked = submissions.filter(({ isChecked }) => isChecked).length;
   const unbuilt = checked === 0 ? unbuiltKustomization(read, assembly.name) : undefined;
   const report = {
     findings: inFileOrder([...read.faults, ...mistakes, ...findings].concat(unbuilt ?? []), read.files),
-    changes: outcomes.flatMap(([submission, outcome]) => changeOf(submission, outcome) ?? []),
+    changes: predictions.flatMap(([submission, prediction]) => changeOf(submission, prediction) ?? []),
     checked,
     skipped: submissions.length - checked + others.length,
-    isPartial: !backdrop.isComplete,
+    isPartial: !existing.isComplete,
   };
   return { report, overlay };
 }
@@ -95,7 +95,7 @@ function wellFormed(kind: Kind, manifests: readonly Manifest[]): KubeObject[] {
   });
 }
 
-function changeOf({ kind, subject, manifest, object }: Submission, { mutated }: Outcome): Change | undefined {
+function changeOf({ kind, subject, manifest, object }: Submission, { mutated }: Prediction): Change | undefined {
   if (!object || !mutated) return undefined;
   // Of a Secret, only the metadata may be shown.
   const shown = (whole: KubeObject): KubeObject =>

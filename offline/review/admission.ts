@@ -12,21 +12,21 @@ import { asStored } from "../apiserver/stored-form.ts";
 import { offlineContext } from "./context.ts";
 import type { Overlay } from "./overlay.ts";
 import { findingOf, inVersion, type Submission } from "./submission.ts";
-import { View, type Viewer } from "./view.ts";
+import { View, type ReviewedObject } from "./view.ts";
 
 /** What would become of one manifest. */
-export interface Outcome {
+export interface Prediction {
   findings: Finding[];
   /** What lookups find once it is applied. Nothing when it is refused. */
   admitted: KubeObject | undefined;
   /** The object after the mutations, if they change it. */
   mutated: KubeObject | undefined;
-  /** A change to one of these kinds may change the outcome. */
+  /** A change to one of these kinds may change the prediction. */
   kindsRead: ReadonlySet<string>;
 }
 
-/** The outcome if there were no webhooks. */
-export function withoutWebhooks(submission: Submission): Outcome {
+/** What would become of the manifest if there were no webhooks. */
+export function withoutWebhooks(submission: Submission): Prediction {
   const { object } = submission;
   const { findings, prepared } = object ? validateSchema(submission, object) : { findings: [], prepared: undefined };
   const all = together(submission, findings);
@@ -35,10 +35,10 @@ export function withoutWebhooks(submission: Submission): Outcome {
 }
 
 /** Runs the pipeline as the API server would, which checks the schema between the mutations and the rules. */
-export async function admit(submission: Submission, overlay: Overlay): Promise<Outcome> {
+export async function admit(submission: Submission, overlay: Overlay): Promise<Prediction> {
   const { kind, key, order, object, handler, stored: oldObject } = submission;
   if (!object || !submission.isChecked) return withoutWebhooks(submission);
-  const viewer: Viewer = { kind, key, order, kindsRead: new Set() };
+  const reviewed: ReviewedObject = { kind, key, order, kindsRead: new Set() };
   // Handlers see the kind's own version, and the schema is that of the manifest's.
   const hub = converted(kind, object, kind.apiVersion);
   let mutated = object;
@@ -51,13 +51,15 @@ export async function admit(submission: Submission, overlay: Overlay): Promise<O
     schema = validateSchema(submission, mutated);
     return { findings: schema.findings, object: schema.prepared };
   };
-  const context = offlineContext(() => new View(overlay, viewer, !kind.definition || Boolean(schema?.findings.length)));
+  const context = offlineContext(
+    () => new View(overlay, reviewed, !kind.definition || Boolean(schema?.findings.length)),
+  );
   const { findings } =
     hub instanceof Error
       ? checkSchema(object)
       : await runPipeline(handler ? [handler] : [], writeOf(hub, { oldObject }), context, { checkSchema });
   if (!findings.some((found) => isDenial(found) && found.field === "metadata.namespace")) {
-    findings.push(...(await namespaceFindings(object, overlay, viewer)));
+    findings.push(...(await namespaceFindings(object, overlay, reviewed)));
   }
   const all = together(submission, findings);
   const accepted = schema?.findings.length === 0 && !all.some(isDenial) ? schema.prepared : undefined;
@@ -65,7 +67,7 @@ export async function admit(submission: Submission, overlay: Overlay): Promise<O
     findings: all,
     admitted: accepted && asStored(accepted),
     mutated: sameJson(object, mutated) ? undefined : mutated,
-    kindsRead: viewer.kindsRead,
+    kindsRead: reviewed.kindsRead,
   };
 }
 
@@ -108,12 +110,16 @@ function conversionFinding({ message }: Error): Finding {
 }
 
 // Only --cluster or --complete can show that a Namespace is missing.
-async function namespaceFindings({ metadata }: KubeObject, overlay: Overlay, viewer: Viewer): Promise<Finding[]> {
+async function namespaceFindings(
+  { metadata }: KubeObject,
+  overlay: Overlay,
+  reviewed: ReviewedObject,
+): Promise<Finding[]> {
   const { namespace: name } = metadata;
-  if (!name || !overlay.backdrop.isComplete) return [];
+  if (!name || !overlay.existing.isComplete) return [];
   const finding = { rule: "manifest/namespace", field: "metadata.namespace" };
   try {
-    if (await new View(overlay, viewer).get(kinds.Namespace, { name })) return [];
+    if (await new View(overlay, reviewed).get(kinds.Namespace, { name })) return [];
   } catch (error) {
     if (!(error instanceof Unanswerable)) throw error;
     return [{ ...finding, severity: "unchecked", message: `not checked: ${error.message}` }];

@@ -7,7 +7,7 @@ import { nameList } from "../../runtime/base/text.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import { apiVersionOf, sameKind, type Kind } from "../../runtime/kube/kind.ts";
 import { scoped } from "../../runtime/kube/scope.ts";
-import { kindId } from "./backdrop.ts";
+import { kindId } from "./existing-objects.ts";
 
 /** A kind that the operator checks or reads. */
 export interface Known {

@@ -10,8 +10,8 @@ import { appliedOver, withServerFields } from "../apiserver/stored-form.ts";
 import type { Manifest } from "../files/manifests.ts";
 import { helmActionsIn } from "../files/unrendered.ts";
 import type { Subject } from "../report.ts";
-import type { Backdrop } from "./backdrop.ts";
 import type { Known } from "./catalog.ts";
+import type { ExistingObjects } from "./existing-objects.ts";
 
 /** A manifest as the API server would receive it. */
 export interface Submission extends Known {
@@ -67,16 +67,16 @@ export function submit(known: Known, manifest: Manifest, order: number): Submiss
   };
 }
 
-/** The same as an update, if the cluster has the object. */
-export async function overStored(submission: Submission, backdrop: Backdrop): Promise<Submission> {
+/** Turns the submission into an update, if the cluster has the object. */
+export async function overStored(submission: Submission, existing: ExistingObjects): Promise<Submission> {
   const { kind, object, manifest, subject, isChecked } = submission;
   if (!object?.metadata.name) return submission;
-  const reading = backdrop.updated(kind, object.metadata);
-  // An account that is kept from Secrets still has the files' copy to go by.
+  const reading = existing.updated(kind, object.metadata);
+  // If the account may not read an object that rules only look up, such as a Secret, they see the files' copy.
   const found = await (isChecked ? reading : reading.catch(tolerate("Forbidden")));
   if (!found) return submission;
   const stored = decodeObject(kind, found).object;
-  // What rules look up is often shared, as a Namespace is with whoever labels it.
+  // An object that rules only look up often has other writers, as a Namespace's labels do, so its stored fields stay.
   const unrecorded = isChecked ? "replace" : "keep";
   const applied = decodeObject(
     kind,

@@ -2,11 +2,11 @@ import { Unanswerable } from "../../runtime/admission/finding.ts";
 import { sameKind, type Kind } from "../../runtime/kube/kind.ts";
 import { byName, keyOf, type KubeObject, type ObjectRef } from "../../runtime/kube/object.ts";
 import { addressOf, type Query, type Reader } from "../../runtime/kube/reader.ts";
-import { kindId } from "./backdrop.ts";
+import { kindId } from "./existing-objects.ts";
 import type { Layer, Overlay } from "./overlay.ts";
 
 /** The object under review. */
-export interface Viewer {
+export interface ReviewedObject {
   kind: Kind;
   key: string;
   /** Its place among the manifests. A stored object has none: it is seen as if it were not there yet. */
@@ -17,57 +17,58 @@ export interface Viewer {
 
 /** What one rule sees of the cluster while it reviews one object. */
 export class View implements Reader {
-  /** Whether the rule has met an object that no schema has vouched for, and so may trip over it. */
+  /** Whether the rule has read an object that was not checked against a schema, which may be why the rule throws. */
   sawUnvalidated: boolean;
   readonly #overlay: Overlay;
-  readonly #viewer: Viewer;
+  readonly #reviewed: ReviewedObject;
 
-  constructor(overlay: Overlay, viewer: Viewer, sawUnvalidated = false) {
+  constructor(overlay: Overlay, reviewed: ReviewedObject, sawUnvalidated = false) {
     this.#overlay = overlay;
-    this.#viewer = viewer;
+    this.#reviewed = reviewed;
     this.sawUnvalidated = sawUnvalidated;
   }
 
   async get<T extends KubeObject>(kind: Kind<T>, given: ObjectRef): Promise<T | undefined> {
     const ref = addressOf(kind, given);
-    const { backdrop } = this.#overlay;
+    const { existing } = this.#overlay;
     const layer = this.#read(kind);
-    const isSelf = sameKind(kind, this.#viewer.kind) && keyOf(ref) === this.#viewer.key;
-    if (isSelf && this.#viewer.order === undefined) return undefined;
-    const found = (isSelf ? undefined : layer.files.get(ref)) ?? (await backdrop.get(kind, ref));
-    if (found || isSelf || backdrop.isComplete) return found as T | undefined;
-    const absence = layer.laid.has(keyOf(ref)) ? "is itself refused" : "is not in the files";
+    const isSelf = sameKind(kind, this.#reviewed.kind) && keyOf(ref) === this.#reviewed.key;
+    if (isSelf && this.#reviewed.order === undefined) return undefined;
+    const found = (isSelf ? undefined : layer.files.get(ref)) ?? (await existing.get(kind, ref));
+    if (found || isSelf || existing.isComplete) return found as T | undefined;
+    const absence = layer.entries.has(keyOf(ref)) ? "is itself refused" : "is not in the files";
     throw new Unanswerable(`${kind.kind} ${keyOf(ref)} ${absence}`);
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, given: Query<T> = {}): Promise<readonly T[]> {
     const query = given as Query<KubeObject>;
     const all = (await this.#read(kind).store(query.namespace)).list(query);
-    const found = sameKind(kind, this.#viewer.kind) ? await this.#amongOwnKind(all, query) : all;
-    if (found.length > 0 || query.expect === "none" || this.#overlay.backdrop.isComplete) return found as readonly T[];
+    const found = sameKind(kind, this.#reviewed.kind) ? await this.#amongOwnKind(all, query) : all;
+    if (found.length > 0 || query.expect === "none" || this.#overlay.existing.isComplete) return found as readonly T[];
     const isNarrowed = query.namespace ?? query.labels ?? query.where;
     throw new Unanswerable(`the files hold no ${isNarrowed ? "matching " : ""}${kind.kind}`);
   }
 
   #read(kind: Kind): Layer {
     const layer = this.#overlay.layer(kind);
-    this.#viewer.kindsRead.add(kindId(kind));
+    this.#reviewed.kindsRead.add(kindId(kind));
     this.sawUnvalidated ||= !kind.definition && layer.files.size > 0;
     return layer;
   }
 
-  // An object does not exist before it is admitted, and a search for a clash, such as a unique key's, looks only back.
+  // The object under review is hidden, since it does not exist until it is admitted. A search for a clash, such as a
+  // unique key's, sees only stored objects and earlier manifests, so that the first of two is admitted.
   async #amongOwnKind(all: readonly KubeObject[], query: Query<KubeObject>): Promise<readonly KubeObject[]> {
-    const { kind, key, order } = this.#viewer;
+    const { kind, key, order } = this.#reviewed;
     const others = all.filter(({ metadata }) => keyOf(metadata) !== key);
     if (order === undefined) return others.length === all.length ? all : others;
-    const { laid } = this.#overlay.layer(kind);
-    const stored = await this.#overlay.backdrop.store(kind, query.namespace);
+    const { entries } = this.#overlay.layer(kind);
+    const stored = await this.#overlay.existing.store(kind, query.namespace);
     const before = stored.list(query);
     const matchedBefore = new Set(before.map(({ metadata }) => keyOf(metadata)));
     const self = before.find(({ metadata }) => keyOf(metadata) === key);
     const isEarlier = ({ metadata }: KubeObject): boolean =>
-      matchedBefore.has(keyOf(metadata)) || (!self && (laid.get(keyOf(metadata))?.order ?? 0) < order);
+      matchedBefore.has(keyOf(metadata)) || (!self && (entries.get(keyOf(metadata))?.order ?? 0) < order);
     const visible = query.expect === "none" ? others.filter(isEarlier) : others;
     if (self) return [...visible, self].sort(byName);
     return visible.length === all.length ? all : visible;

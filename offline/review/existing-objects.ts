@@ -10,11 +10,11 @@ import { keyOf, type KubeObject, type ObjectRef } from "../../runtime/kube/objec
 import { asStored } from "../apiserver/stored-form.ts";
 
 /** What exists before the files are applied. */
-export interface Backdrop {
+export interface ExistingObjects {
   /** Whether an object that is neither here nor in the files is known not to exist. */
   readonly isComplete: boolean;
   get(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
-  /** At least the objects of that namespace, or with none given, all of the kind. */
+  /** A store that holds at least the objects of that namespace. With no namespace, it holds the whole kind. */
   store(kind: Kind, namespace: string | undefined): Promise<Store<KubeObject>>;
   /** The object that a manifest would update, with nothing trimmed from it. */
   updated(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
@@ -35,8 +35,8 @@ export function remembered<K, V>(memory: Map<K, V>, key: K, make: () => V): V {
   return memory.get(key) as V;
 }
 
-/** No cluster. Declared complete, it is a new one that runs the operator. */
-export function noCluster(isComplete: boolean, operatorNamespace: string): Backdrop {
+/** What exists when there is no cluster to ask. With `isComplete`, that is a new cluster that runs the operator. */
+export function noCluster(isComplete: boolean, operatorNamespace: string): ExistingObjects {
   const names = [
     "default",
     ...(isComplete ? ["kube-system", "kube-public", "kube-node-lease", operatorNamespace] : []),
@@ -54,7 +54,7 @@ export function noCluster(isComplete: boolean, operatorNamespace: string): Backd
 }
 
 /** A live cluster. Each object and each list is read once. */
-export function liveCluster(client: Client): Backdrop {
+export function liveCluster(client: Client): ExistingObjects {
   const live = liveReader(client);
   const objects = new Map<string, Promise<KubeObject | undefined>>();
   const stores = new Map<string, Promise<Store<KubeObject>>>();
@@ -72,7 +72,7 @@ export function liveCluster(client: Client): Backdrop {
 
 const noneIfNotInstalled = tolerate("KindNotInstalled");
 
-// An account for CI is often kept from Secrets, and can still check every other rule.
+// An account for CI often may not read Secrets. That leaves one rule unchecked, and the others still run.
 function lookupFailed(error: unknown): undefined {
   if (hasReason(error, "Forbidden")) throw new Unanswerable(error.message, { cause: error });
   return noneIfNotInstalled(error);
