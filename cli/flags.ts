@@ -2,57 +2,40 @@ import { Option, type Command } from "commander";
 import type { Operator } from "../operator/operator.ts";
 import { defaults, type StartOptions } from "../operator/options.ts";
 import { logLevels } from "../runtime/telemetry/logger.ts";
+import { isOwnAttribute, ownAttribute, OwnOption } from "./operator-command.ts";
+import { addSwitch, addSwitchOption } from "./switches.ts";
 import { duration, httpsUrl, list, switchValue, wholeNumber } from "./values.ts";
 
-/** Adds a flag that takes `--flag`, `--flag=true` and `--flag=false`. */
-function addSwitch(command: Command, name: string, description: string, preset = false): void {
-  const [on, off] = [new Option(`--${name}`, description), new Option(`--no-${name}`).hideHelp()];
-  // Commander would take an operator's own --no-cache for the opposite of a --cache.
-  on.negate = false;
-  command.addOption(on.default(preset)).addOption(off);
-}
+export { spellOutSwitches } from "./switches.ts";
 
-/** Rewrites `--flag=false` as commander's `--no-flag`. An optional value would swallow the path after `--strict`. */
-export function spellOutSwitches(program: Command, args: readonly string[]): string[] {
-  const options = program.commands.find((command) => command.name() === args[0])?.options ?? [];
-  const end = args.includes("--") ? args.indexOf("--") : args.length;
-  return args.map((arg, index) => {
-    const [, name, text = ""] = /^--([^=]+)=(.*)$/s.exec(arg) ?? [];
-    const isValue = options.some(({ long, required }) => required && long === args[index - 1]);
-    if (index > end || isValue || !options.some(({ long, negate }) => negate && long === `--no-${name}`)) return arg;
-    const value = switchValue(text);
-    if (value === undefined) program.error(`error: option '--${name}' takes true or false, not '${text}'`);
-    return value ? `--${name}` : `--no-${name}`;
-  });
-}
-
-function addSwitchFromEnv(command: Command, name: string, description: string, preset: boolean, env: string): void {
-  const text = process.env[env] ?? "";
-  addSwitch(command, name, `${description} (env: ${env})`, switchValue(text) ?? preset);
-  command.hook("preAction", () => {
-    if (!text || switchValue(text) !== undefined || command.getOptionValueSource(attributeOf(name)) === "cli") return;
-    command.error(`error: ${env} takes true or false, not '${text}'`);
-  });
-}
-
-function attributeOf(name: string): string {
-  return Object.assign(new Option(`--${name}`), { negate: false }).attributeName();
-}
-
-/** The flags that decide verdicts, which every command takes. */
-export function addRuleFlags(command: Command, operator: Operator): void {
-  const namespace = new Option("--namespace <name>", "the namespace that the operator runs in");
-  command.addOption(namespace.default(process.env["KUBE_NAMESPACE"] || (operator.defaultNamespace ?? "default")));
-  for (const [name, { description, default: preset, env }] of Object.entries(operator.flags ?? {})) {
+/** The flags that decide verdicts, which every command takes. Add them first, so that the operator's own names win. */
+export function addRuleFlags(command: Command, { flags = {}, defaultNamespace = "default" }: Operator): void {
+  for (const [name, { description, default: preset, env }] of Object.entries(flags)) {
     if (typeof preset === "boolean") {
-      if (env) addSwitchFromEnv(command, name, description, preset, env);
-      else addSwitch(command, name, description, preset);
+      const option = new OwnOption(`--${name}`, description).default(preset);
+      if (env) setSwitchFromEnv(command, option, env);
+      addSwitchOption(command, option, !Object.hasOwn(flags, `no-${name}`));
       continue;
     }
-    const option = new Option(`--${name} <value>`, description).default(preset);
+    const option = new OwnOption(`--${name} <value>`, description).default(preset);
     if (typeof preset === "number") option.argParser(wholeNumber(Number.MIN_SAFE_INTEGER));
     command.addOption(env ? option.env(env) : option);
   }
+  const namespace = new Option("--namespace <name>", "the namespace that the operator runs in");
+  command.addOption(namespace.default(process.env["KUBE_NAMESPACE"] || defaultNamespace));
+}
+
+// Commander's own `env` turns a switch on whenever the variable is set, even to "false".
+function setSwitchFromEnv(command: Command, option: Option, env: string): void {
+  const text = process.env[env] ?? "";
+  option.description += ` (env: ${env})`;
+  option.default(switchValue(text) ?? option.defaultValue);
+  command.hook("preAction", () => {
+    const isGiven = command.getOptionValueSource(option.attributeName()) === "cli";
+    if (text && switchValue(text) === undefined && !isGiven) {
+      command.error(`error: ${env} takes true or false, not '${text}'`);
+    }
+  });
 }
 
 export function addKubeconfigFlag(command: Command, fallback = "the Pod's own"): void {
@@ -150,8 +133,9 @@ export function addServeFlags(command: Command): void {
 export function optionsOf(command: Command, operator: Operator, onlyGiven = false): StartOptions {
   const parsed = Object.entries(command.opts<Record<string, unknown>>());
   const values = parsed.filter(([name]) => !onlyGiven || command.getOptionValueSource(name) !== "default");
-  const { caRotationPause, resyncPeriod, shutdownDelay, verbose, ...rest } = Object.fromEntries(values);
-  const flags = Object.keys(operator.flags ?? {}).map((name) => [name, rest[attributeOf(name)]]);
+  const builtIn = values.filter(([name]) => !isOwnAttribute(name));
+  const { caRotationPause, resyncPeriod, shutdownDelay, verbose, ...rest } = Object.fromEntries(builtIn);
+  const flags = Object.keys(operator.flags ?? {}).map((name) => [name, command.getOptionValue(ownAttribute(name))]);
   const options = {
     ...rest,
     namespace: command.getOptionValue("namespace") as string,

@@ -1,5 +1,5 @@
-import { Argument, Command, CommanderError } from "commander";
-import type { Flags, Operator } from "../operator/operator.ts";
+import { Argument, CommanderError, type Command } from "commander";
+import { droppedPartsWarnings, type Flags, type Operator } from "../operator/operator.ts";
 import { messageOf, printable } from "../runtime/base/text.ts";
 import {
   addAuditFlags,
@@ -13,6 +13,7 @@ import {
   type CheckFlags,
 } from "./flags.ts";
 import type { ManifestSet } from "./manifests.ts";
+import { OperatorCommand } from "./operator-command.ts";
 import { serve } from "./serve.ts";
 import { print } from "./terminal.ts";
 
@@ -34,12 +35,14 @@ export async function runCli<F extends Flags>(
 ): Promise<number> {
   const operator = declared as unknown as Operator;
   const report = (message: string): void => void process.stderr.write(`${operator.name}: ${printable(message)}\n`);
-  const program = new Command(operator.name).description(operator.description ?? "").exitOverride();
+  const program = new OperatorCommand(operator.name).description(operator.description ?? "").exitOverride();
   program.configureOutput({ outputError: (text) => report(oneLine(text, operator.name, args[0])) });
   if (operator.version) program.version(operator.version);
+  // Otherwise the program would take the operator's own --version, wherever it is among the arguments.
+  if (operator.flags?.["version"]) program.enablePositionalOptions();
   const ending: Ending = { code: exitCodes.passed, codeOnError: exitCodes.failed };
   try {
-    addCommands(program, operator, ending);
+    addCommands(program, warningOnStderr(operator, report), ending, operator);
     await program.parseAsync(spellOutSwitches(program, args), { from: "user" });
     return ending.code;
   } catch (error) {
@@ -57,8 +60,20 @@ function oneLine(text: string, name: string, command = ""): string {
     .replace(/\n\(Did/, " (Did")} (see "${help.join(" ")}")`;
 }
 
+// Only serve and dev have a log, so the other commands print the warnings about an operator's declaration.
+function warningOnStderr(operator: Operator, report: (message: string) => void): Operator {
+  return {
+    ...operator,
+    configure(configuration) {
+      const configured = operator.configure?.(configuration) ?? {};
+      for (const warning of droppedPartsWarnings(operator, configured)) report(`warning: ${warning}`);
+      return configured;
+    },
+  };
+}
+
 // Commands other than serve load on demand, to keep its start quick and its memory small.
-function addCommands(program: Command, operator: Operator, ending: Ending): void {
+function addCommands(program: Command, operator: Operator, ending: Ending, served: Operator): void {
   const command = (name: string, description: string, ...flags: ((command: Command) => void)[]): Command => {
     const added = program.command(name).description(description);
     addRuleFlags(added, operator);
@@ -72,12 +87,12 @@ function addCommands(program: Command, operator: Operator, ending: Ending): void
     addKubeconfigFlag,
     addServeFlags,
   );
-  serving.action(() => serve(operator, optionsOf(serving, operator)));
+  serving.action(() => serve(served, optionsOf(serving, operator)));
 
   const developing = command("dev", "start a local control plane, and serve against it on free ports", addServeFlags);
-  developing.action(async () => (await import("./dev.ts")).dev(operator, optionsOf(developing, operator, true)));
+  developing.action(async () => (await import("./dev.ts")).dev(served, optionsOf(developing, operator, true)));
 
-  // These two keep exit code 1 for a denial.
+  // For check and audit, exit code 1 means a denial, so a failure to run must exit with 2.
   const judge = async (passes: (commands: typeof import("./check.ts")) => Promise<boolean>): Promise<void> => {
     ending.codeOnError = exitCodes.couldNotRun;
     if (!(await passes(await import("./check.ts")))) ending.code = exitCodes.failed;

@@ -2,14 +2,17 @@ import type { Handler } from "../runtime/admission/handler.ts";
 import type { Cluster } from "../runtime/cache/cluster.ts";
 import type { Watcher } from "../runtime/cache/object-watcher.ts";
 import { isDefined, needsConversion } from "../runtime/kube/crd.ts";
-import { resourceName, type DefinedKind, type Kind } from "../runtime/kube/kind.ts";
+import { resourceName, sameKind, type DefinedKind, type Kind } from "../runtime/kube/kind.ts";
 import { isNamespaceName } from "../runtime/kube/names.ts";
 import type { Permission } from "../runtime/kube/permissions.ts";
 import type { Controller } from "../runtime/reconcile/controller.ts";
 import { createLogger, type Logger } from "../runtime/telemetry/logger.ts";
 import { MetricsRegistry, type Metrics } from "../runtime/telemetry/metrics.ts";
 
-/** A command-line flag of your own. Its default gives its type: a switch, a whole number or text. */
+/**
+ * A command-line flag of your own. Its default gives its type: a switch, a whole number or text. If a built-in flag
+ * has the same name, yours wins, and the built-in one keeps its default, environment variable and short form.
+ */
 export interface Flag {
   description: string;
   default: boolean | number | string;
@@ -66,8 +69,8 @@ export interface Operator<F extends Flags = Flags> extends OperatorParts {
   /** Commands that `dev` suggests trying. */
   devHints?: readonly string[];
   /**
-   * Gives the parts that depend on flags or keep state; a part given here replaces one of the same name. Every command
-   * calls it once, some with no cluster, so it should only declare.
+   * Gives the parts that depend on flags or keep state. A part returned here replaces the top-level part of the same
+   * name, with a warning. Every command calls this once, some with no cluster, so it should only declare.
    */
   configure?(configuration: Configuration<NoInfer<F>>): OperatorParts;
 }
@@ -100,7 +103,9 @@ export function assemble<F extends Flags>(
       return [flag, (given.flags as Record<string, unknown> | undefined)?.[flag] ?? spec.default];
     }),
   ) as FlagValues<F>;
-  const parts = { ...operator, ...operator.configure?.({ flags, namespace, log, metrics }) };
+  const configured = operator.configure?.({ flags, namespace, log, metrics }) ?? {};
+  for (const warning of droppedPartsWarnings(operator, configured)) log.warn(warning);
+  const parts = { ...operator, ...configured };
   const {
     handlers = [],
     controllers = [],
@@ -109,7 +114,7 @@ export function assemble<F extends Flags>(
     healthChecks = {},
     readyChecks = {},
   } = parts;
-  const kinds = [...new Set([...(parts.kinds ?? []), ...[...handlers, ...controllers].map(({ kind }) => kind)])];
+  const kinds = definedKinds([...(parts.kinds ?? []), ...[...handlers, ...controllers].map(({ kind }) => kind)]);
   expectDistinct(
     "handlers for",
     handlers.map(({ kind }) => resourceName(kind)),
@@ -122,10 +127,37 @@ export function assemble<F extends Flags>(
     "rules with the id",
     handlers.flatMap(({ plan }) => plan.documented.map(({ id }) => id)),
   );
-  expectDistinct("declarations of", kinds.filter(isDefined).map(resourceName));
+  expectDistinct("declarations of", kinds.map(resourceName));
   const setup: Assembly["setup"] = (cluster) => parts.setup?.(cluster);
   const declared = { handlers, controllers, watchers, permissions, healthChecks, readyChecks, setup };
-  return { name, namespace, kinds: kinds.filter(isDefined), ...declared };
+  return { name, namespace, kinds, ...declared };
+}
+
+const partNames = [
+  "kinds",
+  "handlers",
+  "controllers",
+  "watchers",
+  "healthChecks",
+  "readyChecks",
+  "permissions",
+  "setup",
+] as const satisfies (keyof OperatorParts)[];
+
+/** One warning for each top-level part that loses something because `configure()` returns a part of the same name. */
+export function droppedPartsWarnings(topLevel: OperatorParts, configured: OperatorParts): string[] {
+  const itemsOf = (parts: OperatorParts, name: keyof OperatorParts): unknown[] =>
+    name === "setup" ? [parts[name]].filter(Boolean) : Object.values(parts[name] ?? {});
+  return partNames
+    .filter((name) => name in configured)
+    .filter((name) => itemsOf(topLevel, name).some((item) => !itemsOf(configured, name).includes(item)))
+    .map((name) => `the operator's top-level "${name}" is ignored, because configure() returns "${name}" too`);
+}
+
+/** A copy such as `{ ...Backup, trim }` shares the original's definition, and counts as the same declaration. */
+function definedKinds(kinds: readonly Kind[]): DefinedKind[] {
+  const isCopy = (a: DefinedKind, b: DefinedKind): boolean => a.definition === b.definition && sameKind(a, b);
+  return kinds.filter(isDefined).filter((kind, index, all) => all.findIndex((other) => isCopy(kind, other)) === index);
 }
 
 function expectDistinct(what: string, names: readonly string[]): void {

@@ -6,31 +6,55 @@ import type { Assembly, Flags, FlagValues } from "./operator.ts";
 export interface StartOptions<F extends Flags = Flags> {
   /** A path, or a list of them as in `KUBECONFIG`. Without it, the Pod's service account is used. */
   kubeconfig?: string;
+  /** Where the operator keeps its Secret, Leases and settings. By default, its `defaultNamespace`, or `default`. */
   namespace?: string;
   /** The operator's own flags. */
   flags?: Partial<FlagValues<F>>;
+  /** The address that all three ports listen on. By default, every address. */
   bindAddress?: string;
+  /** The port of the webhooks, which are served over TLS. By default, 10081. */
   webhooksPort?: number;
+  /** The port of `/healthz` and `/readyz`, or 0 for none. By default, 9091. */
   healthPort?: number;
+  /** The port of `/metrics`, or 0 for none. By default, 9090. */
   metricsPort?: number;
+  /** Whether to serve the webhooks. When false, only the controllers and watchers run. By default, true. */
   enableWebhooks?: boolean;
+  /** Whether to write the webhook configurations. When false, only their `caBundle` is written. By default, true. */
   enableWebhooksRegistration?: boolean;
+  /** Whether to create missing CRDs and update our own. When false, a missing CRD stops the start. By default, true. */
   registerCrds?: boolean;
+  /** An `https` base URL at which the API server reaches the webhooks, in place of a Service. */
   webhookUrl?: string;
+  /** The Service in front of the webhooks, which the certificate names. By default, the operator's name. */
   serviceName?: string;
+  /** The port of that Service. By default, 443. */
   servicePort?: number;
+  /** A folder of certificate files to serve, and to reload when they change. Without it, a Secret is managed. */
   tlsDir?: string;
+  /** The certificate file in `tlsDir`. By default, `tls.pem`. */
   tlsCert?: string;
+  /** The private key file in `tlsDir`. By default, `tls-key.pem`. */
   tlsKey?: string;
+  /** The CA file to write to each `caBundle`: a name in `tlsDir`, or an absolute path. */
   tlsCa?: string;
+  /** The wait between the steps of rotating a self-managed CA. By default, two minutes. */
   caRotationPauseMs?: number;
+  /** The names of the controllers to run. An empty list runs none. By default, all of them run. */
   controllers?: readonly string[];
+  /** Whether controllers run only on the replica that holds the Lease. By default, true. */
   leaderElect?: boolean;
+  /** How often every object is reconciled although nothing changed, or 0 for never. By default, five hours. */
   resyncPeriodMs?: number;
+  /** Whether rules read from watched caches, which is the default, or always from the API server. */
   lookups?: "cached" | "live";
+  /** The most reviews to work on at once. Any more are answered with HTTP 429. By default, 256. */
   maxInFlight?: number;
+  /** The ConfigMap of live settings, or an empty string for none. By default, `NAME-settings`. */
   settingsConfigmap?: string;
+  /** How long the webhooks go on answering after `stop`, while API servers learn of it. By default, five seconds. */
   shutdownDelayMs?: number;
+  /** The least severe level to log. By default, `info`. */
   logLevel?: LogLevel;
   /** Replaces the JSON logger on standard output. */
   log?: Logger;
@@ -59,7 +83,7 @@ export type Options = Omit<StartOptions, "flags" | keyof typeof defaults> & type
 
 export function withDefaults(given: Omit<StartOptions, "flags">): Options {
   const { settingsConfigmap } = given;
-  // A watch on such a name would succeed, and the settings would silently never apply.
+  // The API server accepts a watch on an impossible name, so the settings would silently never apply.
   if (settingsConfigmap && !isObjectName(settingsConfigmap)) {
     throw new Error(
       `"${settingsConfigmap}" is not a ConfigMap name: give --settings-configmap a name with no namespace`,
