@@ -5,6 +5,7 @@ export type PassOutcome = "success" | "error" | "requeue" | "requeue_after";
 
 export interface ControllerMetrics extends QueueObserver {
   finished(outcome: PassOutcome, tookMs: number): void;
+  timedOut(): void;
 }
 
 /** Reports a controller under controller-runtime's names, so that existing dashboards work. */
@@ -27,6 +28,9 @@ export function controllerMetrics(
   });
   const passes = metrics.counter(ofController("reconcile_total", "Passes, by result.", "result"));
   const errors = metrics.counter(ofController("reconcile_errors_total", "Passes that failed."));
+  const timeouts = metrics.counter(
+    ofController("reconcile_timeouts_total", "Passes that outlasted their timeout or, with none set, one minute."),
+  );
   const passTime = metrics.histogram(ofController("reconcile_time_seconds", "How long a pass takes."));
   const active = metrics.gauge(ofController("active_workers", "Workers in a pass."));
   const depth = metrics.gauge(ofQueue("depth", "Keys waiting for a worker."));
@@ -39,7 +43,7 @@ export function controllerMetrics(
 
   metrics.gauge(ofController("max_concurrent_reconciles", "Workers of the controller.")).set(own, workers);
   for (const result of ["success", "error", "requeue", "requeue_after"]) passes.inc({ ...own, result }, 0);
-  errors.inc(own, 0);
+  for (const counter of [errors, timeouts]) counter.inc(own, 0);
   for (const counter of [adds, retries]) counter.inc(queued, 0);
   metrics.onScrape(() => {
     const running = currentQueue()?.runningFor ?? [];
@@ -52,6 +56,7 @@ export function controllerMetrics(
   return {
     added: () => adds.inc(queued),
     started: (waitedMs) => waitTime.observe(queued, waitedMs / 1000),
+    timedOut: () => timeouts.inc(own),
     finished(result, tookMs) {
       passes.inc({ ...own, result });
       passTime.observe(own, tookMs / 1000);

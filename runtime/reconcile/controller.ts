@@ -5,6 +5,7 @@ import type { KubeObject, ObjectRef } from "../kube/object.ts";
 import type { Permission } from "../kube/permissions.ts";
 import type { Reader } from "../kube/reader.ts";
 import type { Source, Scope } from "../kube/scope.ts";
+import { selectorProblems } from "../kube/selector.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import type { EventSpec } from "./events.ts";
 import type { Predicate } from "./predicates.ts";
@@ -17,7 +18,10 @@ export interface PassContext {
   /** Its calls are cancelled when `signal` aborts. */
   cluster: Cluster;
   log: Logger;
-  /** Aborts when this replica stops leading, or is stopping and has waited long enough. */
+  /**
+   * Aborts when this replica stops leading, or is stopping and has waited long enough. With a `timeoutMs`, it also
+   * aborts when the pass times out or ends.
+   */
   signal: AbortSignal;
   /** Records an event in the background. */
   recordEvent: (about: KubeObject, event: EventSpec) => void;
@@ -44,7 +48,10 @@ export interface ReconcileContext<T> extends PassContext {
 /** Keeps an object from going away until its clean-up has succeeded. */
 export interface Finalizer<T> {
   name: string;
-  /** By default, every object needs it. When this turns false, clean-up runs and the finalizer is removed. */
+  /**
+   * By default, every object needs the finalizer. When this turns false, or the object leaves `scope.labels`, clean-up
+   * runs and the finalizer is removed. In `cleanUp`, `metadata.deletionTimestamp` tells these cases from a deletion.
+   */
   needed?(object: T): boolean;
   /** The finalizer stays if this throws or asks for a requeue. */
   cleanUp(object: T, context: ReconcileContext<T>): ReconcileResult | Promise<ReconcileResult>;
@@ -86,10 +93,21 @@ export interface ControllerSpec<T> {
   finalizer?: Finalizer<T>;
   /** For failed passes. By default, from 25 ms up to 5 minutes. */
   backoff?: Backoff;
+  /**
+   * How long a pass may take. After that its signal aborts, and it is logged, counted and retried with backoff. A pass
+   * that ignores its signal loses its worker, and its object waits until it returns. By default no pass is aborted,
+   * and one that outlasts a minute is only logged and counted.
+   */
+  timeoutMs?: number;
   /** Brings the world in line with the object, which is the pass's own copy. With a finalizer, not called on deletion. */
   reconcile(object: T, context: ReconcileContext<T>): ReconcileResult | Promise<ReconcileResult>;
   /** Called instead of `reconcile` for an object that was deleted, or that a trigger named and that does not exist. */
   absent?(ref: ObjectRef, context: PassContext): ReconcileResult | Promise<ReconcileResult>;
+  /**
+   * Called instead of `reconcile` for an object that exists outside `scope.labels`: one that left, or that a trigger
+   * named. It is no longer watched, so `absent` is not called when it is deleted later.
+   */
+  outOfScope?(object: T, context: PassContext): ReconcileResult | Promise<ReconcileResult>;
 }
 
 /** A declared controller, for an operator's `controllers`. */
@@ -112,9 +130,13 @@ export interface Controller {
  * });
  */
 export function defineController<T extends KubeObject>(kind: Kind<T>, spec: ControllerSpec<NoInfer<T>>): Controller {
-  const { workers = 1 } = spec;
+  const { workers = 1, timeoutMs, scope } = spec;
   if (!Number.isInteger(workers) || workers < 1)
     throw new Error(`controller ${spec.name} needs at least one worker, not ${workers}`);
+  if (timeoutMs !== undefined && !(timeoutMs > 0))
+    throw new Error(`controller ${spec.name} needs a timeoutMs above 0, not ${timeoutMs}`);
+  const [problem] = selectorProblems(scope?.labels ?? {});
+  if (problem) throw new Error(`controller ${spec.name} has an invalid scope.labels: ${problem.message}`);
   return { name: spec.name, kind, spec: spec as unknown as Controller["spec"] };
 }
 

@@ -1,13 +1,15 @@
 import { cloneJson, sameJson } from "../base/json.ts";
 import { mergeDiff } from "../base/merge-patch.ts";
 import type { KubeObject } from "../kube/object.ts";
-import { slim } from "../kube/reader.ts";
+import { slim } from "../kube/slim.ts";
 import { setChildren, type ChildOptions } from "./children.ts";
 import type { Controller, PassContext, ReconcileContext, ReconcileResult } from "./controller.ts";
+import type { LabelScope } from "./label-scope.ts";
 
 /** One pass over one object: its finalizer's life cycle around the controller's own work. */
 export async function runPass(
   controller: Controller,
+  labelScope: LabelScope | undefined,
   stored: KubeObject,
   base: PassContext,
   onWritten: (object: KubeObject) => void,
@@ -36,19 +38,26 @@ export async function runPass(
       setChildren(base.cluster, controller, object, children, { ...options, isLastPass }),
   };
 
+  const isInScope = labelScope?.includes(object) ?? true;
   const { finalizer } = spec;
-  if (finalizer) {
+  const isRecorded = labelScope?.isRecordedOn(object);
+  // Outside the scope, a finalizer with no record of this scope belongs to another copy of the operator.
+  if (finalizer && (isInScope || isRecorded)) {
     const finalizers = object.metadata.finalizers ?? [];
+    const isHeld = finalizers.includes(finalizer.name);
     const isDeleting = object.metadata.deletionTimestamp !== undefined;
-    const isNeeded = !isDeleting && (finalizer.needed?.(cloneJson(object)) ?? true);
-    if (isNeeded && !finalizers.includes(finalizer.name)) await write({ finalizers: [...finalizers, finalizer.name] });
-    if (!isNeeded && finalizers.includes(finalizer.name)) {
+    const isNeeded = isInScope && !isDeleting && (finalizer.needed?.(cloneJson(object)) ?? true);
+    if (isHeld && !isNeeded) {
       isLastPass = true;
       const unfinished = await finalizer.cleanUp(cloneJson(object), context);
       if (unfinished) return unfinished;
-      await write({ finalizers: finalizers.filter((name) => name !== finalizer.name) });
     }
-    if (isDeleting) return;
+    if (isHeld !== isNeeded || (labelScope && isRecorded !== isNeeded)) {
+      const others = finalizers.filter((name) => name !== finalizer.name);
+      const changed = isNeeded ? [...others, finalizer.name] : others;
+      await write({ finalizers: isHeld === isNeeded ? finalizers : changed, ...labelScope?.recordPatch(isNeeded) });
+    }
+    if (isDeleting && isInScope) return;
   }
-  return spec.reconcile(cloneJson(object), context);
+  return isInScope ? spec.reconcile(cloneJson(object), context) : spec.outOfScope?.(cloneJson(object), base);
 }

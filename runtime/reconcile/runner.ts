@@ -1,17 +1,19 @@
 import { messageOf } from "../base/text.ts";
-import { longestTimerMs } from "../base/timing.ts";
+import { backoffDelay, longestTimerMs, pause } from "../base/timing.ts";
 import type { Cache, Change } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
 import { clusterOf, type Cluster } from "../cache/cluster.ts";
 import { ApiError, hasReason } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
-import { isNewer, keyOf, refOf, type KubeObject } from "../kube/object.ts";
+import { isNewer, keyOf, refOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import type { MetricsRegistry } from "../telemetry/metrics.ts";
 import { parentKey } from "./children.ts";
 import { controllerMetrics, type ControllerMetrics, type PassOutcome } from "./controller-metrics.ts";
 import type { Controller, PassContext, ReconcileResult, Trigger } from "./controller.ts";
 import type { EventRecorder } from "./events.ts";
+import { LabelScope } from "./label-scope.ts";
+import { PassTimedOut, withPassTimeout } from "./pass-timeout.ts";
 import { runPass } from "./pass.ts";
 import { WorkQueue } from "./queue.ts";
 
@@ -25,11 +27,13 @@ export interface RunnerParts {
   resyncPeriodMs: number;
 }
 
-/** One spell of running, from gaining leadership to losing it. */
+/** The time from gaining leadership to losing it. */
 interface Term {
   queue: WorkQueue;
   cluster: Cluster;
   signal: AbortSignal;
+  /** The latest search for objects that left `scope.labels` unseen. A new search ends the one before it. */
+  search?: AbortController;
 }
 
 const defaultBackoff = { baseMs: 25, maxMs: 300_000 };
@@ -43,7 +47,10 @@ export class ControllerRunner {
   readonly #triggers: { trigger: Trigger; cache: Cache }[];
   readonly #settled: Promise<unknown>;
   readonly #metrics: ControllerMetrics;
-  /** Our own writes that the cache has not shown yet. Without them, a pass could compare against what it replaced. */
+  readonly #labelScope: LabelScope | undefined;
+  /** Passes that have not returned, by key. One can outlive its worker and its term, and still blocks its key. */
+  readonly #unfinished = new Map<string, { isWanted: boolean }>();
+  /** Our own writes that the cache has not shown yet. Without them, the next pass could be given the older object. */
   readonly #written = new Map<string, KubeObject>();
   #term: Term | undefined;
 
@@ -53,6 +60,7 @@ export class ControllerRunner {
     this.#controller = controller;
     this.#parts = parts;
     this.#metrics = controllerMetrics(metrics, spec.name, spec.workers ?? 1, () => this.#term?.queue);
+    this.#labelScope = LabelScope.of(controller);
     this.#own = caches.open({ kind, ...spec.scope });
     this.#own.subscribe((change) => this.#ownChanged(change));
     this.#triggers = (spec.triggers ?? []).map((trigger) => {
@@ -67,6 +75,7 @@ export class ControllerRunner {
     this.#settled = Promise.all(all.map(({ settled }) => settled));
     // While a watch was down, passes read live, and may have seen a state that the new list no longer shows.
     for (const cache of all) cache.onListed(() => this.#term && this.#addEverything());
+    this.#own.onListed(() => this.#term && void this.#addObjectsThatLeft(this.#term));
   }
 
   /** Works until `finish` aborts, then waits for running passes. Aborting `cancel` also cancels their calls. */
@@ -77,12 +86,14 @@ export class ControllerRunner {
     const { workers = 1, backoff = defaultBackoff } = this.#controller.spec;
     const { client, caches, resyncPeriodMs } = this.#parts;
     const queue: WorkQueue = new WorkQueue((key) => this.#work(key, term), workers, backoff, this.#metrics);
-    const term = (this.#term = { queue, cluster: clusterOf(client.until(cancel), caches), signal: cancel });
+    const term: Term = (this.#term = { queue, cluster: clusterOf(client.until(cancel), caches), signal: cancel });
     this.#addEverything();
+    void this.#addObjectsThatLeft(term);
     const resync = (): void => this.#addEverything();
     const timer = resyncPeriodMs > 0 ? setInterval(resync, Math.min(resyncPeriodMs, longestTimerMs)) : undefined;
     await finished;
     clearInterval(timer);
+    term.search?.abort();
     this.#term = undefined;
     await queue.stop();
   }
@@ -106,11 +117,36 @@ export class ControllerRunner {
     }
   }
 
+  // No watch event tells of an object that left `scope.labels` while there was no leader, or no watch.
+  async #addObjectsThatLeft(term: Term): Promise<void> {
+    const { name, kind, spec } = this.#controller;
+    const scope = this.#labelScope;
+    if (!scope || !spec.finalizer) return;
+    term.search?.abort();
+    const { signal } = (term.search = new AbortController());
+    const client = this.#parts.client.until(signal);
+    for (let failures = 1; !signal.aborted; failures++) {
+      try {
+        for await (const { items } of client.pages(kind, { ...this.#own.scope, labels: undefined }, "metadata")) {
+          const left = items.filter((item) => scope.isRecordedOn(item) && !scope.includes(item));
+          for (const { metadata } of left) term.queue.add(keyOf(metadata));
+        }
+        return;
+      } catch (error) {
+        const entry = { controller: name, error: messageOf(error) };
+        if (!signal.aborted) this.#parts.log.warn(entry, "could not look for objects that left the scope; retrying");
+        await pause(backoffDelay(failures, { ...defaultBackoff, baseMs: 1000 }), signal);
+      }
+    }
+  }
+
   #ownChanged(change: Change<KubeObject>): void {
     const key = keyOf(((change.object ?? change.old) as KubeObject).metadata);
     const written = this.#written.get(key)?.metadata.resourceVersion;
     if (!isNewer(written, change.object?.metadata.resourceVersion)) this.#written.delete(key);
-    if (this.#term && (this.#controller.spec.filter?.(change) ?? true)) this.#term.queue.add(key);
+    // A filter that ignores deletions must not strand the finalizer of an object that has only left the scope.
+    const mayBeStranded = !change.object && change.old && this.#labelScope?.isRecordedOn(change.old);
+    if (this.#term && (mayBeStranded || (this.#controller.spec.filter?.(change) ?? true))) this.#term.queue.add(key);
   }
 
   #childChanged({ old, object }: Change<KubeObject>): void {
@@ -127,7 +163,10 @@ export class ControllerRunner {
       if (!term || spec.filter?.(change) === false) return;
       const versions = [change.old, change.object].filter((object) => object !== undefined);
       const affected = await Promise.all(versions.map(async (object) => spec.affects(object, term.cluster)));
-      for (const ref of affected.flat()) term.queue.add(isNamespaced ? keyOf(ref) : ref.name);
+      for (const ref of affected.flat()) {
+        if (!isNamespaced || ref.namespace) term.queue.add(isNamespaced ? keyOf(ref) : ref.name);
+        else this.#parts.log.error({ controller: this.#controller.name, key: ref.name }, "a trigger gave no namespace");
+      }
     } catch (error) {
       // The change must not be lost, and any object could be the one that it affects.
       const entry = { controller: this.#controller.name, error: messageOf(error) };
@@ -138,19 +177,25 @@ export class ControllerRunner {
   }
 
   async #work(key: string, term: Term): Promise<void> {
+    const earlier = this.#unfinished.get(key);
+    if (earlier) {
+      earlier.isWanted = true;
+      return;
+    }
     const began = performance.now();
     const log = this.#parts.log.child({ controller: this.#controller.name, key });
     let outcome: PassOutcome;
     try {
-      const result = await this.#pass(key, term, log);
+      const result = await this.#timedPass(key, term, log);
       outcome = !result ? "success" : "requeueAfterMs" in result ? "requeue_after" : "requeue";
       if (result && "requeueAfterMs" in result) term.queue.addAfter(key, result.requeueAfterMs);
     } catch (error) {
-      // Losing a race is routine, since the next pass sees the winner's write. Losing it again and again is not.
+      // A conflict with another writer is routine, since the next pass sees that write. Many in a row are an error.
       const lostRace = hasReason(error, "Conflict", "AlreadyExists", "NotFound");
       const isRoutine = term.signal.aborted || (lostRace && term.queue.failuresOf(key) < routineRetries);
       outcome = isRoutine ? "requeue" : "error";
-      const cause = error instanceof ApiError ? { error: error.message } : { err: error };
+      const cause =
+        error instanceof ApiError || error instanceof PassTimedOut ? { error: error.message } : { err: error };
       log[isRoutine ? "debug" : "error"](cause, "reconcile failed; retrying");
     }
     if (outcome === "error" || outcome === "requeue") term.queue.retry(key);
@@ -158,21 +203,47 @@ export class ControllerRunner {
     this.#metrics.finished(outcome, performance.now() - began);
   }
 
-  async #pass(key: string, { cluster, signal }: Term, log: Logger): Promise<ReconcileResult> {
-    const { name, kind, spec } = this.#controller;
+  async #timedPass(key: string, term: Term, log: Logger): Promise<ReconcileResult> {
+    const { client, caches } = this.#parts;
+    const { timeoutMs } = this.#controller.spec;
+    const timeout = { timeoutMs, signal: term.signal, log, onTimeout: () => this.#metrics.timedOut() };
+    return withPassTimeout(timeout, async (signal) => {
+      // Discovery stays with the term, whose cluster remembers the answers.
+      const discover: Cluster["discover"] = (...names) => term.cluster.discover(...names);
+      const cluster = signal === term.signal ? term.cluster : { ...clusterOf(client.until(signal), caches), discover };
+      this.#unfinished.set(key, { isWanted: false });
+      try {
+        return await this.#pass(key, { cluster, signal, log });
+      } finally {
+        if (this.#unfinished.get(key)?.isWanted) this.#term?.queue.add(key);
+        this.#unfinished.delete(key);
+      }
+    });
+  }
+
+  async #pass(key: string, given: Omit<PassContext, "recordEvent">): Promise<ReconcileResult> {
+    const { name, spec } = this.#controller;
     const ref = refOf(key);
     const context: PassContext = {
-      cluster,
-      log,
-      signal,
+      ...given,
       recordEvent: (about, event) => this.#parts.events.record(spec.eventSource ?? name, about, event),
     };
-    const cached = this.#written.get(key) ?? this.#own.store.get(ref);
-    const object = this.#own.current ? cached : (cached || !spec.scope) && (await cluster.live.get(kind, ref));
+    const object = await this.#read(ref, context.cluster);
     if (!object) return spec.absent?.(ref, context);
-    return runPass(this.#controller, object, context, (written) => {
+    return runPass(this.#controller, this.#labelScope, object, context, (written) => {
       const shown = this.#own.store.get(ref)?.metadata.resourceVersion;
       if (isNewer(written.metadata.resourceVersion, shown)) this.#written.set(key, written);
     });
+  }
+
+  async #read(ref: ObjectRef, cluster: Cluster): Promise<KubeObject | undefined> {
+    const { kind, spec } = this.#controller;
+    const { namespace, name } = this.#own.scope;
+    // The controller may not even be allowed to read such an object.
+    if ((namespace && namespace !== ref.namespace) || (name && name !== ref.name)) return undefined;
+    const cached = this.#written.get(keyOf(ref)) ?? this.#own.store.get(ref);
+    // A watch on labels reports an object that stops matching as deleted, and only a live read can tell the two apart.
+    const mayHaveLeft = !cached && this.#labelScope && (spec.finalizer || "absent" in spec || "outOfScope" in spec);
+    return this.#own.current && !mayHaveLeft ? cached : cluster.live.get(kind, ref);
   }
 }
