@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { defineConfig } from "vitest/config";
+import { forbidSkips } from "./test/support/forbid-skips.ts";
 
 const realCluster = {
   globalSetup: "test/support/install-control-plane.ts",
@@ -8,6 +9,7 @@ const realCluster = {
 };
 
 export default defineConfig({
+  plugins: [forbidSkips],
   // Tests of the public API get the bundle that users get, loaded by Node itself.
   resolve: {
     alias: {

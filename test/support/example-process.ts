@@ -1,11 +1,11 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { expect, onTestFinished } from "vitest";
 import type { ControlPlane } from "kube-gatehouse/testing";
 import { eventually } from "./eventually.ts";
+import { kubeconfigUnder } from "./service-account.ts";
 
 /** Runs `npm run example -- NAME …` to its end, less the build. */
 export function runExample(args: string[], env: Record<string, string> = {}) {
@@ -30,7 +30,10 @@ export async function serveExample(
     `--metrics-port=${metricsPort}`,
     ...args,
   ];
-  const kubeconfig = await kubeconfigFor(plane, (await runExample([name, "manifests", "rbac", ...flags], env)).stdout);
+  const kubeconfig = await kubeconfigUnder(
+    plane,
+    (await runExample([name, "manifests", "rbac", ...flags], env)).stdout,
+  );
   const child = spawn(process.execPath, ["scripts/example.js", name, "serve", ...flags], {
     env: { ...process.env, KUBE_NAMESPACE: "", KUBECONFIG: kubeconfig, ...env },
   });
@@ -52,14 +55,4 @@ export async function serveExample(
     /** Resolves to the exit code. */
     stop,
   };
-}
-
-async function kubeconfigFor(plane: ControlPlane, rbac: string) {
-  const applied = await plane.kubectl(["apply", "-f", "-", "-o", "json"], rbac);
-  expect(applied.stderr).toBe("");
-  const { name, namespace } = JSON.parse(applied.stdout).items[0].metadata;
-  const config = JSON.parse(readFileSync(plane.kubeconfig, "utf8"));
-  config.users[0].user.token = (await plane.kubectl(["create", "token", name, "-n", namespace])).stdout.trim();
-  writeFileSync(`${plane.kubeconfig}-${name}`, JSON.stringify(config));
-  return `${plane.kubeconfig}-${name}`;
 }
