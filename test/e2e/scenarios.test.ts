@@ -31,19 +31,19 @@ async function send({ op, object }: Scenario) {
 }
 
 test.each(scenarios)("$id", async (scenario) => {
-  const { allowed, field, mentions = [], set = [], warns } = scenario.expect;
+  const { allowed, field, mentions = [], set = [], warns = [] } = scenario.expect;
   await api.given(...scenario.given);
 
   const answer = await send(scenario);
 
   expect(answer.ok, answer.message).toBe(allowed);
-  if (!allowed) expect(answer.status).toBe(422);
+  if (!allowed) expect(answer.status).toBe(scenario.op === "DELETE" ? 403 : 422);
   for (const text of field ? [field, ...mentions] : mentions) expect(answer.message).toContain(text);
   for (const { path, value } of set) expect(path.reduce((parent, key) => parent?.[key], answer.body)).toEqual(value);
   // The API server has warnings of its own; ours end with a rule id.
-  const ours = answer.warnings.filter((warning) => /\[[a-z]+\/[a-z-]+\]/.test(warning));
-  expect(ours.filter((warning) => warning.includes("not checked"))).toEqual([]);
-  if (warns) expect(ours).not.toEqual([]);
+  const rules = answer.warnings.flatMap((warning) => /\[([a-z]+\/[a-z-]+)\]/.exec(warning)?.[1] ?? []);
+  expect(answer.warnings.filter((warning) => warning.includes("not checked"))).toEqual([]);
+  expect([...new Set(rules)].sort(), answer.warnings.join("\n")).toEqual(warns);
 });
 
 test("the service logged no error", () => {

@@ -28,7 +28,8 @@ test.each(creates)(
 
     const text = wanted.allowed ? "" : await denialsWithFixes([...given, object]);
     for (const part of [wanted.field ?? [], wanted.mentions ?? []].flat()) expect(text).toContain(part);
-    if (wanted.warns) expect(own.map(({ severity }) => severity)).toContain("warn");
+    const warned = new Set<string>(own.filter(({ severity }) => severity === "warn").map(({ rule }) => rule));
+    expect([...warned].sort(), JSON.stringify(own)).toEqual(wanted.warns ?? []);
     const stored = jsonPatch.applyPatch(structuredClone(object), report.changes.find(isOwn)?.patch ?? []).newDocument;
     for (const { path, value } of wanted.set ?? []) {
       expect(

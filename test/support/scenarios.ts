@@ -16,7 +16,8 @@ export interface Scenario {
     mentions?: string[];
     /** Values that the stored object must have or lack. */
     set?: { path: string[]; value?: unknown; absent?: boolean }[];
-    warns?: boolean;
+    /** The id of every rule that warns. Any other warning fails the case. */
+    warns?: string[];
   };
   /** What Terranetes v0.5.6 did, and why `expect` is otherwise. */
   peer?: { allowed: boolean };
