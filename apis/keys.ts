@@ -7,6 +7,8 @@ export const annotations = {
   skipChecks: "providers.terraform.appvia.io/skip-checks",
   appliedDefaults: "terraform.appvia.io/defaults",
   skipDefaultsCheck: "terraform.appvia.io/skip-defaults-check",
+  /** Terranetes sets this to "false" while a plan waits for approval. */
+  apply: "terraform.appvia.io/apply",
   orphan: "terraform.appvia.io/orphan",
   skipUpdateProtection: "terraform.appvia.io/revision.skip-update-protection",
 } as const;

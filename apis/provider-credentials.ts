@@ -34,8 +34,9 @@ export function secretOf({ spec }: Provider, namespace: string): string | undefi
   return (spec?.secretRef?.namespace === namespace && spec.secretRef.name) || undefined;
 }
 
+/** Terranetes runs its jobs under this ServiceAccount whatever the `source`. */
 export function serviceAccountOf({ spec }: Provider): string | undefined {
-  return (spec?.source === "injected" && spec.serviceAccount) || undefined;
+  return spec?.serviceAccount || undefined;
 }
 
 /** What is wrong with the Secret and ServiceAccount that a Provider names. It names keys, and never their values. */

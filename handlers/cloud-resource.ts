@@ -1,44 +1,29 @@
 import { CloudResource } from "../apis/cloud-resource.ts";
+import { Configuration } from "../apis/configuration.ts";
+import { sameRunSpec } from "../apis/empty-fields.ts";
 import { labels } from "../apis/keys.ts";
 import { Policy } from "../apis/policy.ts";
 import { Provider } from "../apis/provider.ts";
-import type { PlanRef } from "../apis/references.ts";
-import {
-  isOffered,
-  offeredInOrder,
-  planVersionKey,
-  Revision,
-  revisionsOfPlan,
-  revisionsWithKey,
-  type OfferedRevision,
-} from "../apis/revision.ts";
-import {
-  defineHandler,
-  kinds,
-  nameList,
-  type Fault,
-  type Handler,
-  type Mutation,
-  type Reader,
-  type Rule,
-} from "../index.ts";
-import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placement.ts";
+import { Revision } from "../apis/revision.ts";
+import { defineHandler, kinds, nameList, type Fault, type Handler, type Mutation } from "../index.ts";
+import { judgingApprovals } from "./checks/approval.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
-import { defaultProvider, runSpecRules, severalDefaultsFix, versionRefusal } from "./checks/run-spec.ts";
+import { defaultProvider, runSpecRules, severalDefaultsFix, type RunPermissions } from "./checks/run-spec.ts";
+import { generatedConfigurationRules } from "./cloud-resource-configuration.ts";
 import { missingInputs, mistypedInputs, unknownInputs } from "./cloud-resource-inputs.ts";
-import type { RunPermissions } from "./configuration.ts";
+import { againstRevision, offered, revisionOf } from "./cloud-resource-revision.ts";
 
-type Order = CloudResource & Required<Pick<CloudResource, "spec">>;
+const earlierSetFix =
+  "A dry run stores nothing, and Flux dry-runs a whole set first, so a new Revision belongs in an earlier set.";
+const unknownPlanFix = `kubectl get revisions lists the plans and versions on offer. ${earlierSetFix}`;
 
-const unknownPlanFix = "kubectl get revisions lists the plans and versions on offer.";
-
-// Revisions are read directly throughout: a Plan is derived from them, and may not have caught up.
 export function cloudResourceHandler(allowed: RunPermissions): Handler<CloudResource> {
   return defineHandler(CloudResource, {
-    reads: [Revision, Provider, Policy, kinds.Namespace],
+    reads: [Revision, Provider, Policy, kinds.Namespace, Configuration],
+    sameSpec: sameRunSpec,
     mutations: [latestRevision, fillProvider, planLabels("cloudresource/plan-labels", labels.revision)],
-    rules: [
+    rules: judgingApprovals<CloudResource>([
       {
         id: "cloudresource/plan",
         description: "`spec.plan` has a name and a version that can be labels.",
@@ -58,7 +43,7 @@ export function cloudResourceHandler(allowed: RunPermissions): Handler<CloudReso
           return {
             field: "spec.plan.revision",
             message: `plan ${name} has no version ${revision}`,
-            fix: `Use one of ${nameList(versions)}.`,
+            fix: `Use one of ${nameList(versions)}. ${earlierSetFix}`,
           };
         },
       },
@@ -91,18 +76,12 @@ export function cloudResourceHandler(allowed: RunPermissions): Handler<CloudReso
       {
         id: "cloudresource/input-type",
         severity: "warn",
-        description: "Each value is one that Terraform can convert to the input's declared type.",
+        description: "Terraform can convert each value, at every depth, to the input's declared type.",
         fix: "Terraform will refuse it as it is.",
         check: againstRevision(({ spec }, revision) => mistypedInputs(spec, revision)),
       },
-      {
-        id: "cloudresource/configuration-admissible",
-        severity: "warn",
-        description: "The Configuration made from it would pass the Provider's selector and the module Policies.",
-        fix: "Nothing will be provisioned until that is resolved; ask your platform team.",
-        check: againstRevision((order, revision, cluster) => configurationRefusals(order, revision, allowed, cluster)),
-      },
-    ],
+      ...generatedConfigurationRules(allowed),
+    ]),
   });
 }
 
@@ -144,58 +123,4 @@ const fillProvider: Mutation<CloudResource> = {
 
 function unknownPlan(name: string): Fault {
   return { field: "spec.plan.name", message: `no Revision offers a plan named ${name}` };
-}
-
-async function offered(plan: string, cluster: Reader): Promise<readonly OfferedRevision[]> {
-  return offeredInOrder(await cluster.list(Revision, { where: revisionsOfPlan(plan), expect: "some" }));
-}
-
-async function revisionOf(
-  { name, revision }: Partial<PlanRef> = {},
-  cluster: Reader,
-): Promise<OfferedRevision | undefined> {
-  if (!name || !revision) return undefined;
-  return (
-    await cluster.list(Revision, { where: revisionsWithKey(planVersionKey({ name, revision })), expect: "some" })
-  ).find(isOffered);
-}
-
-/** A check that has nothing to say when the Revision is missing, since another rule reports that. */
-function againstRevision(
-  check: (order: Order, revision: OfferedRevision, cluster: Reader) => Fault[] | Promise<Fault[]>,
-): Rule<CloudResource>["check"] {
-  return async ({ object }, cluster) => {
-    const revision = await revisionOf(object.spec?.plan, cluster);
-    return revision && check(object as Order, revision, cluster);
-  };
-}
-
-async function configurationRefusals(
-  { metadata, spec }: Order,
-  revision: OfferedRevision,
-  allowed: RunPermissions,
-  cluster: Reader,
-): Promise<Fault[]> {
-  const { module, providerRef } = revision.spec.configuration;
-  const provider = spec.providerRef?.name || providerRef?.name;
-  // Terranetes gives the Configuration these labels, and none of the CloudResource's own.
-  const placement = {
-    namespace: metadata.namespace,
-    labels: {
-      [labels.plan]: spec.plan.name,
-      [labels.revision]: spec.plan.revision,
-      [labels.revisionName]: revision.metadata.name,
-      [labels.cloudResourceName]: metadata.name,
-    },
-  };
-  const [ofProvider, ofModule, ofPolicies] = await Promise.all([
-    provider ? providerRefusal(provider, placement, cluster) : undefined,
-    moduleRefusal(module, placement, cluster),
-    policyRefusals(cluster),
-  ]);
-  const ofVersion = spec.terraformVersion && !allowed.terraformVersions ? versionRefusal : undefined;
-  const ofPlan = [ofModule, ...ofPolicies].map((fault) => fault && { ...fault, field: "spec.plan" });
-  return [ofProvider, ...ofPlan, ofVersion]
-    .filter((fault) => fault !== undefined)
-    .map(({ field, message }) => ({ field, message: `its Configuration would be refused: ${message}` }));
 }

@@ -1,11 +1,18 @@
+import { approvesRun } from "../apis/approval.ts";
 import { appliedPolicies, type Configuration } from "../apis/configuration.ts";
 import { annotations } from "../apis/keys.ts";
 import { Policy } from "../apis/policy.ts";
-import { mergePatch, sameJson, type Fault, type Mutation } from "../index.ts";
+import type { Variables } from "../apis/variables.ts";
+import { sameJson, type Fault, type Mutation, type Reader, type Rule } from "../index.ts";
+import { changesBy, withDefaults } from "./matching/defaults.ts";
 import { Policies, type Defaults } from "./matching/policies.ts";
 import { namespaceLabels } from "./matching/selector.ts";
 
-type Variables = Record<string, unknown>;
+/** What decides which defaults a Configuration gets, and what they change. */
+interface Subject {
+  metadata: { namespace?: string | undefined };
+  spec?: { module?: string; variables?: Variables };
+}
 
 export const policyDefaults: Mutation<Configuration> = {
   id: "configuration/policy-defaults",
@@ -18,50 +25,50 @@ export const policyDefaults: Mutation<Configuration> = {
   async mutate({ object: { metadata, spec }, oldObject, specUnchanged }, cluster) {
     const recorded = oldObject ? appliedPolicies(oldObject) : [];
     if (!spec || (specUnchanged && sameJson(recorded, appliedPolicies({ metadata })))) return;
-    const policies = Policies.of(await cluster.list(Policy));
-    const matching = await policies.defaultsFor(spec.module ?? "", () => namespaceLabels(metadata.namespace, cluster));
-    // With the spec left alone, the annotation may only go on naming what was merged before.
-    const entries = specUnchanged ? matching.filter(({ policy }) => recorded.includes(policy)) : matching;
+    const matching = await defaultsFor({ metadata, spec }, cluster);
+    // When the spec is left alone, the annotation may only go on naming the Policies that were merged before.
+    const merged = new Set(recorded);
+    const entries = specUnchanged ? matching.filter(({ policy }) => merged.has(policy)) : matching;
     if (entries.length === 0) return;
-    (metadata.annotations ??= {})[annotations.appliedDefaults] = [...new Set(entries.map(({ policy }) => policy))].join(
-      ",",
-    );
+    const policies = new Set(entries.map(({ policy }) => policy));
+    (metadata.annotations ??= {})[annotations.appliedDefaults] = [...policies].join(",");
+    if (specUnchanged) return;
     const own = spec.variables;
-    spec.variables = merged(own, entries);
-    return own && [...overwritten(own, spec.variables, entries, "spec.variables")];
+    spec.variables = withDefaults(own, entries);
+    return own && overwritten(own, spec.variables, entries);
   },
 };
 
-function merged(own: Variables | undefined, entries: readonly Defaults[]): Variables {
-  const over = (base: unknown, rest: readonly Defaults[]): Variables =>
-    rest.reduce((result, { variables }) => mergePatch(result, variables), base) as Variables;
-  // With no variables of its own it gets the first entry as it is, nulls included. A second pass must keep those.
-  const alone = over(entries[0]?.variables, entries.slice(1));
-  return own === undefined || sameJson(own, alone) ? structuredClone(alone) : over(own, entries);
+// A mutation cannot change the spec of an approval, and the plan that is waiting was made without the defaults anyway.
+export const defaultsApplied: Rule<Configuration> = {
+  id: "configuration/defaults-applied",
+  on: ["update"],
+  description: "An update that approves a run finds the defaults of every matching Policy in `spec.variables`.",
+  fix: "Make any change to spec, which merges the defaults in, and then approve the new plan.",
+  check: (request, cluster) =>
+    request.specUnchanged && approvesRun(request) ? missedDefaults(request.object, cluster) : undefined,
+};
+
+/** A fault for each variable that the matching Policies would change. */
+export async function missedDefaults(subject: Subject, cluster: Reader): Promise<Iterable<Fault>> {
+  const entries = await defaultsFor(subject, cluster);
+  const own = subject.spec?.variables ?? {};
+  return entries.length > 0 ? missed(own, withDefaults(own, entries), entries) : [];
 }
 
-function* overwritten(
-  own: Variables,
-  result: Variables,
-  entries: readonly Pick<Defaults, "policy" | "variables">[],
-  path: string,
-): Generator<Fault> {
-  for (const [key, before] of Object.entries(own)) {
-    const after = Object.hasOwn(result, key) ? result[key] : undefined;
-    if (sameJson(before, after)) continue;
-    const setters = entries.filter(({ variables }) => Object.hasOwn(variables, key));
-    const nested = setters.flatMap(({ policy, variables: { [key]: variables } }) =>
-      isMap(variables) ? [{ policy, variables }] : [],
-    );
-    if (isMap(before) && isMap(after) && nested.length === setters.length)
-      yield* overwritten(before, after, nested, `${path}.${key}`);
-    else {
-      const verb = after === undefined ? "removed" : "replaced";
-      yield { field: `${path}.${key}`, message: `Policy ${setters.at(-1)?.policy} ${verb} this value` };
-    }
+async function defaultsFor({ metadata, spec }: Subject, cluster: Reader): Promise<Defaults[]> {
+  const policies = Policies.of(await cluster.list(Policy));
+  return policies.defaultsFor(spec?.module ?? "", () => namespaceLabels(metadata.namespace, cluster));
+}
+
+function* overwritten(own: Variables, result: Variables, entries: readonly Defaults[]): Generator<Fault> {
+  for (const { field, policy, verb } of changesBy(entries, own, result)) {
+    if (verb !== "added") yield { field, message: `Policy ${policy} ${verb} this value` };
   }
 }
 
-function isMap(value: unknown): value is Variables {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+function* missed(own: Variables, result: Variables, entries: readonly Defaults[]): Generator<Fault> {
+  for (const { field, policy } of changesBy(entries, own, result)) {
+    yield { field, message: `the plan was made without Policy ${policy}'s default for this`, fix: defaultsApplied.fix };
+  }
 }

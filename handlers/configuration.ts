@@ -1,24 +1,29 @@
 import { distance } from "fastest-levenshtein";
 import { Configuration } from "../apis/configuration.ts";
+import { sameRunSpec } from "../apis/empty-fields.ts";
 import { labels } from "../apis/keys.ts";
 import { Policy } from "../apis/policy.ts";
 import { Provider } from "../apis/provider.ts";
 import { defineHandler, kinds, type Fault, type Handler, type Reader } from "../index.ts";
+import { judgingApprovals } from "./checks/approval.ts";
+import { generatedLabels } from "./checks/label-name.ts";
 import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
-import { defaultProvider, runSpecRules, severalDefaultsFix, versionRefusal } from "./checks/run-spec.ts";
-import { policyDefaults } from "./configuration-defaults.ts";
+import {
+  defaultProvider,
+  runSpecRules,
+  severalDefaultsFix,
+  versionRefusal,
+  type RunPermissions,
+} from "./checks/run-spec.ts";
+import { defaultsApplied, policyDefaults } from "./configuration-defaults.ts";
 import { missedHalf, namespaceLabels } from "./matching/selector.ts";
-
-export interface RunPermissions {
-  autoApproval: boolean;
-  terraformVersions: boolean;
-}
 
 export function configurationHandler(allowed: RunPermissions): Handler<Configuration> {
   return defineHandler(Configuration, {
     reads: [kinds.Namespace, Provider, Policy],
+    sameSpec: sameRunSpec,
     mutations: [
       {
         id: "configuration/default-provider",
@@ -34,8 +39,9 @@ export function configurationHandler(allowed: RunPermissions): Handler<Configura
       },
       planLabels("configuration/plan-labels", labels.revisionVersion),
       policyDefaults,
+      generatedLabels,
     ],
-    rules: [
+    rules: judgingApprovals<Configuration>([
       {
         id: "configuration/provider-ref",
         description: "It names a Provider, or was given the default one.",
@@ -98,6 +104,7 @@ export function configurationHandler(allowed: RunPermissions): Handler<Configura
         fix: "Ask your platform team to correct the Policy.",
         check: (_request, cluster) => policyRefusals(cluster),
       },
+      defaultsApplied,
       {
         id: "configuration/provider-exists",
         severity: "warn",
@@ -105,7 +112,7 @@ export function configurationHandler(allowed: RunPermissions): Handler<Configura
         fix: "Nothing will run until it does.",
         check: ({ object }, cluster) => missingProvider(object, cluster),
       },
-    ],
+    ]),
   });
 }
 

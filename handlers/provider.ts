@@ -1,5 +1,6 @@
 import { CloudResource, cloudResourcesOfProvider, cloudResourcesOfVersion } from "../apis/cloud-resource.ts";
 import { Configuration, configurationsOfProvider } from "../apis/configuration.ts";
+import { isGoDuration } from "../apis/duration.ts";
 import { annotations, isMarked } from "../apis/keys.ts";
 import { credentialFaults, CredentialSecret } from "../apis/provider-credentials.ts";
 import { Provider } from "../apis/provider.ts";
@@ -8,6 +9,7 @@ import {
   defineHandler,
   kinds,
   sameJson,
+  selectorProblems,
   type Fault,
   type Handler,
   type KubeObject,
@@ -69,6 +71,30 @@ export function providerHandler(namespace: string): Handler<Provider> {
           spec?.preload && blankFields(spec.preload, "spec.preload", "context", "cluster", "region"),
       },
       {
+        id: "provider/preload-interval",
+        description:
+          "`spec.preload.interval` is a Go duration. Terranetes could not list any Provider beside one that it cannot decode.",
+        fix: "Use hours, minutes and seconds, such as 24h or 1h30m. There is no unit for days.",
+        alwaysEnforced: true,
+        check({ object: { spec } }) {
+          const interval = spec?.preload?.interval;
+          if (interval === undefined || isGoDuration(interval)) return;
+          const message = `Terranetes cannot decode ${JSON.stringify(interval)} as a duration`;
+          return { field: "spec.preload.interval", message };
+        },
+      },
+      {
+        id: "provider/job-labels",
+        severity: "warn",
+        description: "Each entry of `spec.job.labels` can be a label.",
+        fix: "Correct it, or Terranetes cannot create its jobs.",
+        check: ({ object: { spec } }) =>
+          selectorProblems({ matchLabels: spec?.job?.labels }).map(({ field, message }) => ({
+            field: field.replace("matchLabels", "spec.job.labels"),
+            message,
+          })),
+      },
+      {
         id: "provider/selector-valid",
         description: "`spec.selector` can be parsed.",
         fix: "Write it as a Kubernetes label selector.",
@@ -95,7 +121,8 @@ export function providerHandler(namespace: string): Handler<Provider> {
       {
         id: "provider/credentials",
         severity: "warn",
-        description: "Its Secret exists and has the keys that the cloud needs; its ServiceAccount exists.",
+        description:
+          "Its Secret exists and has the keys that the cloud needs. Its ServiceAccount exists, under any `source`.",
         fix: "Create or correct it. Until then, the Provider is not Ready.",
         override: `Annotation \`${annotations.skipChecks}: "true"\` skips the keys.`,
         check: ({ object }, cluster) => credentialFaults(object, namespace, cluster),

@@ -1,20 +1,26 @@
 import { CloudResource, cloudResourcesOfVersion } from "../apis/cloud-resource.ts";
+import { sameRevisionSpec } from "../apis/empty-fields.ts";
 import { annotations, isMarked, labels } from "../apis/keys.ts";
+import { Policy } from "../apis/policy.ts";
 import type { PlanRef } from "../apis/references.ts";
 import { isOffered, planVersionKey, Revision } from "../apis/revision.ts";
 import { canonicalVersion, isVersion } from "../apis/version.ts";
 import { defineHandler, defineIndex, isLabelValue, type Fault, type Handler, type Reader } from "../index.ts";
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
+import { labelNameFaults } from "./checks/label-name.ts";
+import { unofferedModule } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
 import { outputFaults, valueFromFaults } from "./checks/run-spec.ts";
+import { typeFaults } from "./cloud-resource-inputs.ts";
 
 const spellingKey = ({ name, revision }: PlanRef): string => `${name} ${canonicalVersion(revision)}`;
 const revisionsSpelling = defineIndex(Revision, ({ spec }) => [spec && spellingKey(spec.plan)]);
 
 export function revisionHandler(updateProtection: boolean): Handler<Revision> {
   return defineHandler(Revision, {
-    reads: [CloudResource],
+    reads: [CloudResource, Policy],
+    sameSpec: sameRevisionSpec,
     mutations: [planLabels("revision/plan-labels", labels.revisionName)],
     rules: [
       {
@@ -88,6 +94,33 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
         fix: "Correct it, or the Configurations made from it may be refused.",
         check: ({ object: { spec } }) =>
           [outputFaults, valueFromFaults].flatMap((faultsOf) => faultsOf(spec?.configuration, "spec.configuration")),
+      },
+      {
+        id: "revision/name-length",
+        severity: "warn",
+        description: "Its name fits in a label of the Configurations made from it: at most 63 characters.",
+        fix: "Use a shorter name, or no order for this version will be provisioned.",
+        check: ({ object }) => labelNameFaults(object.metadata.name, "metadata.name", "the name"),
+      },
+      {
+        id: "revision/module-allowed",
+        severity: "warn",
+        description: "If any Policy limits modules, at least one allows its module.",
+        fix: "Use an allowed module, or allow this one in a Policy.",
+        check: ({ object: { spec } }, cluster) =>
+          spec?.configuration.module ? unofferedModule(spec.configuration.module, cluster) : undefined,
+      },
+      {
+        id: "revision/input-default-type",
+        severity: "warn",
+        description: "Terraform can convert each input's default, at every depth, to the input's declared type.",
+        fix: "Correct the default or the type.",
+        *check({ object: { spec } }) {
+          for (const [index, input] of (spec?.inputs ?? []).entries()) {
+            if (!input.type || !input.default) continue;
+            yield* typeFaults(input.default["value"], input.type, `spec.inputs[${index}].default.value`);
+          }
+        },
       },
       {
         id: "revision/input-repeated",

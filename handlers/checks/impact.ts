@@ -36,10 +36,13 @@ export async function impactOn(
     await nextTurn();
     lastPause = performance.now();
   }
-  const findings = [
-    refused.length > 0 && `this would refuse ${describeObjects(refused)} at the next spec change`,
-    checked < configurations.length &&
-      `there was time to check only ${checked} of ${configurations.length} Configurations`,
-  ].filter(Boolean);
-  return findings.length > 0 ? { field: change.field, message: findings.join("; ") } : undefined;
+  // How far the search got depends on the machine, so a partial answer gives no count: the text must not vary.
+  const [first] = refused;
+  const message =
+    checked === configurations.length
+      ? first && `this would refuse ${describeObjects(refused)} at the next spec change or approval`
+      : first
+        ? `this would refuse ${describeObjects([first])}, and maybe more: there was no time to check them all`
+        : "there was no time to check every Configuration";
+  return message ? { field: change.field, message } : undefined;
 }

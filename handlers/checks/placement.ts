@@ -47,6 +47,17 @@ export async function moduleRefusal(
   return { field: "spec.module", message: `the module is not allowed by ${who} ${patterns}` };
 }
 
+/** Says when no Policy allows a Revision's module. Which of them will select an order is not known yet. */
+export async function unofferedModule(module: string, cluster: Reader): Promise<Fault | undefined> {
+  const refusing = Policies.of(await cluster.list(Policy, { expect: "none" })).allRefusing(module);
+  if (refusing.length === 0) return undefined;
+  const where = refusing.length === 1 ? `Policy ${refusing[0]} applies` : `Policies ${nameList(refusing)} apply`;
+  return {
+    field: "spec.configuration.module",
+    message: `no Policy allows this module, so orders will not be provisioned where ${where}`,
+  };
+}
+
 /** The stored Policies whose effect on any Configuration cannot be known. */
 export async function policyRefusals(cluster: Reader): Promise<Fault[]> {
   return Policies.of(await cluster.list(Policy)).unparsable.map(({ policy, fault }) => ({

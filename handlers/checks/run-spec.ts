@@ -4,6 +4,12 @@ import type { RunSpec } from "../../apis/references.ts";
 import { nameList, type Fault, type KubeObject, type Reader, type Rule } from "../../index.ts";
 import { blankFields } from "./required.ts";
 
+/** What the flags let users set. */
+export interface RunPermissions {
+  autoApproval: boolean;
+  terraformVersions: boolean;
+}
+
 /** The rules that Configurations and CloudResources share. `prefix` begins their ids. */
 export function runSpecRules(prefix: string, allowAutoApproval: boolean): Rule<KubeObject & { spec?: RunSpec }>[] {
   return [

@@ -3,7 +3,14 @@ import type { Selector } from "../../apis/references.ts";
 import { matchesSelector, type Fault, type LabelSelector } from "../../index.ts";
 import { PatternSet } from "./pattern-set.ts";
 import { patternProblem } from "./pattern.ts";
-import { hasRequirements, labelSelectorFaults, missedHalf, selectorFaults, type Labels } from "./selector.ts";
+import {
+  emptyHalves,
+  hasRequirements,
+  labelSelectorFaults,
+  missedHalf,
+  selectorFaults,
+  type Labels,
+} from "./selector.ts";
 
 interface Constraint {
   policy: string;
@@ -70,6 +77,13 @@ export class Policies {
   allow(module: string, namespace: Labels, resource: Labels): boolean {
     const selects = ({ selector }: Constraint): boolean => !selector || !missedHalf(selector, namespace, resource);
     return this.#allowing.ownersOf(module).some(selects) || !this.#constraints.some(selects);
+  }
+
+  /** The names of the Policies that limit modules, if none of them allows this one. */
+  allRefusing(module: string): string[] {
+    const canSelect = ({ selector }: Constraint): boolean => emptyHalves(selector, "").length === 0;
+    if (this.#allowing.ownersOf(module).some(canSelect)) return [];
+    return this.#constraints.filter(canSelect).map(({ policy }) => policy);
   }
 
   selecting(namespace: Labels, resource: Labels): Constraint[] {

@@ -1,10 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { admit } from "kube-gatehouse/testing";
-import { assemble } from "../../operator/operator.ts";
 import { jsonPatch } from "../../runtime/base/json-patch.ts";
 import { jsonObjects, seeded } from "../support/arbitraries.ts";
-import { gatehouse } from "../support/built-operator.ts";
 import {
   allowing,
   asDefault,
@@ -17,20 +14,14 @@ import {
   policy,
   provider,
   revision,
-  secret,
 } from "../support/objects.ts";
+import { expectFindings, review } from "../support/review.ts";
 
 // What test/scenarios does not cover: flags, the wording that names the cause, and states that admission keeps out.
 
-const base = [namespace("default"), namespace("gold", { tier: "gold" }), secret("keys"), provider("aws")];
 const gold = { namespace: { matchLabels: { tier: "gold" } } };
 const inputs = (...list: object[]) =>
   revision("r", "queue", "1.0.0", { inputs: list.map((input) => ({ description: "x", ...input })) });
-
-function review({ object, flags, cluster = [], ...rest }: any) {
-  const handler = assemble(gatehouse, { flags }).handlers.find(({ kind }) => kind.kind === object.kind)!;
-  return admit(handler, { object, cluster: [...base, ...cluster], ...rest }) as Promise<any>;
-}
 
 const versionsOff = { "enable-terraform-versions": false };
 const pinned = (terraformVersion?: string, more = {}) => configuration("c", { terraformVersion, ...more });
@@ -263,15 +254,7 @@ test.each<[string, any, ...string[]]>([
     "deny namespace/holds-resources CloudResource default/o",
   ],
   ["the same, protection off", { operation: "delete", object: namespace("default"), cluster: [cloudResource("o")] }],
-])("%s", async (_name, given, ...expected) => {
-  const { findings } = await review(given);
-  expect(findings.map(({ severity, rule }: any) => `${severity} ${rule}`)).toEqual(
-    expected.map((line) => line.split(" ", 2).join(" ")),
-  );
-  for (const [index, { field, message, fix }] of findings.entries()) {
-    expect(`${field}: ${message} ${fix}`).toContain(expected[index]!.split(" ").slice(2).join(" "));
-  }
-});
+])("%s", (_name, given, ...expected) => expectFindings(given, expected));
 
 test.each([
   ["number", "3", true],

@@ -12,15 +12,15 @@ export interface Answer {
   warnings: string[];
 }
 
-/** Raw calls as the administrator, for tests that need warnings, dry runs or a refusal as a value. */
-export function apiOf(plane: ControlPlane) {
+/** Raw calls, for tests that need warnings, dry runs or a refusal as a value. With no token, as the administrator. */
+export function apiOf(plane: ControlPlane, token?: string) {
   const config = JSON.parse(readFileSync(plane.kubeconfig, "utf8"));
   const { server, "certificate-authority": caFile } = config.clusters[0].cluster;
   const agent = new https.Agent({ keepAlive: true, ca: readFileSync(caFile) });
 
   function call(method: string, path: string, body?: unknown): Promise<Answer> {
     const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
-    const headers = { authorization: `Bearer ${config.users[0].user.token}`, "content-type": type };
+    const headers = { authorization: `Bearer ${token ?? config.users[0].user.token}`, "content-type": type };
     return new Promise((resolve, reject) => {
       const request = https.request(server + path, { method, agent, headers }, (response) => {
         const status = response.statusCode!;

@@ -5,6 +5,7 @@ relaxable:
   - provider/secret-ref
   - provider/service-account
   - provider/preload
+  - provider/job-labels
   - provider/selector-empty
   - provider/stray-secret-ref
   - provider/credentials
@@ -14,6 +15,7 @@ relaxable:
   - configuration/default-provider
   - configuration/plan-labels
   - configuration/policy-defaults
+  - configuration/generated-labels
   - configuration/provider-ref
   - configuration/module
   - configuration/plan
@@ -26,6 +28,7 @@ relaxable:
   - configuration/provider-selector
   - configuration/module-allowed
   - configuration/policies-valid
+  - configuration/defaults-applied
   - configuration/provider-exists
   - policy/defaults-content
   - policy/checkov-checks
@@ -46,6 +49,9 @@ relaxable:
   - revision/inputs
   - revision/update-in-use
   - revision/template
+  - revision/name-length
+  - revision/module-allowed
+  - revision/input-default-type
   - revision/input-repeated
   - revision/version-respelled
   - revision/in-use
@@ -63,9 +69,12 @@ relaxable:
   - cloudresource/input-offered
   - cloudresource/input-required
   - cloudresource/input-type
+  - cloudresource/name-length
   - cloudresource/configuration-admissible
+  - cloudresource/approval
   - namespace/holds-resources
 alwaysEnforced:
+  - provider/preload-interval
   - provider/selector-valid
   - policy/patterns-valid
   - policy/selectors-valid
