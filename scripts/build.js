@@ -1,8 +1,9 @@
 // Bundles the command and the two library entry points into dist/, with type declarations.
 import { execFileSync } from "node:child_process";
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
+import { noticesFor } from "./notices.js";
 
 process.chdir(join(import.meta.dirname, ".."));
 
@@ -43,20 +44,6 @@ const { metafile } = await build({
   logLevel: "warning",
 });
 chmodSync("dist/main.js", 0o755);
-writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licensesOf(Object.keys(metafile.inputs)));
+writeFileSync("dist/THIRD-PARTY-LICENSES.txt", noticesFor(Object.keys(metafile.inputs)));
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], { stdio: "inherit" });
 writeFileSync("dist/.built", "");
-
-function licensesOf(inputs) {
-  const folders = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
-  const notices = [...folders]
-    .sort((a, b) => a.localeCompare(b))
-    .map((folder) => {
-      const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
-      const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice|copyright)/i.test(file));
-      return [`${name} ${version} (${license})`, ...files.map((file) => readFileSync(join(folder, file), "utf8"))].join(
-        "\n\n",
-      );
-    });
-  return notices.join(`\n${"-".repeat(80)}\n`);
-}
