@@ -8,11 +8,11 @@ import type { WebhookClientConfig } from "../runtime/kube/system-kinds.ts";
 export interface BundleTarget<T extends KubeObject = KubeObject> {
   kind: Kind<T>;
   name: string;
-  /** The entries in it that call us. */
+  /** The object's entries that point at our server. Each has a `caBundle`. */
   clientConfigs(object: T): WebhookClientConfig[];
 }
 
-/** The targets as they were at one moment. One that does not exist has no bundle to keep. */
+/** The CA bundles of all targets, as read at one moment. A target that does not exist is left out. */
 export class Bundles {
   readonly #client: Client;
   readonly #found: { target: BundleTarget; object: KubeObject }[];
@@ -49,7 +49,7 @@ export class Bundles {
 
   /**
    * Writes each bundle that `wanted` would change, and returns the names of those targets. A write fails quietly if its
-   * target has changed since it was read, so a replica that is behind cannot undo a newer one.
+   * target has changed since it was read, so a replica with outdated state cannot undo a newer bundle.
    */
   async write(wanted: (current: string) => string): Promise<string[]> {
     const written: string[] = [];

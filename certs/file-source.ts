@@ -24,7 +24,7 @@ export interface FileSourceOptions {
 
 // Polling survives the symlink swap by which the kubelet updates a mounted Secret; file watches do not.
 const checkFilesMs = 1000;
-/** How long a bundle is left to reach every API server before a leaf that may depend on it is served. */
+/** How long we wait before serving a new leaf, so that every API server has seen the bundle that trusts it. */
 const spreadMs = 1000;
 
 /** The user's own certificate files, reloaded when they change. */
@@ -47,13 +47,13 @@ export class FileSource implements CertificateSource {
     serve: (certificates: Certificates) => void,
   ): Promise<"trusted" | "untrusted" | "again"> {
     const current = this.#current ?? (await this.open());
-    // When another registers the webhooks, only they can tell by what name we are called.
+    // If something else registers the webhooks, only the stored configurations show which host names we must cover.
     this.#expectCovered(current.leaf, bundles.hosts);
     const written = current.bundle ? await bundles.write((stored) => joined(stored, current.bundle)) : [];
     if (written.length > 0) return "again";
     const isTrusted = ({ leaf }: Certificates): boolean => bundles.all.every((bundle) => trusts(bundle, leaf.cert));
     if (!isTrusted(current)) return "untrusted";
-    // An old leaf that is no longer trusted is not worth keeping for another moment.
+    // The wait helps only while the old leaf is still trusted. Otherwise calls are failing, so we switch at once.
     const old = this.#served;
     if (old && old.leaf.cert !== current.leaf.cert && isTrusted(old)) await pause(spreadMs);
     serve((this.#served = current));
@@ -84,7 +84,7 @@ export class FileSource implements CertificateSource {
     this.#expectServable(leaf);
     if (!publish) return { leaf, bundle: "" };
     const ca = this.#options.ca ?? ["ca.crt", "ca.pem"].find((name) => existsSync(resolve(dir, name)));
-    // With no CA to be had, the API server can trust the last link of the chain itself.
+    // With no CA file, we publish the last certificate of the chain, which the API server can trust directly.
     const bundle = ca ? await readPem(dir, ca, "--tls-ca") : String(certificatesIn(leaf.cert).at(-1));
     if (!trusts(bundle, leaf.cert)) throw new Error(`${cert} in ${dir} is not signed by ${ca}: check --tls-ca`);
     return { leaf, bundle: certificatesIn(bundle).map(String).join("") };
@@ -97,7 +97,8 @@ export class FileSource implements CertificateSource {
     if (uncovered) throw new Error(`${cert} in ${dir} does not cover ${uncovered}: reissue it with that name`);
   }
 
-  // Serving such a certificate would fail every call, while the replica looked healthy.
+  // A certificate that is malformed, expired or for another host would fail every call while the replica looked
+  // healthy.
   #expectServable(leaf: KeyPair): void {
     const { dir, cert, key, hosts } = this.#options;
     const certificate = certificateOf(leaf);
@@ -124,7 +125,7 @@ function readPem(dir: string, name: string, flag: string): Promise<string> {
   });
 }
 
-// Replicas get new files at different times, so a CA that is there stays until it expires.
+// Replicas get new files at different times, so a CA in the stored bundle is kept until it expires.
 function joined(stored: string, ours: string): string {
   const wanted = certificatesIn(ours).map(String);
   const kept = certificatesIn(stored).filter((ca) => lifeLeft(ca, Date.now()) > 0 || wanted.includes(String(ca)));

@@ -13,7 +13,7 @@ const backdateMs = 3_600_000;
 const maxAttempts = 5;
 
 export function issueCa(operator: string, now: number): Promise<KeyPair> {
-  // A name of its own keeps two CAs in one bundle apart.
+  // During a rotation a bundle holds two CAs. Clients find an issuer by name, so each CA gets a random suffix.
   return issue(`${operator.slice(0, 40)}-ca-${randomBytes(4).toString("hex")}`, now, caDays, {
     extensions: [
       { name: "basicConstraints", cA: true, critical: true },
@@ -38,9 +38,9 @@ export function issueLeaf(ca: KeyPair, hosts: readonly string[], now: number): P
 }
 
 async function issue(commonName: string, now: number, days: number, options: Options): Promise<KeyPair> {
-  // Loaded on demand: it is large, and most starts issue nothing.
+  // The library is large and most starts issue nothing, so it is loaded on demand.
   const { default: selfsigned } = await import("selfsigned");
-  // A random serial number is now and then one that TLS libraries refuse.
+  // The library picks a random serial number, which TLS libraries occasionally refuse, so we may need another attempt.
   for (let attempt = 1; attempt <= maxAttempts; attempt++) {
     const { cert, private: key } = await selfsigned.generate([{ name: "commonName", value: commonName }], {
       ...options,

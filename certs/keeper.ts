@@ -20,12 +20,14 @@ export interface KeeperParts {
 
 const maxRounds = 20;
 const retryMs = 2000;
-/** Keeps a tug of war with another writer of the bundles from running as fast as the API server allows. */
+/** The pause after a write. If another controller keeps overwriting the bundles, this limits how fast we write back. */
 const restMs = 250;
 
 /** Keeps the served certificate current, and trusted by every bundle. */
 export class CertificateKeeper {
-  /** Turns true when our CA has first been read back from every bundle, and stays so: a wiped bundle is repaired. */
+  /**
+   * True once our CA has been read back from every bundle. It stays true, since we repair a bundle that is wiped later.
+   */
   trusted = false;
   current: Certificates;
   readonly #parts: KeeperParts;
@@ -46,7 +48,7 @@ export class CertificateKeeper {
     return [...source.watch(wake, signal), ...onTargets];
   }
 
-  /** Works until there is nothing left to write. Resolves to whether there was anything. */
+  /** Brings the certificates and the bundles up to date. Resolves to whether anything had to be written. */
   async sync(): Promise<boolean> {
     const { client, source, targets, log } = this.#parts;
     for (let round = 0; round < maxRounds; round++) {

@@ -5,8 +5,9 @@ export interface TrustState {
   /** Signs the leaf. */
   ca: KeyPair;
   leaf: KeyPair;
-  /** During a rotation: first the CA that is being introduced, then the one that is being retired. */
+  /** In the first half of a rotation: the new CA, which is trusted but signs nothing yet. */
   nextCa?: KeyPair | undefined;
+  /** In the second half of a rotation: the old CA's certificate, which is still trusted. */
   previousCa?: string | undefined;
 }
 
@@ -15,7 +16,7 @@ export type Step = "create" | "renew-leaf" | "add-ca" | "switch-leaf" | "drop-ca
 export interface Situation {
   now: number;
   hosts: readonly string[];
-  /** What the Secret's annotation asks for. */
+  /** The value of the Secret's rotate annotation, if it has one. */
   requested: string | undefined;
   /** Whether this state has been in every bundle for long enough to have reached every API server and replica. */
   settled: boolean;
@@ -23,7 +24,10 @@ export interface Situation {
 
 const renewBelow = 1 / 3;
 
-/** The next change to store, if any. Trust comes first: a CA is in every bundle before it signs, and after. */
+/**
+ * The next change to store, if any. A new CA is in every bundle before it signs the leaf, and an old CA stays there
+ * until no replica serves its leaf, so that no call fails during a rotation.
+ */
 export function nextStep(
   state: TrustState | undefined,
   { now, hosts, requested, settled }: Situation,

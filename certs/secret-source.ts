@@ -26,7 +26,7 @@ export interface SecretSourceOptions {
   namespace: string;
   name: string;
   hosts: readonly string[];
-  /** How long each step of a CA rotation is left to spread. */
+  /** How long to wait after each step of a CA rotation, so that every API server and replica sees it. */
   rotationPauseMs: number;
   log: Logger;
 }
@@ -34,7 +34,10 @@ export interface SecretSourceOptions {
 const rotateAnnotation = "kube-gatehouse/rotate";
 const maxSteps = 10;
 
-/** A CA and leaf kept in one Secret, which is the truth for all replicas. Any replica may take the next step. */
+/**
+ * A CA and leaf kept in one Secret that all replicas share. Any replica may take the next step of a renewal or
+ * rotation.
+ */
 export class SecretSource implements CertificateSource {
   readonly pollMs: number;
   readonly #client: Client;
@@ -46,7 +49,7 @@ export class SecretSource implements CertificateSource {
   constructor(client: Client, options: SecretSourceOptions) {
     this.#client = client;
     this.#options = options;
-    // A replica whose watch has stalled still sees each step of a rotation before the next is taken.
+    // Polling several times a pause lets a replica whose watch has stalled see each step of a rotation before the next.
     this.pollMs = Math.max(100, Math.min(30_000, options.rotationPauseMs / 4));
   }
 
@@ -79,7 +82,7 @@ export class SecretSource implements CertificateSource {
     return [defineWatcher(kinds.Secret, { name, namespace, parse: () => {}, onChange: changed, onAbsent: changed })];
   }
 
-  /** Stores the next step, or returns the state when there is none to take. */
+  /** Stores the next step and returns nothing, or returns the stored state if it needs no change. */
   async #advance(bundles: readonly string[]): Promise<TrustState | undefined> {
     const { namespace, name, hosts, log } = this.#options;
     const secret = await this.#client.get(kinds.Secret, { namespace, name });
@@ -89,7 +92,8 @@ export class SecretSource implements CertificateSource {
     this.#noteRequest(requested);
     const step = nextStep(state, { now, hosts, requested, settled: this.#hasSettled(state, bundles) });
     if (!step) return (this.#lastGood = state);
-    // Starting afresh would fail calls until every replica had caught up. A rotation ends in the same place without that.
+    // If the Secret is lost, a new CA would fail calls until every replica had caught up. So we store the certificates
+    // that we last read and ask for a rotation, which also ends with new keys but fails no call.
     const restored =
       step === "create" && this.#lastGood && isUsableCa(this.#lastGood.ca, now) ? this.#lastGood : undefined;
     const isAnswered = (requested === "leaf" && step === "renew-leaf") || step === "add-ca" || step === "create";
@@ -115,7 +119,8 @@ export class SecretSource implements CertificateSource {
 
   async #take(step: Step, state: TrustState, now: number): Promise<TrustState> {
     const { operator } = this.#options;
-    // Keeping the names that are there stops two replicas with different addresses from undoing each other.
+    // A new leaf keeps the old leaf's host names. Otherwise two replicas with different addresses would each keep
+    // reissuing it.
     const oldLeaf = certificateOf(state.leaf);
     const hosts = [...new Set([...this.#options.hosts, ...(oldLeaf ? hostsOf(oldLeaf) : [])])];
     if (step === "renew-leaf") return { ...state, leaf: await issueLeaf(state.ca, hosts, now) };
@@ -126,7 +131,7 @@ export class SecretSource implements CertificateSource {
     return { ca, leaf: await issueLeaf(ca, hosts, now), previousCa: isSwitch ? state.ca.cert : undefined };
   }
 
-  /** False when another replica got there first. */
+  /** Writes the Secret. Resolves to false if another replica has written it since we read it. */
   async #store(secret: Secret | undefined, state: TrustState, request: string | undefined): Promise<boolean> {
     const { operator, namespace, name } = this.#options;
     const base = secret ?? {

@@ -10,13 +10,14 @@ export interface Certificates {
 
 /** Where the serving certificate comes from: a Secret that we manage, or the user's files. */
 export interface CertificateSource {
-  /** How often to look when nothing has signalled a change. */
+  /** How often `sync` is called when no watch has reported a change. */
   readonly pollMs: number;
-  /** Gets something to serve, creating it if need be. */
+  /** Gets the first certificate to serve, and creates one if need be. */
   open(): Promise<Certificates>;
   /**
-   * Does the next piece of work, reading its own state only after `bundles` was read. It calls `serve` once a leaf is
-   * safe to serve. `again` means that it wrote something, which must be read back.
+   * Takes one step towards a current certificate that every bundle trusts, and calls `serve` once a leaf is safe to
+   * serve. The source must read its own state after `bundles` was read, so that it never writes older CAs over newer
+   * ones. `again` means that it wrote something, so the caller must read the bundles and call it again.
    */
   sync(bundles: Bundles, serve: (certificates: Certificates) => void): Promise<"trusted" | "untrusted" | "again">;
   /** Arranges for `changed` to be called when the source changes. */

@@ -18,7 +18,7 @@ export function certificatesIn(pem: string): X509Certificate[] {
   });
 }
 
-/** The pair's certificate, if it parses and the key is its own. */
+/** The pair's certificate, if it parses and matches the private key. */
 export function certificateOf({ cert, key }: KeyPair): X509Certificate | undefined {
   try {
     const certificate = new X509Certificate(cert);
@@ -45,7 +45,7 @@ export function isSignedBy(certificate: X509Certificate, ca: X509Certificate): b
   return certificate.checkIssued(ca) && certificate.verify(ca.publicKey);
 }
 
-/** Whether a client that trusts `bundle` would accept some link of `chain`. */
+/** Whether a client that trusts `bundle` would accept some certificate in `chain`. */
 export function trusts(bundle: string, chain: string): boolean {
   const links = certificatesIn(chain);
   return certificatesIn(bundle).some((ca) => links.some((link) => link.raw.equals(ca.raw) || isSignedBy(link, ca)));

@@ -13,7 +13,10 @@ const sweepEveryMs = 30_000;
 /** How long running passes get to finish when the process stops, and then to notice that they were cancelled. */
 const graceMs = { finish: 5000, cancel: 2000 };
 
-/** Runs what only one replica may do, whenever this one leads. Resolves after `stop`, once the Lease is released. */
+/**
+ * Runs the controllers and the sweep of claims while this replica leads. Resolves after `stop`, once the Lease is
+ * released.
+ */
 export async function runLeaderWork(parts: ProcessParts, claims: Claims | undefined, stop: AbortSignal): Promise<void> {
   const { assembly, options, clients, caches, events, log, metrics } = parts;
   const runnerParts = {
@@ -55,7 +58,7 @@ export async function runLeaderWork(parts: ProcessParts, claims: Claims | undefi
     lost.addEventListener("abort", () => cancel.abort(), { signal: done.signal });
     if (!lost.aborted) await Promise.race([idle, pause(graceMs.finish, done.signal)]);
     cancel.abort();
-    // A pass that ignores its signal can no longer reach the cluster, so it need not hold up a stop.
+    // A cancelled pass can no longer call the cluster, so we need not wait for one that ignores its signal.
     await Promise.race([idle, pause(graceMs.cancel, done.signal)]);
     done.abort();
   }

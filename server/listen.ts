@@ -5,13 +5,13 @@ import { messageOf } from "../runtime/base/text.ts";
 // Node's closeAllConnections misses a socket that has not finished its TLS handshake, which holds up a stop for 2 min.
 const openSockets = new WeakMap<Server, Set<Socket>>();
 
-/** Resolves to the port. `flag` is what the user would change if it cannot be had. */
+/** Listens, and resolves to the port. If the port cannot be opened, the error tells the user to change `flag`. */
 export function listen(server: Server, host: string | undefined, port: number, flag: string): Promise<number> {
   const sockets = new Set<Socket>();
   openSockets.set(server, sockets);
   server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
   return new Promise((resolve, reject) => {
-    // It stays, so that a failed accept later on costs one connection and not the process.
+    // This listener is never removed. Without one, a later failure to accept a connection would crash the process.
     server.on("error", (cause: NodeJS.ErrnoException) => {
       const message =
         cause.code === "EADDRINUSE"

@@ -11,7 +11,9 @@ import type { Logger } from "../runtime/telemetry/logger.ts";
 const establishMs = 30_000;
 const lookAgain = { baseMs: 20, maxMs: 250 };
 
-/** Resolves once the CRD is established. With `register`, creates it, or updates it if it is ours and loses no field. */
+/**
+ * Resolves once the CRD is established. With `register`, creates it, or updates it if we made it and no field is lost.
+ */
 export async function ensureCrd(client: Client, declared: Crd, register: boolean, log: Logger): Promise<void> {
   const { name, labels } = declared.metadata;
   const operator = labels?.[operatorLabel];
@@ -35,7 +37,7 @@ export async function ensureCrd(client: Client, declared: Crd, register: boolean
   throw new Error(`CRD ${name} was not established in ${establishMs / 1000} s: see kubectl describe crd ${name}`);
 }
 
-// Otherwise the operator would be ready, and see nothing.
+// If the CRD did not serve our version, the operator would become ready and yet never see an object.
 function expectServed({ metadata, spec }: Crd, declared: Crd): void {
   const version = declared.spec.versions.find(({ storage }) => storage)?.name;
   if (spec.versions.some(({ name, served }) => name === version && served)) return;
@@ -50,7 +52,7 @@ async function updateIfOurs(client: Client, stored: Crd, declared: Crd, log: Log
     log.info({ crd: stored.metadata.name }, "using a CRD that something else installed, as it is");
     return stored;
   }
-  // The certificate keeper decides when a bundle that is there may change.
+  // An existing caBundle is kept, since only the certificate keeper knows when it is safe to change.
   const [old, next] = [stored, declared].map(({ spec }) => spec.conversion?.webhook?.clientConfig);
   if (old?.caBundle && next) next.caBundle = old.caBundle;
   if (sameJson(stored.spec, declared.spec)) return stored;

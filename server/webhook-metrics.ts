@@ -1,6 +1,6 @@
 import type { MetricsRegistry } from "../runtime/telemetry/metrics.ts";
 
-/** One route's figures, under controller-runtime's names. */
+/** The request metrics of one webhook route, named as controller-runtime names them. */
 export class RouteMetrics {
   inFlight = 0;
   readonly #answered = new Map([200, 500].map((code) => [code, 0]));
@@ -18,7 +18,8 @@ export class RouteMetrics {
     const inFlight = metrics.gauge(spec("requests_in_flight", "Reviews being read or answered."));
     const latency = metrics.histogram(spec("latency_seconds", "How long a review takes.")).labels({ webhook });
     this.#observe = (seconds) => latency.observe(seconds);
-    // Plain numbers between scrapes keep label hashing off the path of every review.
+    // Reviews count in plain numbers, which are copied here at each scrape. Updating a metric would hash its labels
+    // every time.
     metrics.onScrape(() => {
       inFlight.set({ webhook }, this.inFlight);
       for (const [code, count] of this.#answered) {
