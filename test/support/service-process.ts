@@ -8,6 +8,8 @@ export interface ServiceOptions {
   kubeconfig: string;
   /** Later flags win, so these can replace the ports and the URL. */
   args?: string[];
+  /** The built command of another operator, to serve instead of gatehouse. */
+  main?: string;
   bindAddress?: string;
   webhooksPort?: number;
   /** Where the API server should call. By default, this process. */
@@ -27,7 +29,7 @@ export async function startService({ kubeconfig, args = [], bindAddress = "127.0
     ...Object.entries(ports).map(([name, port]) => `--${name}-port=${port}`),
     "--shutdown-delay=0",
   ];
-  const service = spawnService(["serve", ...flags, ...args], { KUBECONFIG: kubeconfig });
+  const service = spawnService(["serve", ...flags, ...args], { KUBECONFIG: kubeconfig }, given.main);
   await service.untilReady(`http://${bindAddress}:${ports.health}/readyz`);
   const metrics = async () => (await fetch(`http://${bindAddress}:${ports.metrics}/metrics`)).text();
   return { ...service, ports, metrics };
@@ -36,9 +38,9 @@ export async function startService({ kubeconfig, args = [], bindAddress = "127.0
 export type Service = Awaited<ReturnType<typeof startService>>;
 
 /** Runs the built command with exactly these arguments. */
-export function spawnService(args: string[], env: Record<string, string> = {}) {
+export function spawnService(args: string[], env: Record<string, string> = {}, main = "dist/main.js") {
   const { KUBECONFIG: _kubeconfig, KUBE_NAMESPACE: _namespace, ...inherited } = process.env;
-  const child = spawn(process.execPath, ["dist/main.js", ...args], { env: { ...inherited, ...env } });
+  const child = spawn(process.execPath, [main, ...args], { env: { ...inherited, ...env } });
   const exited = once(child, "close").then(([code]) => code as number | null);
   const logs: Record<string, any>[] = [];
   const stderr: string[] = [];

@@ -1,0 +1,44 @@
+import { once } from "node:events";
+import type { IncomingMessage } from "node:http";
+import https from "node:https";
+import { text } from "node:stream/consumers";
+import type { TLSSocket } from "node:tls";
+import { asDefault, home, provider, reviewOf } from "../support/objects.ts";
+import type { Service } from "../support/service-process.ts";
+
+export const providersRoute = "/validate/terraform.appvia.io/providers";
+
+export const defaultProvider = (name: string) =>
+  provider(
+    name,
+    { source: "injected", serviceAccount: "gatehouse", secretRef: undefined },
+    { ...asDefault, uid: `uid-of-${name}` },
+  );
+
+export const certificateSecret = {
+  apiVersion: "v1",
+  kind: "Secret",
+  metadata: { namespace: home, name: "gatehouse-certificates" },
+};
+
+/**
+ * Sends a review straight to a replica, so that the write is admitted and never stored. The certificate is returned
+ * rather than verified, since a recorded one has expired by the real clock.
+ */
+export async function review({ ports }: Service, path: string, object: object) {
+  const headers = { "content-type": "application/json" };
+  const options = {
+    host: "127.0.0.1",
+    port: ports.webhooks,
+    path,
+    method: "POST",
+    headers,
+    rejectUnauthorized: false,
+    agent: false,
+  };
+  const [response] = (await once(https.request(options).end(JSON.stringify(reviewOf(object))), "response")) as [
+    IncomingMessage,
+  ];
+  const certificate = (response.socket as TLSSocket).getPeerX509Certificate()!;
+  return { status: response.statusCode, certificate, verdict: JSON.parse(await text(response)).response };
+}
