@@ -1,6 +1,6 @@
 import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
 import { configurationSpec } from "./configuration.ts";
-import { api } from "./keys.ts";
+import { api, labels } from "./keys.ts";
 import type { PlanRef } from "./references.ts";
 import { readyColumns, statusFields } from "./status.ts";
 import { compareVersions } from "./version.ts";
@@ -96,6 +96,14 @@ export function planVersionKey({ name, revision }: PlanRef): string {
   return `version ${revision} of plan ${name}`;
 }
 
-export const revisionsOfPlan = defineIndex(Revision, ({ spec }) => [spec?.plan.name]);
+/** The label that admission gives every Revision of a plan. */
+export function labelsOfPlan(name: string): Record<string, string> {
+  return { [labels.plan]: name };
+}
+
+export const revisionsOfPlan = defineIndex(Revision, ({ spec }) => [spec?.plan.name], { labels: labelsOfPlan });
 export const revisionsOfProvider = defineIndex(Revision, ({ spec }) => [spec?.configuration.providerRef?.name]);
-export const revisionsWithKey = defineIndex(Revision, ({ spec }) => [spec && planVersionKey(spec.plan)]);
+export const revisionsWithKey = defineIndex(Revision, ({ spec }) => [spec && planVersionKey(spec.plan)], {
+  // The key's last word is the plan's name, since admission refuses a name with a space.
+  labels: (key) => labelsOfPlan(key.slice(key.lastIndexOf(" ") + 1)),
+});

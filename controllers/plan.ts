@@ -1,12 +1,20 @@
 import { CloudResource, cloudResourcesOfVersion, orderedVersions } from "../apis/cloud-resource.ts";
 import { finalizers } from "../apis/keys.ts";
 import { Plan } from "../apis/plan.ts";
-import { isOffered, offeredInOrder, Revision, revisionsOfPlan, type OfferedRevision } from "../apis/revision.ts";
+import {
+  isOffered,
+  labelsOfPlan,
+  offeredInOrder,
+  Revision,
+  revisionsOfPlan,
+  type OfferedRevision,
+} from "../apis/revision.ts";
 import { isVersion } from "../apis/version.ts";
 import {
   ApiError,
   defineController,
   defineTrigger,
+  isLabelValue,
   isObjectName,
   nameList,
   sameJson,
@@ -78,8 +86,9 @@ async function writePlan(
 
 async function deletePlan(plan: Plan, context: PassContext): Promise<void> {
   const { name, uid } = plan.metadata;
-  // The cache of Revisions may be behind that of Plans. If so, its next event brings us back.
-  if ((await context.cluster.live.list(Revision, { where: revisionsOfPlan(name) })).some(isOffered)) return;
+  // The cache of Revisions may be behind that of Plans. A Revision too new for it has the label that admission sets.
+  const labels = isLabelValue(name) ? { matchLabels: labelsOfPlan(name) } : undefined;
+  if ((await context.cluster.live.list(Revision, { where: revisionsOfPlan(name), labels })).some(isOffered)) return;
   if (!(await context.cluster.delete(Plan, { name, uid }))) return;
   announceRemovals(plan, new Set(), context);
   context.recordEvent(plan, { type: "Normal", reason: "DeletedPlan", message: "The plan has no Revisions left" });

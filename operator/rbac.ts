@@ -24,8 +24,7 @@ export function permissionsOf(assembly: Assembly, options: Options): Permission[
 
   for (const { plan } of handlers) {
     needed.push(...plan.reads.map((source) => on(source, read)));
-    if (plan.unique.length > 0)
-      needed.push({ kind: Lease, namespace, verbs: ["get", "list", "create", "update", "delete"] });
+    if (plan.unique.length > 0) needed.push({ kind: Lease, namespace, verbs: [...read, "create", "update", "delete"] });
   }
   for (const { kind, spec } of watchers)
     needed.push(on({ kind, name: spec.name, namespace: spec.namespace ?? namespace }, read));

@@ -4,7 +4,8 @@ import { ApiError, hasReason, tolerate } from "../runtime/client/api-error.ts";
 import type { Client } from "../runtime/client/client.ts";
 import { missingPermissions } from "../runtime/client/missing-permissions.ts";
 import { kinds } from "../runtime/kube/builtin-kinds.ts";
-import { Event } from "../runtime/kube/system-kinds.ts";
+import { resourceName } from "../runtime/kube/kind.ts";
+import { Event, Lease } from "../runtime/kube/system-kinds.ts";
 import type { ProcessParts } from "./process-parts.ts";
 
 /** Turns what would be a stream of later failures into one error that says what to do. */
@@ -16,10 +17,13 @@ export async function preflight({ assembly, options, clients, log }: ProcessPart
     throw new Error(`${diagnosis(cause)}: ${cause.message}; check --kubeconfig or KUBECONFIG`, { cause });
   });
   const advice = `grant them with the output of "${name} manifests rbac", given the same flags`;
-  // Going without events is no reason to leave a fail-closed webhook down.
-  const fatal = missing.filter((permission) => permission.split(" ")[1] !== Event.plural);
+  // Going without events, or without the watch that spares claims a list, is no reason to leave a webhook down.
+  const events = missing.filter((permission) => permission.split(" ")[1] === Event.plural);
+  const claims = missing.filter((permission) => permission === `watch ${resourceName(Lease)} in ${namespace}`);
+  const fatal = missing.filter((permission) => !events.includes(permission) && !claims.includes(permission));
   if (fatal.length > 0) throw new Error(`missing RBAC permissions (${nameList(fatal, 8)}): ${advice}`);
-  if (missing.length > 0) log.warn({ missing }, `events cannot be recorded: ${advice}`);
+  if (events.length > 0) log.warn({ missing: events }, `events cannot be recorded: ${advice}`);
+  if (claims.length > 0) log.warn({ missing: claims }, `each new unique key will cost a list of its kind: ${advice}`);
 
   if (needed.some((permission) => permission.namespace === namespace && permission.verbs.includes("create")))
     await ensureNamespace(clients.upkeep, namespace);

@@ -10,8 +10,8 @@ import { EventRecorder } from "../runtime/reconcile/events.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import type { MetricsRegistry } from "../runtime/telemetry/metrics.ts";
 
-// Separate pools, so that a busy controller cannot delay a lookup or a Lease renewal.
-const poolSizes = { admission: 10, controllers: 32, upkeep: 8, watches: Infinity };
+// Separate pools, so that neither a busy controller nor a slow list can delay a single read, a claim or a Lease renewal.
+const poolSizes = { admission: 10, lists: 10, controllers: 32, upkeep: 8, watches: Infinity };
 
 /** What the webhooks and the controllers of one running operator share. */
 export class ProcessParts {
@@ -35,7 +35,13 @@ export class ProcessParts {
       return new Client(transport, this.assembly.name, this.#closing.signal);
     };
     const [admission, controllers] = [client("admission"), client("controllers")];
-    this.clients = { admission, controllers, upkeep: client("upkeep"), watches: client("watches") };
+    this.clients = {
+      admission,
+      lists: client("lists"),
+      controllers,
+      upkeep: client("upkeep"),
+      watches: client("watches"),
+    };
     this.caches = new Caches(this.clients.watches, this.log, this.metrics);
     this.events = new EventRecorder(controllers, this.log, this.metrics);
   }

@@ -14,15 +14,16 @@ import {
 } from "../operator/webhook-configurations.ts";
 import { Claims } from "../runtime/admission/claims.ts";
 import { answerConversion } from "../runtime/admission/conversion.ts";
+import { KeyMoves } from "../runtime/admission/key-moves.ts";
 import { Lookups } from "../runtime/admission/lookups.ts";
+import { RecentClaims } from "../runtime/admission/recent-claims.ts";
 import { Reviewer } from "../runtime/admission/reviewer.ts";
 import { sameJson } from "../runtime/base/json.ts";
 import { defineWatcher } from "../runtime/cache/object-watcher.ts";
-import { liveReader } from "../runtime/client/live-reader.ts";
 import { needsConversion } from "../runtime/kube/crd.ts";
 import { resourceName } from "../runtime/kube/kind.ts";
 import { operatorLabel } from "../runtime/kube/object.ts";
-import { Crd, type WebhookConfiguration } from "../runtime/kube/system-kinds.ts";
+import { Crd, Lease, type WebhookConfiguration } from "../runtime/kube/system-kinds.ts";
 import type { ProcessParts } from "./process-parts.ts";
 import { looksDeclared, registerWebhooks } from "./register-webhooks.ts";
 import { LiveSettings } from "./settings.ts";
@@ -35,6 +36,7 @@ export class Webhooks {
   readonly claims: Claims;
   readonly #parts: ProcessParts;
   readonly #lookups: Lookups;
+  readonly #recentClaims = new RecentClaims();
 
   /** Gets the certificate and the settings, without which no verdict may be given. */
   static async prepare(parts: ProcessParts): Promise<Webhooks> {
@@ -54,9 +56,10 @@ export class Webhooks {
   private constructor(parts: ProcessParts, source: CertificateSource, first: Certificates, { modeOf }: LiveSettings) {
     const { assembly, options, clients, caches, log, metrics } = parts;
     this.#parts = parts;
-    this.#lookups = new Lookups(liveReader(clients.admission), caches, metrics);
+    this.#lookups = new Lookups(clients, caches, metrics);
     this.claims = new Claims(clients.admission, { operator: assembly.name, namespace: assembly.namespace, log });
-    const reviewer = new Reviewer({ lookups: this.#lookups, claims: this.claims, modeOf, log, metrics });
+    const keys = new KeyMoves(this.claims, this.#recentClaims, log);
+    const reviewer = new Reviewer({ lookups: this.#lookups, keys, modeOf, log, metrics });
     this.server = new WebhookServer(first.leaf, routesOf(parts, reviewer), {
       maxInFlight: options.maxInFlight,
       log,
@@ -88,9 +91,18 @@ export class Webhooks {
     );
     await this.keeper.sync();
     // The API server learns of a bundle from a watch of its own, so ours are opened before we say that it trusts us.
-    await this.#parts.watch([...restorers, ...this.keeper.watchers(closing)]);
+    await Promise.all([this.#parts.watch([...restorers, ...this.keeper.watchers(closing)]), this.#watchClaims()]);
     void this.keeper.run(closing);
     this.#openCaches();
+  }
+
+  // This comes before the other caches, so that their first lists hold the write of every claim that it never saw.
+  async #watchClaims(): Promise<void> {
+    const { assembly, options, caches } = this.#parts;
+    if (options.lookups !== "cached" || assembly.handlers.every(({ plan }) => plan.unique.length === 0)) return;
+    const cache = caches.open({ kind: Lease, ...this.claims.scope });
+    this.#recentClaims.follow(cache);
+    await cache.settled;
   }
 
   #openCaches(): void {

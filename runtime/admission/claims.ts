@@ -3,14 +3,14 @@ import { messageOf } from "../base/text.ts";
 import type { Change } from "../cache/cache.ts";
 import { tolerate } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
-import { liveReader } from "../client/live-reader.ts";
 import type { Kind } from "../kube/kind.ts";
 import { isNewer, keyOf, microTime, operatorLabel, refOf, type KubeObject } from "../kube/object.ts";
+import type { Scope } from "../kube/scope.ts";
 import { Lease } from "../kube/system-kinds.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import { writeLifetimeMs } from "./pending-writes.ts";
 import type { AdmissionRequest, Fault, UniqueKey } from "./rule.ts";
-import { clash } from "./unique-key.ts";
+import { clash, keysOf } from "./unique-key.ts";
 
 const claimLabel = "kube-gatehouse/claim";
 const uidsAnnotation = "kube-gatehouse/claim-uids";
@@ -32,6 +32,8 @@ export interface Claim {
  * named after the key lets only one of them through at a time. The stored objects stay the truth.
  */
 export class Claims {
+  /** Selects this operator's claims among Leases. */
+  readonly scope: Scope;
   readonly #client: Client;
   readonly #operator: string;
   readonly #namespace: string;
@@ -39,41 +41,50 @@ export class Claims {
   readonly #held = new Set<Claim>();
 
   constructor(client: Client, { operator, namespace, log }: { operator: string; namespace: string; log: Logger }) {
+    this.scope = { namespace, labels: { matchLabels: { [operatorLabel]: operator, [claimLabel]: "true" } } };
     this.#client = client;
     this.#operator = operator;
     this.#namespace = namespace;
     this.#log = log;
   }
 
-  /** Reserves `key` for the request's object, or returns why it cannot have it. A dry run only reads. */
+  /**
+   * Reserves `key` for the request's object, or returns why it cannot have it. A dry run only reads, and gets no claim.
+   * The caller must still look for a stored holder, since one may have landed just before the claim was taken.
+   */
   async take(kind: Kind, unique: UniqueKey, key: string, request: AdmissionRequest): Promise<Claim | Fault[]> {
     const { object, dryRun } = request;
+    const { field } = unique;
     const wanted = this.#leaseFor(unique, key, request);
     for (let attempt = 1; attempt <= maxAttempts; attempt++) {
       const created = dryRun ? undefined : await this.#client.create(Lease, wanted).catch(tolerate("AlreadyExists"));
-      if (created) return this.#verify({ kind, lease: created, isShared: false }, unique, key, object);
+      if (created) return this.#hold({ kind, lease: created, isShared: false });
       const existing = await this.#client.get(Lease, wanted.metadata);
-      const isInFlight = existing !== undefined && (await this.#isInFlight(kind, existing));
-      if (isInFlight && holderOf(existing) !== keyOf(object.metadata)) {
-        const message = `${holderOf(existing)} is being written as ${key} right now`;
-        return [{ field: unique.field, message, fix: "If that write fails, this one can be retried within a minute." }];
-      }
-      if (dryRun) return clash(unique, object, key, await this.#holders(kind, unique, key));
+      if (!existing && dryRun) return [];
       if (!existing) continue;
+      const isRival = holderOf(existing) !== keyOf(object.metadata);
+      const stored = isExpired(existing) ? undefined : await this.#client.get(kind, refOf(holderOf(existing)));
+      const isInFlight = !isExpired(existing) && !hasLanded(existing, stored);
+      if (isRival && isInFlight) {
+        const message = `${holderOf(existing)} is being written as ${key} right now`;
+        return [{ field, message, fix: "If that write fails, this one can be retried within a minute." }];
+      }
+      if (isRival && stored && keysOf(unique, stored).has(key)) return clash(object, { key, field }, [stored]);
+      if (dryRun) return [];
       const annotations = isInFlight ? joined(existing, wanted) : wanted.metadata.annotations;
       const swap = {
         ...wanted,
         metadata: { ...wanted.metadata, annotations, resourceVersion: existing.metadata.resourceVersion },
       };
       const lease = await this.#client.update(Lease, swap).catch(tolerate("Conflict", "NotFound"));
-      if (lease) return this.#verify({ kind, lease, isShared: isInFlight }, unique, key, object);
+      if (lease) return this.#hold({ kind, lease, isShared: isInFlight });
     }
-    return [{ field: unique.field, message: `several other writes are competing to be ${key} right now` }];
+    return [{ field, message: `several other writes are competing to be ${key} right now` }];
   }
 
   /** Frees a key that its holder is giving up, without waiting for a watch to show it. */
   async giveUp(unique: UniqueKey, key: string, holder: KubeObject): Promise<void> {
-    const lease = await this.#client.get(Lease, { namespace: this.#namespace, name: this.#nameOf(unique, key) });
+    const lease = await this.#client.get(Lease, { namespace: this.#namespace, name: this.nameOf(unique, key) });
     if (lease && isShownBy(lease, holder)) await this.#delete(lease);
   }
 
@@ -81,17 +92,17 @@ export class Claims {
   observe(kind: Kind, { object }: Change<KubeObject>): void {
     for (const claim of this.#held) {
       if ((claim.kind === kind && object && isShownBy(claim.lease, object)) || isExpired(claim.lease))
-        void this.#release(claim);
+        void this.release(claim);
     }
   }
 
   /** Gives back the claim of a write that is being refused after all. */
   async withdraw(claim: Claim): Promise<void> {
-    if (!claim.isShared) await this.#release(claim);
+    if (!claim.isShared) await this.release(claim);
   }
 
-  // A failure is only logged: the claim then expires, or is taken over once its write is seen to have landed.
-  async #release(claim: Claim): Promise<void> {
+  /** Deletes a claim. A failure is only logged: the claim then expires, or is taken over once its write has landed. */
+  async release(claim: Claim): Promise<void> {
     this.#held.delete(claim);
     await this.#delete(claim.lease).catch((error: unknown) => {
       this.#log.warn({ error: messageOf(error) }, "could not release a uniqueness claim; it will expire");
@@ -100,37 +111,22 @@ export class Claims {
 
   /** Deletes the claims of writes that never landed. */
   async sweep(): Promise<void> {
-    const labels = { matchLabels: { [operatorLabel]: this.#operator, [claimLabel]: "true" } };
-    const leases = await this.#client.list(Lease, { namespace: this.#namespace, labels });
+    const leases = await this.#client.list(Lease, this.scope);
     for (const lease of leases) if (isExpired(lease)) await this.#delete(lease);
   }
 
-  // Only a read that begins after the claim is held can rule out a write that landed just before.
-  async #verify(claim: Claim, unique: UniqueKey, key: string, object: KubeObject): Promise<Claim | Fault[]> {
+  #hold(claim: Claim): Claim {
     this.#held.add(claim);
-    const holders = await this.#holders(claim.kind, unique, key).catch((error: unknown) => {
-      void this.withdraw(claim);
-      throw error;
-    });
-    if (holders.length === 0) return claim;
-    await this.#release(claim);
-    return clash(unique, object, key, holders);
+    return claim;
   }
 
-  #holders(kind: Kind, unique: UniqueKey, key: string): Promise<readonly KubeObject[]> {
-    return liveReader(this.#client).list(kind, { where: { values: (object) => [unique.key(object)], value: key } });
-  }
-
-  async #isInFlight(kind: Kind, lease: Lease): Promise<boolean> {
-    return !isExpired(lease) && !hasLanded(lease, await this.#client.get(kind, refOf(holderOf(lease))));
-  }
-
-  // The resourceVersion makes this delete that very claim, and not a later one under the same name.
+  // The resourceVersion is a precondition, so a later claim under the same name is left alone.
   async #delete({ metadata: { namespace, name, resourceVersion } }: Lease): Promise<void> {
     await this.#client.delete(Lease, { namespace, name, resourceVersion }).catch(tolerate("Conflict"));
   }
 
-  #nameOf(unique: UniqueKey, key: string): string {
+  /** The name of a key's Lease. Replicas of every release must agree on it. */
+  nameOf(unique: UniqueKey, key: string): string {
     return `${this.#operator}-claim-${createHash("sha256").update(`${unique.id}\n${key}`).digest("hex").slice(0, 32)}`;
   }
 
@@ -140,7 +136,7 @@ export class Claims {
       kind: Lease.kind,
       metadata: {
         namespace: this.#namespace,
-        name: this.#nameOf(unique, key),
+        name: this.nameOf(unique, key),
         labels: { [operatorLabel]: this.#operator, [claimLabel]: "true" },
         annotations: {
           [keyAnnotation]: `${unique.id}: ${key}`.slice(0, 1000),
@@ -157,7 +153,8 @@ export class Claims {
   }
 }
 
-function holderOf(lease: Lease): string {
+/** The key of the object that a claim is for. */
+export function holderOf(lease: Lease): string {
   return lease.spec?.holderIdentity ?? "";
 }
 
@@ -181,7 +178,7 @@ function isShownBy(lease: Lease, { metadata: { uid = "", resourceVersion } }: Ku
   return uidsOf(lease).includes(uid) && (!after || isNewer(resourceVersion, after));
 }
 
-/** Given a live read: whether the claimed write has been stored, or can no longer be without passing admission again. */
+/** Whether a live read shows that the claimed write was stored, or would have to pass admission again to be stored. */
 function hasLanded(lease: Lease, stored: KubeObject | undefined): boolean {
   const after = lease.metadata.annotations?.[versionAnnotation];
   return after ? stored?.metadata.resourceVersion !== after : stored !== undefined;

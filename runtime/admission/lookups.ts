@@ -3,12 +3,16 @@ import { messageOf } from "../base/text.ts";
 import { within } from "../base/timing.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
+import type { Store } from "../cache/store.ts";
+import type { Client } from "../client/client.ts";
+import { liveReader, liveVersions, type Versions } from "../client/live-reader.ts";
 import { resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
-import { matchesQuery, type Query, type Reader } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
 import { selectorQuery } from "../kube/selector.ts";
+import { slim } from "../kube/slim.ts";
 import type { MetricsRegistry } from "../telemetry/metrics.ts";
+import { LookupReader } from "./lookup-reader.ts";
 import { PendingWrites } from "./pending-writes.ts";
 import type { AdmissionRequest } from "./rule.ts";
 import { SharedReads } from "./shared-reads.ts";
@@ -19,24 +23,37 @@ export class LookupError extends Error {
   override readonly name = "LookupError";
 }
 
-type Outcome = "cached" | "live" | "failed";
+/** The `source` label of `gatehouse_lookups_total`. */
+type LookupSource = "cached" | "live" | "failed";
+
+/** Lists have connections of their own, so that slow ones never hold up single reads and claims. */
+export interface LookupClients {
+  admission: Client;
+  lists: Client;
+}
+
+/** A cache that is up to date, but for the writes that this replica has admitted since. */
+export interface CachedKind<T extends KubeObject> {
+  store: Store<T>;
+  pending: PendingWrites;
+  /** The store has every write made before this time, on the `performance.now()` clock. */
+  completeAsOf: number;
+}
 
 const warningBudgetMs = 2000;
-/** As many as a message names. */
-const confirmedByName = 5;
 
-/** Answers rules from the caches, except where a cache may be behind. */
+/** What the lookups of all reviews share: the caches, the pending writes and the reads in flight. */
 export class Lookups {
-  readonly live: Reader;
+  readonly clients: LookupClients;
   readonly shared = new SharedReads();
   readonly #caches: Caches;
   readonly #pending = new Map<Cache, PendingWrites>();
-  readonly #counts = new Map<Kind, Record<Outcome, number>>();
+  readonly #counts = new Map<Kind, Record<LookupSource, number>>();
   readonly #numbers = new WeakMap<Kind, number>();
   #lastNumber = 0;
 
-  constructor(live: Reader, caches: Caches, metrics: MetricsRegistry) {
-    this.live = live;
+  constructor(clients: LookupClients, caches: Caches, metrics: MetricsRegistry) {
+    this.clients = clients;
     this.#caches = caches;
     const total = metrics.counter({
       name: "gatehouse_lookups_total",
@@ -55,7 +72,11 @@ export class Lookups {
   /** Lets rules be answered from this cache. */
   use(cache: Cache): void {
     if (this.#pending.has(cache)) return;
-    const pending = new PendingWrites();
+    const { kind } = cache;
+    // A write in another version of the kind is converted before the cache sees it.
+    const pending = new PendingWrites((object) =>
+      object.apiVersion === kind.apiVersion && object.kind === kind.kind ? slim(kind, object) : undefined,
+    );
     this.#pending.set(cache, pending);
     cache.subscribe((change) => pending.observe(change));
   }
@@ -67,11 +88,11 @@ export class Lookups {
     }
   }
 
-  /** A cache that can answer for `wanted` and has shown every write admitted here. */
-  trustedCache<T extends KubeObject>(kind: Kind<T>, wanted: Scope): Cache<T> | undefined {
+  /** The cache that can answer for `wanted`, if there is one. */
+  cached<T extends KubeObject>(kind: Kind<T>, wanted: Scope): CachedKind<T> | undefined {
     const cache = this.#caches.covering(kind, wanted);
     const pending = cache && this.#pending.get(cache as unknown as Cache);
-    return pending && !pending.has(wanted.name === undefined ? undefined : (wanted as ObjectRef)) ? cache : undefined;
+    return pending && { store: cache.store, pending, completeAsOf: cache.completeAsOf };
   }
 
   /** Tells apart declarations of one kind, which may trim its objects differently. */
@@ -80,11 +101,18 @@ export class Lookups {
     return this.#numbers.get(kind) as number;
   }
 
-  count(kind: Kind, outcome: Outcome): void {
+  count(kind: Kind, source: LookupSource): void {
     let counts = this.#counts.get(kind);
     if (!counts) this.#counts.set(kind, (counts = { cached: 0, live: 0, failed: 0 }));
-    counts[outcome]++;
+    counts[source]++;
   }
+}
+
+/** The live reads of one kind that one rule can make. Each begins after the review arrived. */
+export interface LiveKind<T> {
+  get(ref: ObjectRef): Promise<T | undefined>;
+  list(scope: Scope): Promise<readonly T[]>;
+  versions(scope: Scope): Promise<Versions>;
 }
 
 /** The lookups of one review. Its rules share live reads, and one deadline. */
@@ -93,7 +121,8 @@ export class ReviewLookups {
   readonly #arrived: number;
   readonly #began: number;
   readonly #budgetMs: number;
-  #reads: Map<string, Promise<unknown>> | undefined;
+  /** The reads made so far. A read has its answer here once it has succeeded. */
+  #reads: Map<string, Promise<unknown> | undefined> | undefined;
 
   constructor(lookups: Lookups, began: number, budgetMs: number) {
     this.lookups = lookups;
@@ -106,83 +135,70 @@ export class ReviewLookups {
     return new LookupReader(this, purpose);
   }
 
-  /** `what` names the read in errors, and decides who may share it. */
-  readLive<T>(kind: Kind, what: string, purpose: Purpose, fetch: (live: Reader) => Promise<T>): Promise<T> {
-    const key = `${this.lookups.numberOf(kind)} ${what}`;
-    let read = (this.#reads ??= new Map()).get(key) as Promise<T> | undefined;
-    if (!read) {
-      read = this.lookups.shared.read(key, this.#arrived, async () => deepFreeze(await fetch(this.lookups.live)));
-      this.#reads.set(key, read);
-      this.lookups.count(kind, "live");
-    }
-    return this.inTime(kind, what, purpose, read);
+  /** Lookups under the same deadline, whose live reads all begin after this call. */
+  fromNow(): ReviewLookups {
+    return new ReviewLookups(this.lookups, this.#began, this.#budgetMs);
   }
 
+  live<T extends KubeObject>(kind: Kind<T>, purpose: Purpose): LiveKind<T> {
+    const { admission, lists } = this.lookups.clients;
+    return {
+      get: (ref) =>
+        this.#read(kind, purpose, "object", `get ${kind.kind} ${keyOf(ref)}`, (signal) =>
+          liveReader(admission.until(signal)).get(kind, ref),
+        ),
+      list: ({ namespace, labels }) =>
+        this.#read(kind, purpose, "list", listAction(kind, { namespace, labels }), (signal) =>
+          liveReader(lists.until(signal)).list(kind, { namespace, labels }),
+        ),
+      versions: (scope) =>
+        this.#read(kind, purpose, "versions", listAction(kind, scope), (signal) =>
+          liveVersions(lists.until(signal), kind, scope),
+        ),
+    };
+  }
+
+  /** Waits for `work` until the review's deadline. `what` names it in the error. */
   async inTime<T>(kind: Kind, what: string, purpose: Purpose, work: Promise<T>): Promise<T> {
     const budgetMs = purpose === "warning" ? Math.min(warningBudgetMs, this.#budgetMs / 2) : this.#budgetMs;
     const late = (): Error => new Error(`${what}: the API server did not answer within ${Math.round(budgetMs)} ms`);
     try {
       return await within(Math.max(0, this.#began + budgetMs - performance.now()), work, late);
     } catch (cause) {
+      if (cause instanceof LookupError) throw cause;
       this.lookups.count(kind, "failed");
       throw new LookupError(`lookup failed: ${messageOf(cause)}`, { cause });
     }
   }
+
+  async #read<T>(
+    kind: Kind,
+    purpose: Purpose,
+    form: "object" | "list" | "versions",
+    what: string,
+    fetch: (signal: AbortSignal) => Promise<T>,
+  ): Promise<T> {
+    const key = `${this.lookups.numberOf(kind)} ${form} ${what}`;
+    const reads = (this.#reads ??= new Map());
+    const known = reads.get(key) as Promise<T> | undefined;
+    if (known) return known;
+    if (!reads.has(key)) this.lookups.count(kind, "live");
+    reads.set(key, undefined);
+    const waiting = new AbortController();
+    const options = { signal: waiting.signal, isList: form !== "object" };
+    const read = this.lookups.shared.read(key, this.#arrived, (signal) => fetch(signal).then(deepFreeze), options);
+    try {
+      const answer = await this.inTime(kind, what, purpose, read);
+      reads.set(key, read);
+      return answer;
+    } catch (error) {
+      waiting.abort();
+      throw error;
+    }
+  }
 }
 
-class LookupReader implements RuleReader {
-  usedCache = false;
-  readonly #review: ReviewLookups;
-  readonly #purpose: Purpose;
-
-  constructor(review: ReviewLookups, purpose: Purpose) {
-    this.#review = review;
-    this.#purpose = purpose;
-  }
-
-  get<T extends KubeObject>(kind: Kind<T>, { name, namespace }: ObjectRef): Promise<T | undefined> {
-    const ref = { name, namespace: kind.scope === "Namespaced" ? namespace : undefined };
-    const cache = this.#purpose === "confirmation" ? undefined : this.#review.lookups.trustedCache(kind, ref);
-    const found = cache?.store.get(ref);
-    if (found) return this.#cached(kind, found);
-    return this.#review.readLive(kind, `get ${kind.kind} ${keyOf(ref)}`, this.#purpose, (live) => live.get(kind, ref));
-  }
-
-  list<T extends KubeObject>(kind: Kind<T>, query?: Query<T>): Promise<readonly T[]> {
-    const found = this.#review.lookups.trustedCache(kind, query ?? {})?.store.list(query);
-    if (!found || (query?.expect === "some" && found.length === 0)) return this.#listLive(kind, query);
-    if (this.#purpose !== "confirmation") return this.#cached(kind, found);
-    return query?.expect === "none" ? this.#confirmFound(kind, query, found) : this.#listLive(kind, query);
-  }
-
-  #cached<T>(kind: Kind, answer: T): Promise<T> {
-    this.usedCache = true;
-    this.#review.lookups.count(kind, "cached");
-    return Promise.resolve(answer);
-  }
-
-  async #listLive<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<readonly T[]> {
-    const { namespace, labels } = query;
-    const what = [
-      "list",
-      resourceName(kind),
-      namespace && `in ${namespace}`,
-      labels && `with ${selectorQuery(labels)}`,
-    ];
-    const fetch = (live: Reader): Promise<readonly T[]> => live.list(kind, { namespace, labels });
-    const all = await this.#review.readLive(kind, what.filter(Boolean).join(" "), this.#purpose, fetch);
-    return query.where ? all.filter((object) => matchesQuery(object, query)) : all;
-  }
-
-  // Such a denial rests on the objects it names. If they are still as cached, the rest of the kind cannot change it.
-  async #confirmFound<T extends KubeObject>(
-    kind: Kind<T>,
-    query: Query<T>,
-    found: readonly T[],
-  ): Promise<readonly T[]> {
-    const named = found.slice(0, confirmedByName);
-    const stored = await Promise.all(named.map(({ metadata }) => this.get(kind, metadata)));
-    if (!stored.every((object) => object && matchesQuery(object, query))) return this.#listLive(kind, query);
-    return [...(stored as T[]), ...found.slice(confirmedByName)];
-  }
+function listAction(kind: Kind, { namespace, labels }: Scope): string {
+  const parts = ["list", resourceName(kind), namespace && `in ${namespace}`, labels && `with ${selectorQuery(labels)}`];
+  return parts.filter(Boolean).join(" ");
 }

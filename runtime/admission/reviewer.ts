@@ -1,24 +1,22 @@
 import { jsonPatch } from "../base/json-patch.ts";
-import { messageOf } from "../base/text.ts";
 import { keyOf } from "../kube/object.ts";
-import { Lease } from "../kube/system-kinds.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
-import type { Claim, Claims } from "./claims.ts";
-import { modeOf, type Mode, type ReviewContext } from "./context.ts";
+import type { Mode, ReviewContext } from "./context.ts";
 import type { Deadline } from "./deadline.ts";
-import { findingsOf, isDenial, type Finding } from "./finding.ts";
+import { isDenial, type Finding } from "./finding.ts";
 import type { Handler } from "./handler.ts";
+import type { KeyMoves } from "./key-moves.ts";
 import { LookupError, ReviewLookups, type Lookups } from "./lookups.ts";
 import { runPipeline } from "./pipeline.ts";
 import { replyTo } from "./reply.ts";
 import { isWellTyped, requestFor } from "./request.ts";
 import { expectShape, parseReview, type Review } from "./review.ts";
-import type { AdmissionRequest, RuleInfo } from "./rule.ts";
+import type { RuleInfo } from "./rule.ts";
 
 export interface ReviewerParts {
   lookups: Lookups;
-  claims: Claims;
+  keys: KeyMoves;
   modeOf: (rule: RuleInfo) => Mode;
   log: Logger;
   metrics: Metrics;
@@ -58,8 +56,9 @@ export class Reviewer {
     const lookups = this.#lookups(deadline);
     const context = this.#context(review, lookups, deadline);
     const { findings } = await runPipeline([handler], request, context, { only: "validate" });
-    if (holdsUniqueKey(handler, request) && !findings.some(isDenial)) {
-      findings.push(...(await this.#moveKeys(handler, request, context, lookups)));
+    if (!findings.some(isDenial)) {
+      const moving = this.#parts.keys.move(handler, request, context, lookups);
+      if (moving) findings.push(...(await moving));
     }
     if (!request.dryRun && !findings.some(isDenial)) this.#parts.lookups.noteAdmitted(handler.kind, request);
     this.#record(review, findings);
@@ -84,42 +83,6 @@ export class Reviewer {
     };
   }
 
-  /** Claims the keys that the write newly takes, and frees those that it gives up. */
-  async #moveKeys(
-    { kind, plan }: Handler,
-    request: AdmissionRequest,
-    context: ReviewContext,
-    lookups: ReviewLookups,
-  ): Promise<Finding[]> {
-    const { claims, log } = this.#parts;
-    const stored = request.operation === "delete" ? request.object : request.oldObject;
-    const taken: Claim[] = [];
-    for (const unique of plan.unique) {
-      const oldKey = stored && unique.key(stored);
-      const newKey = request.operation === "delete" ? undefined : unique.key(request.object);
-      if (oldKey === newKey) continue;
-      if (newKey !== undefined && modeOf(unique, context) === "deny") {
-        const claim = await lookups.inTime(
-          Lease,
-          `claim ${newKey}`,
-          "verdict",
-          claims.take(kind, unique, newKey, request),
-        );
-        if (!Array.isArray(claim)) taken.push(claim);
-        else if (claim.length > 0) {
-          await Promise.all(taken.map((earlier) => claims.withdraw(earlier)));
-          return findingsOf(unique, "deny", claim);
-        }
-      }
-      if (stored && oldKey !== undefined && !request.dryRun) {
-        await lookups
-          .inTime(Lease, `release ${oldKey}`, "warning", claims.giveUp(unique, oldKey, stored))
-          .catch((error: unknown) => log.warn({ error: messageOf(error) }, "a uniqueness claim is left to expire"));
-      }
-    }
-    return [];
-  }
-
   #record({ uid, request }: Review, findings: Finding[]): void {
     if (findings.length === 0) return;
     findings.forEach(this.#countFinding);
@@ -137,8 +100,4 @@ export class Reviewer {
     };
     this.#parts.log.info(entry, denials.length > 0 ? "denied" : "admitted with warnings");
   }
-}
-
-function holdsUniqueKey({ plan }: Handler, { object, oldObject }: AdmissionRequest): boolean {
-  return plan.unique.some((unique) => (unique.key(object) ?? (oldObject && unique.key(oldObject))) !== undefined);
 }

@@ -78,7 +78,12 @@ export interface Mutation<T = KubeObject> extends RuleInfo {
 
 /** A key that at most one object of the kind may hold, even under concurrent writes to several replicas. */
 export interface UniqueKey<T = KubeObject> extends Omit<RuleInfo, "severity"> {
+  /** The field that a fault points at, unless the key names its own. */
   field: string;
-  /** The key that the object holds, if any, worded to follow "is already": `the default Provider`. */
-  key(object: T): string | undefined;
+  /**
+   * The key that the object holds, if any, worded to follow "is already": `the default Provider`. It may also be a list
+   * of up to 100 keys, in which an entry can name its own field.
+   * @example key: ({ spec }) => spec.hosts.map((host, index) => ({ key: `serving ${host}`, field: `spec.hosts[${index}]` }))
+   */
+  key(object: T): string | undefined | readonly (string | { key: string; field: string } | undefined)[];
 }

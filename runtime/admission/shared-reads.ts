@@ -1,17 +1,27 @@
 import { pause } from "../base/timing.ts";
 
 interface Read {
-  /** Absent while the read waits its turn. */
-  began?: number;
+  /** The moment at which it was sent. It is infinite while the read waits its turn. */
+  began: number;
+  waiters: number;
+  cancel: AbortController;
   result: Promise<unknown>;
 }
 
-// Long enough to gather a burst behind a quick read, and short enough that a slow one holds nobody up.
+export interface ReadOptions {
+  /** Aborts when this caller stops waiting. A read is cancelled once all its callers have. */
+  signal?: AbortSignal;
+  /** Makes the read wait for the one before it however long that takes, so that two lists of one key never overlap. */
+  isList?: boolean;
+}
+
+// Long enough to gather a burst behind a quick read, and short enough that a hung one holds nobody up.
 const gatherMs = 100;
 
 /** Lets concurrent requests share a live read, but only one that began after they arrived. */
 export class SharedReads {
-  readonly #latest = new Map<string, Read>();
+  readonly #running = new Map<string, Read>();
+  readonly #waiting = new Map<string, Read>();
   #clock = 0;
 
   /** Marks a request's arrival. */
@@ -19,20 +29,41 @@ export class SharedReads {
     return ++this.#clock;
   }
 
-  read<T>(key: string, arrived: number, fetch: () => Promise<T>): Promise<T> {
-    const previous = this.#latest.get(key);
-    if (previous && (previous.began ?? Infinity) > arrived) return previous.result as Promise<T>;
-    const turn = previous ? Promise.race([previous.result.catch(() => {}), pause(gatherMs)]) : Promise.resolve();
+  read<T>(
+    key: string,
+    arrived: number,
+    fetch: (signal: AbortSignal) => Promise<T>,
+    { signal, isList = false }: ReadOptions = {},
+  ): Promise<T> {
+    const running = this.#running.get(key);
+    const isFresh = running && running.began > arrived && !running.cancel.signal.aborted;
+    const read = isFresh ? running : (this.#waiting.get(key) ?? this.#queue(key, fetch, isList));
+    read.waiters++;
+    signal?.addEventListener("abort", () => {
+      if (--read.waiters > 0) return;
+      if (this.#waiting.get(key) === read) this.#waiting.delete(key);
+      read.cancel.abort();
+    });
+    return read.result as Promise<T>;
+  }
+
+  #queue(key: string, fetch: (signal: AbortSignal) => Promise<unknown>, isList: boolean): Read {
+    const previous = this.#running.get(key)?.result.catch(() => {});
+    const turn = previous && !isList ? Promise.race([previous, pause(gatherMs)]) : (previous ?? Promise.resolve());
+    const cancel = new AbortController();
     const result = turn
       .then(() => {
+        cancel.signal.throwIfAborted();
+        this.#waiting.delete(key);
+        this.#running.set(key, read);
         read.began = this.now();
-        return fetch();
+        return fetch(cancel.signal);
       })
       .finally(() => {
-        if (this.#latest.get(key) === read) this.#latest.delete(key);
+        if (this.#running.get(key) === read) this.#running.delete(key);
       });
-    const read: Read = { result };
-    this.#latest.set(key, read);
-    return result;
+    const read: Read = { began: Infinity, waiters: 0, cancel, result };
+    this.#waiting.set(key, read);
+    return read;
   }
 }

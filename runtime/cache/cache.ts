@@ -31,6 +31,8 @@ export class Cache<T extends KubeObject = KubeObject> {
   /** Whether it is listed and its watch is open. Otherwise readers must go to the API server. */
   current = false;
   lastContact = performance.now();
+  /** The store has every write made before this time, on the `performance.now()` clock. */
+  completeAsOf = -Infinity;
 
   readonly #listeners = new Set<(change: Change<T>) => void>();
   readonly #syncListeners = new Set<() => void>();
@@ -67,9 +69,11 @@ export class Cache<T extends KubeObject = KubeObject> {
         const resourceVersion = this.#resourceVersion ?? (await this.#list(client));
         began = performance.now();
         await this.#watch(client, resourceVersion, seconds);
+        // A server that ends the watch on time has sent at least everything that it had when the watch began.
+        if (performance.now() - began > (seconds - 1) * 1000) this.completeAsOf = began;
       } catch (error) {
         failure = error;
-        // Through a stall, readers took old data for current. A new list tells them to look at everything again.
+        // During a stall, readers took old data for current. A new list makes controllers look at everything again.
         if (performance.now() - began > seconds * 1000) this.#resourceVersion = undefined;
       }
       if (signal.aborted) break;
@@ -99,16 +103,21 @@ export class Cache<T extends KubeObject = KubeObject> {
 
   async #list(client: Client): Promise<string> {
     const listed = new Map<string, T>();
+    const began = performance.now();
     let resourceVersion = "";
     for await (const page of client.pages(this.kind, this.scope)) {
       resourceVersion = page.metadata.resourceVersion;
-      for (const item of page.items) listed.set(keyOf(item.metadata), this.#slim(item));
+      for (const item of page.items) {
+        // Keeping the cached copy of an unchanged object means that a second list does not double the memory.
+        const cached = this.store.get(item.metadata);
+        const isUnchanged = cached && cached.metadata.resourceVersion === item.metadata.resourceVersion;
+        listed.set(keyOf(item.metadata), isUnchanged ? cached : this.#slim(item));
+      }
     }
     for (const { metadata } of this.store.list()) if (!listed.has(keyOf(metadata))) this.#put(metadata, undefined);
-    for (const object of listed.values()) {
-      const { metadata } = object;
-      if (this.store.get(metadata)?.metadata.resourceVersion !== metadata.resourceVersion) this.#put(metadata, object);
-    }
+    for (const object of listed.values())
+      if (this.store.get(object.metadata) !== object) this.#put(object.metadata, object);
+    this.completeAsOf = began;
     this.synced = true;
     for (const listener of this.#syncListeners) listener();
     return (this.#resourceVersion = resourceVersion);

@@ -50,8 +50,8 @@ export class Store<T extends KubeObject> {
     const old = this.#all.get(key);
     this.#all.put(key, deepFreeze(object));
     for (const [values, buckets] of this.#indexes) {
-      if (old) file(buckets, valuesOf(values, old), key, undefined);
-      if (object) file(buckets, valuesOf(values, object), key, object);
+      if (old) file(buckets, indexValues(values, old), key, undefined);
+      if (object) file(buckets, indexValues(values, object), key, object);
     }
     return old;
   }
@@ -60,15 +60,15 @@ export class Store<T extends KubeObject> {
     let buckets = this.#indexes.get(values);
     if (!buckets) {
       buckets = new Map();
-      for (const [key, object] of this.#all) file(buckets, valuesOf(values, object), key, object);
+      for (const [key, object] of this.#all) file(buckets, indexValues(values, object), key, object);
       this.#indexes.set(values, buckets);
     }
     return buckets.get(value)?.sorted ?? nothing;
   }
 }
 
-// One odd object that trips an index function must not stop the watch for all the others.
-function valuesOf<T>(values: IndexFunction<T>, object: T): readonly (string | undefined)[] {
+/** An object that makes the index function throw is filed nowhere, so that it cannot break lookups of the others. */
+export function indexValues<T>(values: IndexFunction<T>, object: T): readonly (string | undefined)[] {
   try {
     return values(object);
   } catch {

@@ -5,6 +5,7 @@ import { addressOf } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
 import { selectorQuery } from "../kube/selector.ts";
 import { ApiError, tolerate } from "./api-error.ts";
+import { PageSize } from "./page-size.ts";
 import type { Call, Transport } from "./transport.ts";
 
 /** An object to write. Its `apiVersion` and `kind` are filled in. */
@@ -33,8 +34,8 @@ const patchTypes = {
   json: "application/json-patch+json",
 };
 const metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-// A page is held in memory several times over, and Secrets and ConfigMaps often hold whole files.
-const pageSizes = { usual: "500", bulky: "20" };
+// Secrets and ConfigMaps often hold whole files, so their lists begin with a small page.
+const bulkyFirstPage = 20;
 const watchGraceMs = 5000;
 
 /** Typed, uncached calls to the API server. */
@@ -63,22 +64,36 @@ export class Client {
     return this.call<T>(about("get", kind, ref)).catch(tolerate("NotFound"));
   }
 
+  /** The pages of a list, each bounded in objects and in bytes. */
   async *pages<T extends KubeObject>(kind: Kind<T>, scope: Scope = {}, form?: "metadata"): AsyncGenerator<Page<T>> {
     const isBulky = !form && !kind.group && ["Secret", "ConfigMap"].includes(kind.kind);
-    const limit = isBulky ? pageSizes.bulky : pageSizes.usual;
+    const size = new PageSize(isBulky ? bulkyFirstPage : undefined);
     let token: string | undefined;
     do {
-      const page: Page<T> = await this.call({
+      const page: Page<T> = await this.#page(size, {
         action: `list ${resourceName(kind)}`,
         path: collectionPath(kind, scope.namespace),
-        query: { ...scopeQuery(scope), limit, continue: token },
+        query: { ...scopeQuery(scope), continue: token },
         accept: form && metadataOnly,
+        signal: this.#signal,
       });
       // Items of built-in lists come without these two fields, and an empty metadata list has null for its items.
       page.items = (page.items ?? []).map((item) => Object.assign(item, typeOf(kind)));
       token = page.metadata.continue;
       yield page;
     } while (token);
+  }
+
+  async #page<T>(size: PageSize, call: Call): Promise<Page<T>> {
+    for (;;) {
+      const response = await this.#transport.open({ ...call, query: { ...call.query, limit: String(size.limit) } });
+      try {
+        const text = await size.read(response);
+        if (text !== undefined) return parseJson(text) as Page<T>;
+      } catch (cause) {
+        throw this.#transport.unreachable(call, cause);
+      }
+    }
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, scope?: Scope, form?: "metadata"): Promise<T[]> {

@@ -1,6 +1,7 @@
 import type { Kind } from "../kube/kind.ts";
-import { byName, type KubeObject } from "../kube/object.ts";
+import { byName, keyOf, type KubeObject } from "../kube/object.ts";
 import { matchesQuery, slim, type Query, type Reader } from "../kube/reader.ts";
+import type { Scope } from "../kube/scope.ts";
 import type { Client } from "./client.ts";
 
 /** Asks the API server every time. */
@@ -18,4 +19,16 @@ export function liveReader(client: Client): Reader {
       return found.sort(byName);
     },
   };
+}
+
+/** The resourceVersion of each object, by key. */
+export type Versions = ReadonlyMap<string, string>;
+
+/** Lists only metadata, which is enough to tell what a cache has missed. */
+export async function liveVersions(client: Client, kind: Kind, scope: Scope): Promise<Versions> {
+  const versions = new Map<string, string>();
+  for await (const { items } of client.pages(kind, scope, "metadata")) {
+    for (const { metadata } of items) versions.set(keyOf(metadata), metadata.resourceVersion ?? "");
+  }
+  return versions;
 }

@@ -11,11 +11,16 @@ export type IndexFunction<T> = (object: T) => readonly (string | undefined)[];
 export interface IndexMatch<T> {
   values(object: T): readonly (string | undefined)[];
   value: string;
+  /** The labels that admission gives every object filed under this value. */
+  labels?: Record<string, string>;
 }
 
 /**
  * Declares an index. A cache builds it on first use and keeps it current, so a query costs as much as its answer.
  * Declare it once, outside the code that queries.
+ *
+ * If a mutation labels every object that is filed under a value, say how in `labels`. A miss or a denial is then
+ * confirmed by listing only the objects with those labels. Older objects that lack them are still found in the cache.
  * @example
  * const usingClaim = defineIndex(Backup, ({ spec }) => [spec.claim]);
  * await cluster.list(Backup, { where: usingClaim("data") });
@@ -23,8 +28,9 @@ export interface IndexMatch<T> {
 export function defineIndex<T extends KubeObject>(
   _kind: Kind<T>,
   values: IndexFunction<NoInfer<T>>,
+  { labels }: { labels?: (value: string) => Record<string, string> } = {},
 ): (value: string) => IndexMatch<T> {
-  return (value) => ({ values, value });
+  return (value) => (labels ? { values, value, labels: labels(value) } : { values, value });
 }
 
 /** Narrows a list. Every part that is given must match. */
@@ -34,7 +40,7 @@ export interface Query<T> {
   where?: IndexMatch<T>;
   /**
    * What a rule hopes to find. With `some`, an empty answer from a cache is confirmed live, as a missing object is.
-   * With `none`, a denial is confirmed by reading what was found, which spares a list of the whole kind.
+   * With `none`, a denial is confirmed by reading the first five objects found, with no list.
    */
   expect?: "some" | "none";
 }

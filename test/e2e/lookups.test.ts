@@ -156,6 +156,59 @@ test("a refused delete is confirmed by reading its users, with no list of their 
   });
 });
 
+describe("with 40 Revisions stored", () => {
+  const prefix = "/apis/terraform.appvia.io/v1alpha1/";
+  /** The reads of one resource that `work` causes, and the bytes that they return. */
+  async function readsDuring(resource: string, work: () => Promise<unknown>) {
+    const reads: { url: string; bytes: number }[] = [];
+    proxy.intercept = ({ method, url, isWatch }, response) => {
+      if (method !== "GET" || isWatch || !url.includes(`/${resource}`)) return;
+      const read = { url: decodeURIComponent(url.replace(prefix, "")), bytes: 0 };
+      const write = response.write.bind(response);
+      response.write = (chunk: any) => ((read.bytes += chunk.length), write(chunk));
+      reads.push(read);
+    };
+    await work();
+    proxy.intercept = undefined;
+    return { urls: reads.map(({ url }) => url), bytes: reads.reduce((sum, { bytes }) => sum + bytes, 0) };
+  }
+  const ofPlan = (name: string) => `revisions?labelSelector=terraform.appvia.io/plan=${name}&limit=500`;
+  const order = (name: string, version?: string) => cloudResource("order", { plan: { name, revision: version } });
+
+  test("no create, mistyped plan or repeated create reads the whole kind", async () => {
+    await api.given(provider("aws"));
+    const creates = await readsDuring("revisions", async () => {
+      for (let first = 0; first < 40; first += 20) {
+        const batch = Array.from({ length: 20 }, (_, n) => revision(`r-${first + n}`, `p-${n}`, `1.0.${first}`));
+        await Promise.all(batch.map((object) => api.given(object)));
+      }
+    });
+    expect(creates.urls.filter((url) => url.startsWith("revisions?") && !url.includes("labelSelector"))).toEqual([]);
+    await untilCached(
+      cloudResource("order", { plan: { name: "p-19", revision: "1.0.20" }, providerRef: { name: "aws" } }),
+    );
+
+    for (const mistyped of [order("typo"), order("typo", "1.0.0")]) {
+      const { urls, bytes } = await readsDuring("revisions", async () =>
+        expect((await api.dryRun(mistyped)).message).toContain("no Revision offers a plan named typo"),
+      );
+      expect([...new Set(urls)]).toEqual([ofPlan("typo")]);
+      expect(bytes).toBeLessThan(1000);
+    }
+    const impossible = await readsDuring("revisions", async () =>
+      expect((await api.dryRun(order("no such plan!"))).status).toBe(422),
+    );
+    expect(impossible.urls).toEqual([]);
+
+    for (const _attempt of [1, 2]) expect((await api.create(revision("r-0", "p-0", "1.0.0"))).status).toBe(409);
+    const valid = (name: string) =>
+      readsDuring("revisions", async () => expect((await api.dryRun(order(name, "1.0.0"))).ok).toBe(true));
+    expect([...new Set((await valid("p-0")).urls)]).toEqual(["revisions/r-0"]);
+    expect((await valid("p-1")).urls).toEqual([]);
+    expect((await api.call("DELETE", `${prefix}revisions`)).ok).toBe(true);
+  });
+});
+
 describe("with the watches 2 s late", () => {
   beforeAll(() => void (proxy.watchDelayMs = 2000));
 
@@ -203,7 +256,7 @@ describe("with the watches 2 s late", () => {
   test("a user written just before guards a delete, and one just deleted does not", async () => {
     const reader = configuration("reader", { valueFrom: [{ context: "estate", key: "zone" }] });
     await api.given(context("estate"), reader);
-    expect((await api.delete(context("estate"))).status).toBe(422);
+    expect((await api.delete(context("estate"))).status).toBe(403);
     await new Promise((resolve) => setTimeout(resolve, 2500));
     await api.delete(reader);
     expect((await api.delete(context("estate"))).ok).toBe(true);

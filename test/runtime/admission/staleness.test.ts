@@ -77,3 +77,71 @@ test("a hung read does not hold up the next", async () => {
   await vi.advanceTimersByTimeAsync(100);
   expect(await next).toBe("answered");
 });
+
+test("one list of a key runs at a time, with one behind it, until nobody waits for it", async () => {
+  const shared = new SharedReads();
+  const sent: AbortSignal[] = [];
+  const hang = (signal: AbortSignal) =>
+    new Promise((_resolve, reject) => (sent.push(signal), signal.addEventListener("abort", reject)));
+  async function ask(arrived = shared.now()) {
+    const caller = new AbortController();
+    shared.read("key", arrived, hang, { signal: caller.signal, isList: true }).catch(() => {});
+    await vi.advanceTimersByTimeAsync(500);
+    return () => (caller.abort(), vi.advanceTimersByTimeAsync(1));
+  }
+  const cancelled = () => sent.map(({ aborted }) => aborted);
+  const early = shared.now();
+  const [first, second, third, alsoFirst] = [await ask(), await ask(), await ask(), await ask(early)];
+  await first();
+  expect(cancelled()).toEqual([false]);
+  await alsoFirst();
+  expect(cancelled()).toEqual([true, false]);
+
+  const neverSent = await ask();
+  await neverSent();
+  await second();
+  await third();
+  expect(cancelled()).toEqual([true, true]);
+});
+
+describe("a pending write casts doubt only on the lists that it can change", () => {
+  const values = ({ spec }: any) => [spec.uses];
+  const object = (name: string, uses: string, namespace = "a", more = {}): any => ({
+    metadata: { name, namespace, uid: String(Math.random()) },
+    spec: { uses, ...more },
+  });
+  const doubts = (objects: any[], query = {}, cached: string[] = []) => {
+    const writes = new PendingWrites((admitted) => admitted);
+    for (const admitted of objects) writes.admit(requestFor(admitted));
+    const found = writes.doubtsAbout({ where: { values, value: "x" }, ...query }, ({ name }) => cached.includes(name));
+    return {
+      writes,
+      brief: found && [...found.names.map(({ name }) => name), ...found.namespaces.map((n) => `${n}/*`)],
+    };
+  };
+
+  test.each([
+    ["one that matches", [object("m", "x"), object("n", "y")], {}, [], ["m"]],
+    ["one that does not", [object("n", "y")], {}, [], undefined],
+    ["one that takes an object out of the answer", [object("n", "y")], {}, ["n"], ["n"]],
+    ["one in another namespace", [object("m", "x")], { namespace: "b" }, [], undefined],
+    ["a repeated one", [object("n", "y"), object("n", "y")], {}, [], undefined],
+    ["two different ones under one name", [object("n", "x"), object("n", "y"), object("n", "y")], {}, [], ["n"]],
+    ["one too large to keep", [object("n", "y", "a", { text: "-".repeat(20_000) })], {}, [], ["n"]],
+  ])("%s", (_name, objects, query, cached, expected) => {
+    expect(doubts(objects, query, cached).brief).toEqual(expected);
+  });
+
+  test("a namespace that overflows the table casts none on the others", () => {
+    const flood = [object("m", "x", "b"), ...Array.from({ length: 3000 }, (_, n) => object(`n${n}`, "y"))];
+    const { writes, brief } = doubts(flood);
+    expect(brief).toEqual(["m", "a/*"]);
+    expect(doubts(flood, { namespace: "c" }).brief).toBeUndefined();
+    expect(["a", "b"].map((namespace) => writes.has({ namespace, name: "other" }))).toEqual([true, false]);
+  });
+
+  test("an overflow spread over many namespaces casts it on all", () => {
+    const spread = Array.from({ length: 1001 }, (_, n) => object("n", "y", `team-${n}`));
+    expect(doubts(spread, { namespace: "c" }).brief).toEqual(["/*"]);
+  });
+});

@@ -1,0 +1,52 @@
+import type { Kind } from "../kube/kind.ts";
+import type { KubeObject, ObjectRef } from "../kube/object.ts";
+import { addressOf, matchesQuery, type Query } from "../kube/reader.ts";
+import { CachedList } from "./cached-list.ts";
+import type { ReviewLookups } from "./lookups.ts";
+import type { Purpose, RuleReader } from "./validate.ts";
+
+/** Answers one run of one rule from the caches, and decides when a cache's answer has to be checked live. */
+export class LookupReader implements RuleReader {
+  usedCache = false;
+  readonly #review: ReviewLookups;
+  readonly #purpose: Purpose;
+
+  constructor(review: ReviewLookups, purpose: Purpose) {
+    this.#review = review;
+    this.#purpose = purpose;
+  }
+
+  async get<T extends KubeObject>(kind: Kind<T>, given: ObjectRef): Promise<T | undefined> {
+    const ref = addressOf(kind, given);
+    const cached = this.#purpose === "confirmation" ? undefined : this.#review.lookups.cached(kind, ref);
+    const found = cached && !cached.pending.has(ref) ? cached.store.get(ref) : undefined;
+    return found ? this.#fromCache(kind, found) : this.#review.live(kind, this.#purpose).get(ref);
+  }
+
+  async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<readonly T[]> {
+    const cached = this.#review.lookups.cached(kind, query);
+    if (!cached) {
+      const all = await this.#review.live(kind, this.#purpose).list(query);
+      return query.where ? all.filter((object) => matchesQuery(object, query)) : all;
+    }
+    const found = cached.store.list(query);
+    const isConfirming = this.#purpose === "confirmation";
+    const isMiss = (objects: readonly T[]): boolean => query.expect === "some" && objects.length === 0;
+    if (!isConfirming && !isMiss(found) && !cached.pending.has()) return this.#fromCache(kind, found);
+
+    const list = new CachedList(cached.store, query, this.#review.live(kind, this.#purpose));
+    const mustCompare = isConfirming && query.expect !== "none";
+    // A comparison of everything that the query covers finds the pending writes too.
+    if (!mustCompare || query.where?.labels) await list.addPending(cached.pending);
+    if (mustCompare || isMiss(list.objects)) await list.compare();
+    else if (isConfirming) await list.confirmFirst();
+    else this.#fromCache(kind, found);
+    return list.objects;
+  }
+
+  #fromCache<T>(kind: Kind, answer: T): T {
+    this.usedCache = true;
+    this.#review.lookups.count(kind, "cached");
+    return answer;
+  }
+}
