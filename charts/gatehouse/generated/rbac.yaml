@@ -132,6 +132,7 @@ always:
       - get
       - list
       - update
+      - watch
 controllers.provider:
   - apiGroups:
       - terraform.appvia.io
