@@ -1,9 +1,9 @@
 import { indexValues, Store } from "../cache/store.ts";
+import type { Versions } from "../client/live-reader.ts";
 import { isLabelValue } from "../kube/names.ts";
 import { byName, keyOf, refOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import { matchesQuery, type Query } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
-import type { LiveKind } from "./lookups.ts";
 import { everywhere, type PendingWrites } from "./pending-writes.ts";
 
 /** Past this many objects, one list costs less than reading each by name. */
@@ -11,6 +11,13 @@ export const maxReadByName = 32;
 const maxComparedNamespaces = 8;
 /** This is as many objects as a message names. */
 const confirmedByName = 5;
+
+/** The live reads of one kind that one rule can make. Each begins after the review arrived. */
+export interface LiveKind<T> {
+  get(ref: ObjectRef): Promise<T | undefined>;
+  list(scope: Scope): Promise<readonly T[]>;
+  versions(scope: Scope): Promise<Versions>;
+}
 
 /** Objects as the API server has them, by key. One that is gone is `undefined`. */
 type LiveObjects<T> = Map<string, T | undefined>;

@@ -100,7 +100,7 @@ export class KeyMoves {
     // A dry run has no claim to wait for, and admits nothing, so what the watches have shown so far is enough for it.
     const last = keys.at(-1)?.claim?.lease;
     const hasEveryClaim = !last || (await this.#recent.hasReached(last));
-    const cached = lookups.lookups.cached(kind, {});
+    const cached = lookups.cached(kind, {});
     if (!cached) {
       const reader = lookups.reader("verdict");
       return Promise.all(keys.map(({ unique, key }) => reader.list(kind, holding(unique, key))));

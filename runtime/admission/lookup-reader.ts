@@ -1,30 +1,47 @@
+import type { Store } from "../cache/store.ts";
 import type { Kind } from "../kube/kind.ts";
 import type { KubeObject, ObjectRef } from "../kube/object.ts";
 import { addressOf, matchesQuery, type Query } from "../kube/reader.ts";
-import { CachedList } from "./cached-list.ts";
-import type { ReviewLookups } from "./lookups.ts";
+import type { Scope } from "../kube/scope.ts";
+import { CachedList, type LiveKind } from "./cached-list.ts";
+import type { PendingWrites } from "./pending-writes.ts";
 import type { Purpose, RuleReader } from "./validate.ts";
+
+/** A cache that is up to date, but for the writes that this replica has admitted since. */
+export interface CachedKind<T extends KubeObject> {
+  store: Store<T>;
+  pending: PendingWrites;
+  /** The store has every write made before this time, on the `performance.now()` clock. */
+  completeAsOf: number;
+}
+
+/** Where the readers of one review get their answers. */
+export interface ReaderSources {
+  cached<T extends KubeObject>(kind: Kind<T>, wanted: Scope): CachedKind<T> | undefined;
+  live<T extends KubeObject>(kind: Kind<T>, purpose: Purpose): LiveKind<T>;
+  countCached(kind: Kind): void;
+}
 
 /** Answers one run of one rule from the caches, and decides when a cache's answer has to be checked live. */
 export class LookupReader implements RuleReader {
   usedCache = false;
-  readonly #review: ReviewLookups;
+  readonly #review: ReaderSources;
   readonly #purpose: Purpose;
 
-  constructor(review: ReviewLookups, purpose: Purpose) {
+  constructor(review: ReaderSources, purpose: Purpose) {
     this.#review = review;
     this.#purpose = purpose;
   }
 
   async get<T extends KubeObject>(kind: Kind<T>, given: ObjectRef): Promise<T | undefined> {
     const ref = addressOf(kind, given);
-    const cached = this.#purpose === "confirmation" ? undefined : this.#review.lookups.cached(kind, ref);
+    const cached = this.#purpose === "confirmation" ? undefined : this.#review.cached(kind, ref);
     const found = cached && !cached.pending.has(ref) ? cached.store.get(ref) : undefined;
     return found ? this.#fromCache(kind, found) : this.#review.live(kind, this.#purpose).get(ref);
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<readonly T[]> {
-    const cached = this.#review.lookups.cached(kind, query);
+    const cached = this.#review.cached(kind, query);
     if (!cached) {
       const all = await this.#review.live(kind, this.#purpose).list(query);
       return query.where ? all.filter((object) => matchesQuery(object, query)) : all;
@@ -46,7 +63,7 @@ export class LookupReader implements RuleReader {
 
   #fromCache<T>(kind: Kind, answer: T): T {
     this.usedCache = true;
-    this.#review.lookups.count(kind, "cached");
+    this.#review.countCached(kind);
     return answer;
   }
 }

@@ -3,16 +3,16 @@ import { messageOf } from "../base/text.ts";
 import { within } from "../base/timing.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
-import type { Store } from "../cache/store.ts";
 import type { Client } from "../client/client.ts";
-import { liveReader, liveVersions, type Versions } from "../client/live-reader.ts";
+import { liveReader, liveVersions } from "../client/live-reader.ts";
 import { resourceName, type Kind } from "../kube/kind.ts";
-import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
+import { keyOf, type KubeObject } from "../kube/object.ts";
 import type { Scope } from "../kube/scope.ts";
 import { selectorQuery } from "../kube/selector.ts";
 import { slim } from "../kube/slim.ts";
 import type { MetricsRegistry } from "../telemetry/metrics.ts";
-import { LookupReader } from "./lookup-reader.ts";
+import type { LiveKind } from "./cached-list.ts";
+import { LookupReader, type CachedKind, type ReaderSources } from "./lookup-reader.ts";
 import { PendingWrites } from "./pending-writes.ts";
 import type { AdmissionRequest } from "./rule.ts";
 import { SharedReads } from "./shared-reads.ts";
@@ -30,14 +30,6 @@ type LookupSource = "cached" | "live" | "failed";
 export interface LookupClients {
   admission: Client;
   lists: Client;
-}
-
-/** A cache that is up to date, but for the writes that this replica has admitted since. */
-export interface CachedKind<T extends KubeObject> {
-  store: Store<T>;
-  pending: PendingWrites;
-  /** The store has every write made before this time, on the `performance.now()` clock. */
-  completeAsOf: number;
 }
 
 const warningBudgetMs = 2000;
@@ -108,16 +100,9 @@ export class Lookups {
   }
 }
 
-/** The live reads of one kind that one rule can make. Each begins after the review arrived. */
-export interface LiveKind<T> {
-  get(ref: ObjectRef): Promise<T | undefined>;
-  list(scope: Scope): Promise<readonly T[]>;
-  versions(scope: Scope): Promise<Versions>;
-}
-
 /** The lookups of one review. Its rules share live reads, and one deadline. */
-export class ReviewLookups {
-  readonly lookups: Lookups;
+export class ReviewLookups implements ReaderSources {
+  readonly #lookups: Lookups;
   readonly #arrived: number;
   readonly #began: number;
   readonly #budgetMs: number;
@@ -125,7 +110,7 @@ export class ReviewLookups {
   #reads: Map<string, Promise<unknown> | undefined> | undefined;
 
   constructor(lookups: Lookups, began: number, budgetMs: number) {
-    this.lookups = lookups;
+    this.#lookups = lookups;
     this.#arrived = lookups.shared.now();
     this.#began = began;
     this.#budgetMs = budgetMs;
@@ -137,11 +122,19 @@ export class ReviewLookups {
 
   /** Lookups under the same deadline, whose live reads all begin after this call. */
   fromNow(): ReviewLookups {
-    return new ReviewLookups(this.lookups, this.#began, this.#budgetMs);
+    return new ReviewLookups(this.#lookups, this.#began, this.#budgetMs);
+  }
+
+  cached<T extends KubeObject>(kind: Kind<T>, wanted: Scope): CachedKind<T> | undefined {
+    return this.#lookups.cached(kind, wanted);
+  }
+
+  countCached(kind: Kind): void {
+    this.#lookups.count(kind, "cached");
   }
 
   live<T extends KubeObject>(kind: Kind<T>, purpose: Purpose): LiveKind<T> {
-    const { admission, lists } = this.lookups.clients;
+    const { admission, lists } = this.#lookups.clients;
     return {
       get: (ref) =>
         this.#read(kind, purpose, "object", `get ${kind.kind} ${keyOf(ref)}`, (signal) =>
@@ -166,7 +159,7 @@ export class ReviewLookups {
       return await within(Math.max(0, this.#began + budgetMs - performance.now()), work, late);
     } catch (cause) {
       if (cause instanceof LookupError) throw cause;
-      this.lookups.count(kind, "failed");
+      this.#lookups.count(kind, "failed");
       throw new LookupError(`lookup failed: ${messageOf(cause)}`, { cause });
     }
   }
@@ -178,15 +171,15 @@ export class ReviewLookups {
     what: string,
     fetch: (signal: AbortSignal) => Promise<T>,
   ): Promise<T> {
-    const key = `${this.lookups.numberOf(kind)} ${form} ${what}`;
+    const key = `${this.#lookups.numberOf(kind)} ${form} ${what}`;
     const reads = (this.#reads ??= new Map());
     const known = reads.get(key) as Promise<T> | undefined;
     if (known) return known;
-    if (!reads.has(key)) this.lookups.count(kind, "live");
+    if (!reads.has(key)) this.#lookups.count(kind, "live");
     reads.set(key, undefined);
     const waiting = new AbortController();
     const options = { signal: waiting.signal, isList: form !== "object" };
-    const read = this.lookups.shared.read(key, this.#arrived, (signal) => fetch(signal).then(deepFreeze), options);
+    const read = this.#lookups.shared.read(key, this.#arrived, (signal) => fetch(signal).then(deepFreeze), options);
     try {
       const answer = await this.inTime(kind, what, purpose, read);
       reads.set(key, read);
