@@ -17,7 +17,7 @@ export function renderManifests(operator: Operator, set: ManifestSet, given: Sta
     webhooks: () => webhookConfigurations(assembly, options).map(({ object }) => object),
     rbac: () => rbacManifests(assembly, options),
   }[set]();
-  // kubectl reads YAML 1.1, where more words need quoting.
+  // kubectl reads YAML 1.1, in which words such as `on` and `no` are booleans unless they are quoted.
   const format = { version: "1.1", aliasDuplicateObjects: false, lineWidth: 0 } as const;
   return objects.map((object) => `---\n${stringify(object, format)}`).join("");
 }

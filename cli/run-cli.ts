@@ -19,7 +19,7 @@ import { print } from "./terminal.ts";
 
 const exitCodes = { passed: 0, failed: 1, couldNotRun: 2 };
 
-/** How the command that is running has ended, or will have if it throws. */
+/** The exit code of the running command, and the code to use instead if the command throws. */
 interface Ending {
   code: number;
   codeOnError: number;

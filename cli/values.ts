@@ -23,7 +23,7 @@ export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (tex
   };
 }
 
-/** The spellings that Go's flags take. Undefined for any other. */
+/** Reads true or false in the spellings that Go's flags accept. Undefined for any other text. */
 export function switchValue(text: string): boolean | undefined {
   return /^(?:1|t|true)$/i.test(text) ? true : /^(?:0|f|false)$/i.test(text) ? false : undefined;
 }

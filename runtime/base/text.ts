@@ -1,4 +1,4 @@
-// Controls, line separators and the marks that reorder text.
+// These are the control characters, the line separators, and the marks that change the direction of text.
 const unprintable = /[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]/gu;
 
 /** Escapes whatever could break a line or drive a terminal, and cuts the text to `limit` characters. */
@@ -19,7 +19,7 @@ export function nameList(names: readonly string[], limit = 5): string {
 }
 
 export function messageOf(error: unknown): string {
-  // A refused connection to a name with several addresses has an empty message of its own.
+  // When every address of a host refuses a connection, Node throws an AggregateError whose own message is empty.
   if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join("; ");
   return error instanceof Error ? error.message : String(error);
 }

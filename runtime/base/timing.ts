@@ -35,7 +35,7 @@ export interface Backoff {
   maxMs: number;
 }
 
-/** The wait after the given number of failures, less up to a quarter so that retries spread out. */
+/** The wait after the given number of failures. It is cut by up to a quarter at random, so that retries spread out. */
 export function backoffDelay(failures: number, { baseMs, maxMs }: Backoff): number {
   return Math.min(maxMs, baseMs * 2 ** (failures - 1)) * (1 - Math.random() / 4);
 }

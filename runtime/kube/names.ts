@@ -12,7 +12,7 @@ export function isNamespaceName(text: string): boolean {
   return text.length <= 63 && wholeDnsLabel.test(text);
 }
 
-/** Whether Kubernetes accepts the text as a label's value. The empty text is one. */
+/** Whether Kubernetes accepts the text as a label's value. An empty value is allowed. */
 export function isLabelValue(text: string): boolean {
   return text === "" || (text.length <= 63 && labelText.test(text));
 }

@@ -57,13 +57,13 @@ export function refOf(key: string): ObjectRef {
   return slash < 0 ? { name: key } : { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
 }
 
-/** By namespace, then name, in code-unit order: the same on every machine. */
+/** Sorts by namespace and then name. It compares code units, so the order does not depend on the locale. */
 export function byName({ metadata: a }: KubeObject, { metadata: b }: KubeObject): number {
   if (a.namespace !== b.namespace) return (a.namespace ?? "") < (b.namespace ?? "") ? -1 : 1;
   return a.name === b.name ? 0 : a.name < b.name ? -1 : 1;
 }
 
-/** Orders two resourceVersions of one resource. False when either is not a number, which errs toward a live read. */
+/** Whether one resourceVersion of a resource is later than another. False when either is missing or not a number. */
 export function isNewer(version: string | undefined, than: string | undefined): boolean {
   if (!version || !than || !/^\d+$/.test(version + than)) return false;
   return version.length === than.length ? version > than : version.length > than.length;

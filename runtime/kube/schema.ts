@@ -47,7 +47,7 @@ export interface OpenApiSchema {
   "x-kubernetes-list-map-keys"?: string[];
 }
 
-/** A field's description, or that and further OpenAPI keywords. */
+/** A field's description, or an object with the description and other OpenAPI keywords. */
 export type FieldOptions = string | Omit<OpenApiSchema, "type" | "items" | "required" | "properties" | "anyOf">;
 
 /** The TypeScript type of the values that a schema describes. */
@@ -88,7 +88,7 @@ export const schema = {
   optional: <S extends TSchema>(field: S): TOptional<S> => Optional(field) as TOptional<S>,
 };
 
-/** Drops TypeBox's own bookkeeping. */
+/** Turns TypeBox schemas into plain OpenAPI, without the properties that only TypeBox uses. */
 export function toOpenApi(fields: TProperties): OpenApiSchema {
   return JSON.parse(JSON.stringify(ObjectOf(fields))) as OpenApiSchema;
 }

@@ -52,7 +52,7 @@ export function selectorProblems(selector: LabelSelector): { field: string; mess
 /** The selector as a `labelSelector` query parameter. */
 export function selectorQuery(selector: LabelSelector): string {
   const [problem] = selectorProblems(selector);
-  // Otherwise a comma in a value would add a requirement.
+  // An invalid selector is refused here, because a comma in a value would add a requirement to the query.
   if (problem) throw new Error(`invalid label selector: ${problem.message}`);
   const exact = Object.entries(selector.matchLabels ?? {}).map(([key, value]) => `${key}=${value}`);
   const expressions = (selector.matchExpressions ?? []).map(({ key, operator, values = [] }) => {

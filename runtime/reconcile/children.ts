@@ -13,8 +13,8 @@ const parentAnnotation = "kube-gatehouse/parent-name";
 const appliedAnnotation = "kube-gatehouse/applied";
 
 /**
- * How the API server last stored each child that it did not store as given: it drops a `false`, turns `0.5` into
- * `500m`, and keeps others' entries in a list. Without this, every pass would apply such a child again.
+ * The API server does not always store a child as given: it drops a `false`, turns `0.5` into `500m`, and keeps other
+ * managers' entries in a list. This remembers a digest of each such result, so that every pass does not apply it again.
  */
 const rewritten = new WeakMap<Controller, Map<string, string>>();
 const maxRewritten = 10_000;
@@ -38,7 +38,7 @@ export function parentKey({ name, kind }: Controller, { metadata }: KubeObject):
 
 export interface ChildOptions {
   prune?: boolean;
-  /** Finds what to delete without the caches: after a clean-up, no later pass would see a child that they missed. */
+  /** Lists the children live. No pass follows a clean-up, so a child that a cache had not shown would stay for ever. */
   isLastPass?: boolean;
 }
 
@@ -69,7 +69,7 @@ export async function setChildren(
     for (const child of (await found.catch(tolerate("KindNotInstalled"))) ?? []) {
       const { name, namespace: childNamespace, uid, deletionTimestamp } = child.metadata;
       if (wanted.has(identity(kind, child)) || deletionTimestamp) continue;
-      // The annotation alone could have been copied, as a Deployment's are onto its ReplicaSets.
+      // The label must match too, because annotations get copied: a Deployment passes its own to its ReplicaSets.
       if (child.metadata.labels?.[parentLabel] !== digest(parentName)) continue;
       await cluster.delete(kind, { name, namespace: childNamespace, uid });
     }
@@ -78,7 +78,7 @@ export async function setChildren(
   const errors: unknown[] = [];
   const attempt = (work: Promise<unknown>): Promise<unknown> => work.catch((error: unknown) => errors.push(error));
   for (const { kind, child } of wanted.values()) {
-    // The garbage collector is deleting or orphaning these, and the parent waits until it has.
+    // A parent that is being deleted waits for the garbage collector to remove its children, so none is applied again.
     const isOwned = child.metadata.ownerReferences?.some(({ uid }) => uid === parent.metadata.uid);
     if (!(isOwned && parent.metadata.deletionTimestamp)) await attempt(applyChild(cluster, controller, kind, child));
   }
@@ -90,7 +90,7 @@ function parentsOf({ metadata }: KubeObject): (string | undefined)[] {
   return [metadata.annotations?.[parentAnnotation]];
 }
 
-/** Without the version, since one object is served under every version of its kind. */
+/** Identifies a child. The version is left out, since one object is served under every version of its kind. */
 function identity({ group, kind }: Kind, { metadata }: KubeObject): string {
   return `${group} ${kind} ${keyOf(metadata)}`;
 }
@@ -109,7 +109,7 @@ function mark(kind: Kind, child: KubeObject, parent: KubeObject, parentName: str
     labels: { ...child.metadata.labels, [parentLabel]: digest(parentName) },
     annotations: { ...child.metadata.annotations, [parentAnnotation]: parentName },
   };
-  // A field that is no longer wanted leaves no other trace to compare.
+  // The digest changes when a field is dropped from the child, which a comparison of the wanted fields would miss.
   const applied = digest(stringifyJson({ ...child, metadata }));
   return {
     ...child,

@@ -32,7 +32,7 @@ const maxRemembered = 4096;
 const maxQueued = 10_000;
 const concurrency = 10;
 
-/** Records events in the background: repeats fold into a count, and a noisy object is limited to a steady trickle. */
+/** Records events in the background. A repeated event raises a count, and the events about one object are rate-limited. */
 export class EventRecorder {
   readonly #client: Pick<Client, "create" | "patch">;
   readonly #log: Logger;
@@ -73,7 +73,7 @@ export class EventRecorder {
       last: now,
       created: false,
     }));
-    // Counted even when it is not sent, so that the next one to get through carries it.
+    // A repeat is counted even when the rate limit drops it, so that the next event sent has the right count.
     series.count++;
     series.last = now;
     if (!this.#spendToken(objectKey, now)) return this.#countDropped("rate_limited");
@@ -121,7 +121,7 @@ export class EventRecorder {
     const { type, reason, message, source, name, about, count } = series;
     const metadata = { name, namespace: about.namespace ?? "default" };
     const latest = { count, lastTimestamp: secondsTime(series.last) };
-    // Events expire, so the one to count on may be gone.
+    // The API server deletes old events. If the one whose count we would raise is gone, it is created again.
     if (series.created && (await this.#client.patch(Event, metadata, latest).catch(tolerate("NotFound")))) return;
     const origin = { source: { component: source }, reportingComponent: source, involvedObject: about };
     const event = { metadata, type, reason, message, ...origin, ...latest, firstTimestamp: secondsTime(series.first) };

@@ -8,9 +8,10 @@ import { microTime, type ObjectRef } from "../kube/object.ts";
 import { Lease } from "../kube/system-kinds.ts";
 import type { Logger } from "../telemetry/logger.ts";
 
-/** The leader gives up 5 s before anyone else may take over. */
+/** A leader that cannot renew its Lease stops leading 5 s before another replica may take over. */
 export const electionTiming = { leaseMs: 15_000, renewDeadlineMs: 10_000, retryMs: 2000 };
-// Looking twice a retry keeps a takeover within the Lease's duration plus one retry, the calls' own time included.
+// A follower reads the Lease twice in each retry period. A takeover then needs no more than the Lease's duration plus
+// one retry period, even counting the time that the calls take.
 const lookEveryMs = electionTiming.retryMs / 2;
 
 export interface Candidate {
@@ -30,7 +31,7 @@ export interface Candidate {
 export class Election {
   readonly #candidate: Candidate;
   #seen: { lease: Lease; at: number } | undefined;
-  /** True from sending a write, which can land even if its answer never comes, until another holder is seen. */
+  /** Set when a write is sent, since it may be stored even if no answer comes. Cleared when another holder is seen. */
   #mayHold = false;
 
   constructor(candidate: Candidate) {
@@ -56,7 +57,7 @@ export class Election {
       over.abort();
       lost.abort();
     };
-    // Counted from before the call was sent, as the others may have seen it land at once.
+    // The deadline counts from before the renewal was sent, because other replicas may have seen it stored at once.
     const deadlineFrom = (sent: number): NodeJS.Timeout =>
       setTimeout(lose, sent + electionTiming.renewDeadlineMs - performance.now());
     let deadline = deadlineFrom(since);
@@ -82,7 +83,7 @@ export class Election {
     try {
       return await this.#briefly(cancel, async (client) => {
         const stored = await client.get(Lease, ref);
-        // A Lease that was deleted may still have a leader, who has until the usual time to notice.
+        // If the Lease was deleted, its holder may still be leading, so we wait until the Lease would have expired.
         if (stored && !sameJson(stored.spec, this.#seen?.lease.spec))
           this.#seen = { lease: stored, at: performance.now() };
         this.#mayHold = this.#isOurs() || this.#timeLeft() === 0;
@@ -117,7 +118,7 @@ export class Election {
         if (stored?.spec?.holderIdentity !== identity) return stored;
         return client.update(Lease, { ...stored, spec: { ...stored.spec, holderIdentity: "" } });
       };
-      // A renewal that the stop cut off may land between the read and the write.
+      // A renewal that was cancelled by the stop may still be stored between our read and our write, causing a conflict.
       await clear().catch((error: unknown) =>
         hasReason(error, "Conflict") ? clear() : Promise.reject(error as Error),
       );

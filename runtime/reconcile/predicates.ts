@@ -11,14 +11,14 @@ function differs(read: (object: KubeObject) => unknown): Predicate {
 }
 
 /**
- * Ready-made predicates. Those about a difference also pass every creation and deletion.
+ * Ready-made predicates. The ones that compare an old object with a new one also pass every creation and deletion.
  * @example filter: when.or(when.generationChanged, when.annotationChanged("acme.example/paused"))
  */
 export const when = {
   /** The spec changed, or deletion began. Writes to status, labels and annotations do not pass. */
   generationChanged: differs(({ metadata }) => `${metadata.generation} ${metadata.deletionTimestamp}`),
   annotationChanged: (key: string): Predicate => differs(({ metadata }) => ownValue(metadata.annotations, key)),
-  /** The object's labels match. On an update, its new labels. */
+  /** The object's labels match the selector. On an update, the new labels are tested. */
   labelled:
     (selector: LabelSelector): Predicate =>
     ({ old, object = old }) =>

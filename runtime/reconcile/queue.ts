@@ -15,7 +15,7 @@ export class WorkQueue {
   readonly #workers: number;
   readonly #backoff: Backoff;
   readonly #observer: QueueObserver | undefined;
-  /** Keys in order of arrival, with its time. */
+  /** The waiting keys in order of arrival, each with the time at which it arrived. */
   readonly #waiting = new Map<string, number>();
   readonly #running = new Map<string, { since: number; done: Promise<void> }>();
   readonly #runAgain = new Set<string>();
@@ -90,14 +90,14 @@ export class WorkQueue {
       if (this.#running.size >= this.#workers) return;
       this.#waiting.delete(key);
       this.#observer?.started(performance.now() - since);
-      // Starting on a later turn lets I/O in between passes that have none of their own.
+      // Each pass starts on a later turn of the event loop, so that a run of passes with no I/O cannot block the process.
       const done = new Promise((resolve) => setImmediate(resolve)).then(() => this.#run(key));
       this.#running.set(key, { since: performance.now(), done });
     }
   }
 
   async #run(key: string): Promise<void> {
-    // The pass has not read anything yet, so it covers whatever was added since it was dispatched.
+    // The pass has not read its object yet, so a change that came after the dispatch needs no second pass.
     this.#runAgain.delete(key);
     if (!this.#stopped) await this.#work(key);
     this.#running.delete(key);

@@ -73,7 +73,7 @@ export class ControllerRunner {
     const read = (spec.reads ?? []).map((source) => caches.open(source));
     const all = [this.#own, ...this.#triggers.map(({ cache }) => cache), ...owned, ...read];
     this.#settled = Promise.all(all.map(({ settled }) => settled));
-    // While a watch was down, passes read live, and may have seen a state that the new list no longer shows.
+    // While a watch is down, passes read live, and may act on a state that no event undoes. So a new list reconciles all.
     for (const cache of all) cache.onListed(() => this.#term && this.#addEverything());
     this.#own.onListed(() => this.#term && void this.#addObjectsThatLeft(this.#term));
   }
@@ -100,7 +100,7 @@ export class ControllerRunner {
 
   #addEverything(): void {
     this.#addOwnObjects();
-    // Only a trigger can name an object that ought to exist and does not.
+    // An object that ought to exist and does not is in no cache. Running the triggers again is the only way to name it.
     if (!this.#controller.spec.absent) return;
     for (const { trigger, cache } of this.#triggers) {
       for (const object of cache.store.list()) void this.#triggered(trigger, { old: undefined, object });
@@ -168,7 +168,7 @@ export class ControllerRunner {
         else this.#parts.log.error({ controller: this.#controller.name, key: ref.name }, "a trigger gave no namespace");
       }
     } catch (error) {
-      // The change must not be lost, and any object could be the one that it affects.
+      // The failed trigger could have named any object, so all are reconciled.
       const entry = { controller: this.#controller.name, error: messageOf(error) };
       if (!term?.signal.aborted)
         this.#parts.log.warn(entry, "could not tell what a change affects; reconciling everything");
@@ -208,7 +208,7 @@ export class ControllerRunner {
     const { timeoutMs } = this.#controller.spec;
     const timeout = { timeoutMs, signal: term.signal, log, onTimeout: () => this.#metrics.timedOut() };
     return withPassTimeout(timeout, async (signal) => {
-      // Discovery stays with the term, whose cluster remembers the answers.
+      // A pass with its own signal still discovers kinds through the term's cluster, which remembers the answers.
       const discover: Cluster["discover"] = (...names) => term.cluster.discover(...names);
       const cluster = signal === term.signal ? term.cluster : { ...clusterOf(client.until(signal), caches), discover };
       this.#unfinished.set(key, { isWanted: false });
@@ -239,7 +239,7 @@ export class ControllerRunner {
   async #read(ref: ObjectRef, cluster: Cluster): Promise<KubeObject | undefined> {
     const { kind, spec } = this.#controller;
     const { namespace, name } = this.#own.scope;
-    // The controller may not even be allowed to read such an object.
+    // The controller's RBAC rules do not cover an object outside its namespace or name, so that counts as absent.
     if ((namespace && namespace !== ref.namespace) || (name && name !== ref.name)) return undefined;
     const cached = this.#written.get(keyOf(ref)) ?? this.#own.store.get(ref);
     // A watch on labels reports an object that stops matching as deleted, and only a live read can tell the two apart.
