@@ -214,7 +214,7 @@ function isAddressable(kind: Kind, ref: ObjectRef): boolean {
   return segments.every((segment) => segment && segment.length <= 512 && !/^\.\.?$|[/%]|\p{Cs}/u.test(segment));
 }
 
-function collectionPath(kind: Kind, namespace: string | undefined): string {
+export function collectionPath(kind: Kind, namespace: string | undefined): string {
   const inside = namespace && kind.scope === "Namespaced" ? `/namespaces/${encodeURIComponent(namespace)}` : "";
   return `/${kind.group ? "apis" : "api"}/${kind.apiVersion}${inside}/${kind.plural}`;
 }

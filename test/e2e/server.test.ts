@@ -205,11 +205,11 @@ describe.concurrent("registration", () => {
   });
 });
 
-test("with no replica running, the runbook's first command lets writes through", async (context) => {
+test("with no replica running, the runbook's loop lets writes through", async (context) => {
   const site = await acmeSite(plane, context);
   await (await site.replica()).stop();
   await eventually(() => expect(site.create()).rejects.toThrow("connection refused"));
-  const [, script = ""] = /```sh\n(.*?)```/s.exec(await readFile("docs/runbook.md", "utf8")) ?? [];
+  const [, script = ""] = /```sh\n(for kind .*?)```/s.exec(await readFile("docs/runbook.md", "utf8")) ?? [];
   const kubectl = `kubectl() { "${plane.binaries.kubectl}" --cache-dir="$KUBECONFIG.cache" "$@"; }`;
   const env = { PATH: process.env["PATH"], KUBECONFIG: plane.kubeconfig };
   await promisify(execFile)("sh", ["-ec", `${kubectl}\n${script.replaceAll("gatehouse", site.name)}`], { env });
