@@ -12,10 +12,15 @@ export { defineWatcher, type Watcher } from "./runtime/cache/object-watcher.ts";
 export type { KubeObject, ObjectRef } from "./runtime/kube/object.ts";
 export { defineIndex, type Reader } from "./runtime/kube/reader.ts";
 export { schema, type Infer } from "./runtime/kube/schema.ts";
+export type { Access, UserInfo } from "./runtime/kube/permissions.ts";
+export { subresourceOf, type Subresources } from "./runtime/kube/subresources.ts";
 export { matchesSelector, selectorProblems, type LabelSelector } from "./runtime/kube/selector.ts";
 
-export { defineHandler, type Handler } from "./runtime/admission/handler.ts";
-export type { Fault, Mutation, Rule } from "./runtime/admission/rule.ts";
+export type { Finding } from "./runtime/admission/finding.ts";
+export { defineHandler, type Handler, type HandlerSpec } from "./runtime/admission/handler.ts";
+export { containersOf, definePodHandlers } from "./runtime/admission/pod-handlers.ts";
+export { requesterCan } from "./runtime/admission/requester.ts";
+export type { AdmissionRequest, Fault, Faults, Mutation, Rule, UniqueKey } from "./runtime/admission/rule.ts";
 
 export { ownerReference } from "./runtime/reconcile/children.ts";
 export { setCondition, type Condition } from "./runtime/reconcile/conditions.ts";

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { impersonated } from "../offline/apiserver/impersonation.ts";
 import { audit } from "../offline/audit.ts";
 import { check, type Checked } from "../offline/check.ts";
 import { unbuiltKustomization } from "../offline/files/kustomization.ts";
@@ -34,9 +35,11 @@ export async function runCheck(
   if (flags.diff && flags.output !== "text" && flags.output !== "json") {
     throw new Error(`--output ${flags.output} cannot show changes: use --diff with text or json`);
   }
+  if (flags.asGroup && !flags.as) throw new Error("--as-group needs --as, as in kubectl");
+  const user = flags.as ? impersonated(flags.as, flags.asGroup) : undefined;
   const assembly = assemble(operator, options);
   const manifests = await readManifests(paths, assembly);
-  const over = (existing: ExistingObjects): Promise<Checked> => check(assembly, manifests, existing);
+  const over = (existing: ExistingObjects): Promise<Checked> => check(assembly, manifests, existing, user);
   const { report } = flags.cluster
     ? await withCluster(operator, options, (client) => over(liveCluster(client)))
     : await over(noCluster(flags.complete, assembly.namespace));

@@ -47,7 +47,13 @@ export function addKubeconfigFlag(command: Command, fallback = "the Pod's own"):
 const outputs = ["text", "json", "sarif", "github"] as const;
 
 export type ReportFlags = { output: (typeof outputs)[number]; strict: boolean };
-export type CheckFlags = ReportFlags & { complete: boolean; cluster: boolean; diff: boolean };
+export type CheckFlags = ReportFlags & {
+  complete: boolean;
+  cluster: boolean;
+  diff: boolean;
+  as?: string;
+  asGroup?: string[];
+};
 export type AuditFlags = ReportFlags & { with?: string[] };
 
 function addReportFlags(command: Command): void {
@@ -60,6 +66,9 @@ export function addCheckFlags(command: Command): void {
   addSwitch(command, "complete", "the files are everything: an object that they lack does not exist");
   addSwitch(command, "cluster", "lay the files over a live cluster, which is only read");
   addSwitch(command, "diff", "show what the mutations would change");
+  command.option("--as <user>", "the user who applies the files, for rules that depend on who is asking");
+  const repeated = (group: string, earlier: string[] = []): string[] => [...earlier, group];
+  command.option("--as-group <group>", "a group of that user; it can be repeated", repeated);
   addReportFlags(command);
 }
 

@@ -1,6 +1,7 @@
 import type { Assembly } from "../operator/operator.ts";
 import type { Handler } from "../runtime/admission/handler.ts";
 import type { Rule, RuleInfo } from "../runtime/admission/rule.ts";
+import { subresourceIn } from "../runtime/kube/subresources.ts";
 
 /** A Markdown page of every rule and mutation. */
 export function ruleReference({ name, handlers }: Assembly): string {
@@ -11,17 +12,30 @@ export function ruleReference({ name, handlers }: Assembly): string {
       "is that of anything they report. The live settings can lower any rule to `warn` or `off`, except those marked " +
       "as always enforced.",
   ];
-  return `${[...introduction, ...handlers.map(section)].join("\n\n")}\n`;
+  // Handlers that share their rules, as those of Pod templates do, share a section.
+  const sections = new Map<RuleInfo | undefined, Handler[]>();
+  for (const handler of handlers) {
+    const [first] = handler.plan.documented;
+    sections.set(first, [...(sections.get(first) ?? []), handler]);
+  }
+  return `${[...introduction, ...[...sections.values()].map(section)].join("\n\n")}\n`;
 }
 
-function section({ kind, plan }: Handler): string {
-  const rows = plan.documented.map((rule) => {
+function section(handlers: readonly Handler[]): string {
+  const rows = [...new Set(handlers.flatMap(({ plan }) => plan.documented))].map((rule) => {
     const override = [rule.override, rule.alwaysEnforced && "Always enforced."].filter(Boolean).join(" ");
     return [`\`${rule.id}\``, severityOf(rule), rule.description, rule.fix ?? "", override];
   });
   const header = ["Id", "Severity", "What it checks or sets", "How to fix", "Override"];
   const line = (cells: string[]): string => `| ${cells.map((cell) => cell.replace(/[|<]/g, "\\$&")).join(" | ")} |`;
-  return [`## ${kind.kind}`, "", ...[header, header.map(() => "---"), ...rows].map(line)].join("\n");
+  return [`## ${handlers.map(titleOf).join(", ")}`, "", ...[header, header.map(() => "---"), ...rows].map(line)].join(
+    "\n",
+  );
+}
+
+function titleOf({ kind }: Handler): string {
+  const subresource = subresourceIn(kind);
+  return subresource ? `${subresource.parent.kind}/${subresource.name}` : kind.kind;
 }
 
 function severityOf(rule: RuleInfo & Pick<Rule, "on">): string {

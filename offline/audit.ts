@@ -1,9 +1,8 @@
 import type { Assembly } from "../operator/operator.ts";
 import type { Finding } from "../runtime/admission/finding.ts";
-import type { Handler } from "../runtime/admission/handler.ts";
-import { selects } from "../runtime/admission/match.ts";
 import { runPipeline } from "../runtime/admission/pipeline.ts";
 import { writeOf } from "../runtime/admission/request.ts";
+import { requesterUnknown, unknownUser } from "../runtime/admission/requester.ts";
 import { hasReason } from "../runtime/client/api-error.ts";
 import type { Client } from "../runtime/client/client.ts";
 import { resourceName } from "../runtime/kube/kind.ts";
@@ -11,6 +10,7 @@ import { byName, keyOf, type KubeObject } from "../runtime/kube/object.ts";
 import { check } from "./check.ts";
 import type { Manifests } from "./files/manifests.ts";
 import type { Report, Reported } from "./report.ts";
+import { Catalog, type Known } from "./review/catalog.ts";
 import { offlineContext } from "./review/context.ts";
 import { liveCluster } from "./review/existing-objects.ts";
 import { Overlay } from "./review/overlay.ts";
@@ -36,19 +36,21 @@ export async function audit(assembly: Assembly, client: Client, options: AuditOp
   const applied = options.files && (await check(assembly, options.files, existing));
   const states = { proposed: applied?.overlay, current: new Overlay(existing) };
   let { findings = [], checked = 0 } = applied?.report ?? {};
-  const handlers = assembly.handlers.filter(({ plan }) => plan.rules.create.length > 0);
+  const audited = new Catalog(assembly).all.filter(({ handlers }) =>
+    handlers.some(({ plan }) => plan.rules.create.length > 0),
+  );
   const missing: string[] = [];
-  for (const handler of handlers) {
+  for (const known of audited) {
     try {
-      const result = await auditKind(handler, client, states, options);
+      const result = await auditKind(known, client, states, options);
       findings = findings.concat(result.findings);
       checked += result.checked;
     } catch (error) {
       if (!hasReason(error, "KindNotInstalled")) throw error;
-      missing.push(resourceName(handler.kind));
+      missing.push(resourceName(known.kind));
     }
   }
-  if (missing.length > 0 && missing.length === handlers.length) {
+  if (missing.length > 0 && missing.length === audited.length) {
     throw new Error(`this cluster has none of the kinds that ${assembly.name} checks: is it the right one?`);
   }
   for (const resource of missing) options.onNotInstalled(resource);
@@ -56,12 +58,12 @@ export async function audit(assembly: Assembly, client: Client, options: AuditOp
 }
 
 async function auditKind(
-  handler: Handler,
+  known: Known,
   client: Client,
   states: States,
   options: AuditOptions,
 ): Promise<Pick<Report, "findings" | "checked">> {
-  const { kind } = handler;
+  const { kind } = known;
   const faulty: { object: KubeObject; findings: Reported[] }[] = [];
   let [done, checked] = [0, 0];
   for await (const { items, metadata } of client.pages(kind)) {
@@ -70,8 +72,8 @@ async function auditKind(
     for (const object of items) {
       // An object that the files replace has been checked as it would become.
       const isReplaced = states.proposed?.layer(kind).files.get(object.metadata) !== undefined;
-      if (!isReplaced && selects(handler.plan.match, object)) {
-        const findings = await auditObject(handler, object, states);
+      const findings = isReplaced ? undefined : await auditObject(known, object, states);
+      if (findings) {
         // Only the name is kept, so that memory follows the findings and not the cluster.
         const { name, namespace } = object.metadata;
         if (findings.length > 0)
@@ -87,15 +89,24 @@ async function auditKind(
   return { checked, findings: faulty.sort((a, b) => byName(a.object, b.object)).flatMap(({ findings }) => findings) };
 }
 
-async function auditObject(handler: Handler, object: KubeObject, { proposed, current }: States): Promise<Reported[]> {
-  const { kind } = handler;
+/** Gives nothing for an object that no handler selects. */
+async function auditObject(
+  { kind, handlers }: Known,
+  object: KubeObject,
+  { proposed, current }: States,
+): Promise<Reported[] | undefined> {
   const reviewed = { kind, key: keyOf(object.metadata), order: undefined, kindsRead: new Set<string>() };
-  const findIn = async (overlay: Overlay): Promise<Finding[]> => {
-    const context = offlineContext(() => new View(overlay, reviewed));
-    return (await runPipeline([handler], writeOf(object), context, { only: "validate" })).findings;
+  const findIn = async (overlay: Overlay): Promise<Finding[] | undefined> => {
+    const context = offlineContext(overlay.existing, () => new View(overlay, reviewed));
+    const result = await runPipeline(handlers, writeOf(object, { user: unknownUser }), context, { only: "validate" });
+    // Nobody is asking, so a rule about who asks has nothing to say of a stored object.
+    return result.wasReviewed
+      ? result.findings.filter(({ message }) => !message.endsWith(requesterUnknown))
+      : undefined;
   };
   const findings = await findIn(proposed ?? current);
-  const already = proposed && findings.length > 0 ? await findIn(current) : findings;
+  if (!findings) return undefined;
+  const already = proposed && findings.length > 0 ? ((await findIn(current)) ?? []) : findings;
   const subject = { kind: kind.kind, name: object.metadata.name, namespace: object.metadata.namespace };
   // Messages are not compared: the same fault may be worded differently once the files are applied.
   const isOld = ({ rule, field }: Finding): boolean => already.some((had) => had.rule === rule && had.field === field);

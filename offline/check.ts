@@ -1,4 +1,5 @@
 import type { Assembly } from "../operator/operator.ts";
+import { unknownUser } from "../runtime/admission/requester.ts";
 import { sameJson } from "../runtime/base/json.ts";
 import { kinds } from "../runtime/kube/builtin-kinds.ts";
 import { sameKind, type Kind } from "../runtime/kube/kind.ts";
@@ -22,7 +23,12 @@ export interface Checked {
 const readsAtOnce = 32;
 
 /** Gives every manifest the verdict that the API server and the operator's webhooks would give it. */
-export async function check(assembly: Assembly, read: Manifests, existing: ExistingObjects): Promise<Checked> {
+export async function check(
+  assembly: Assembly,
+  read: Manifests,
+  existing: ExistingObjects,
+  user = unknownUser,
+): Promise<Checked> {
   const { created, others, mistakes } = classify(read.manifests, new Catalog(assembly));
   reportRepeats(created);
   const submissions: Submission[] = [];
@@ -31,7 +37,7 @@ export async function check(assembly: Assembly, read: Manifests, existing: Exist
     submissions.push(...(await Promise.all(batch.map((submission) => overStored(submission, existing)))));
   }
   const overlay = new Overlay(existing, (kind) => wellFormed(kind, others));
-  const predictions = [...(await settle(submissions, overlay))];
+  const predictions = [...(await settle(submissions, overlay, user))];
   const findings = predictions.flatMap(([{ subject, manifest }, prediction]) =>
     prediction.findings.map((finding) => ({ ...finding, subject, location: manifest.locate(finding.field) })),
   );
@@ -91,7 +97,7 @@ function reportRepeats(submissions: readonly Submission[]): void {
 function wellFormed(kind: Kind, manifests: readonly Manifest[]): KubeObject[] {
   return manifests.flatMap((manifest, order) => {
     if (manifest.value["apiVersion"] !== kind.apiVersion || manifest.value["kind"] !== kind.kind) return [];
-    return withoutWebhooks(submit({ kind, handler: undefined, isChecked: false }, manifest, order)).admitted ?? [];
+    return withoutWebhooks(submit({ kind, handlers: [], isChecked: false }, manifest, order)).admitted ?? [];
   });
 }
 

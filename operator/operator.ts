@@ -1,4 +1,5 @@
 import type { Handler } from "../runtime/admission/handler.ts";
+import type { RuleInfo } from "../runtime/admission/rule.ts";
 import type { Cluster } from "../runtime/cache/cluster.ts";
 import type { Watcher } from "../runtime/cache/object-watcher.ts";
 import { isDefined, needsConversion } from "../runtime/kube/crd.ts";
@@ -8,6 +9,7 @@ import type { Permission } from "../runtime/kube/permissions.ts";
 import type { Controller } from "../runtime/reconcile/controller.ts";
 import { createLogger, type Logger } from "../runtime/telemetry/logger.ts";
 import { MetricsRegistry, type Metrics } from "../runtime/telemetry/metrics.ts";
+import { servedFrom } from "./own-namespace.ts";
 
 /**
  * A command-line flag of your own. Its default gives its type: a switch, a whole number or text. If a built-in flag
@@ -115,9 +117,10 @@ export function assemble<F extends Flags>(
     readyChecks = {},
   } = parts;
   const kinds = definedKinds([...(parts.kinds ?? []), ...[...handlers, ...controllers].map(({ kind }) => kind)]);
+  expectDistinct("handlers for", handlers.map(titleOf), "give each a different name");
   expectDistinct(
-    "handlers for",
-    handlers.map(({ kind }) => resourceName(kind)),
+    "handlers on the route",
+    handlers.map(({ plan }) => plan.route.join("/")),
   );
   expectDistinct(
     "controllers named",
@@ -125,12 +128,12 @@ export function assemble<F extends Flags>(
   );
   expectDistinct(
     "rules with the id",
-    handlers.flatMap(({ plan }) => plan.documented.map(({ id }) => id)),
+    declaredRules({ handlers }).map(({ id }) => id),
   );
   expectDistinct("declarations of", kinds.map(resourceName));
   const setup: Assembly["setup"] = (cluster) => parts.setup?.(cluster);
-  const declared = { handlers, controllers, watchers, permissions, healthChecks, readyChecks, setup };
-  return { name, namespace, kinds, ...declared };
+  const declared = { controllers, watchers, permissions, healthChecks, readyChecks, setup };
+  return { name, namespace, kinds, handlers: handlers.map((handler) => servedFrom(namespace, handler)), ...declared };
 }
 
 const partNames = [
@@ -160,9 +163,18 @@ function definedKinds(kinds: readonly Kind[]): DefinedKind[] {
   return kinds.filter(isDefined).filter((kind, index, all) => all.findIndex((other) => isCopy(kind, other)) === index);
 }
 
-function expectDistinct(what: string, names: readonly string[]): void {
+/** Every rule and mutation, enabled or not. One that several handlers share is listed once. */
+export function declaredRules({ handlers }: Pick<Assembly, "handlers">): RuleInfo[] {
+  return [...new Set(handlers.flatMap(({ plan }) => plan.documented))];
+}
+
+function titleOf({ kind, plan }: Handler): string {
+  return [resourceName(kind), ...plan.route.slice(2)].join("/");
+}
+
+function expectDistinct(what: string, names: readonly string[], fix?: string): void {
   const repeated = names.find((name, index) => names.indexOf(name) !== index);
-  if (repeated !== undefined) throw new Error(`the operator has two ${what} ${repeated}`);
+  if (repeated !== undefined) throw new Error(`the operator has two ${what} ${repeated}${fix ? `: ${fix}` : ""}`);
 }
 
 export function hasWebhooks({ handlers, kinds }: Assembly): boolean {

@@ -23,7 +23,7 @@ export function permissionsOf(assembly: Assembly, options: Options): Permission[
   };
 
   for (const { plan } of handlers) {
-    needed.push(...plan.reads.map((source) => on(source, read)));
+    needed.push(...plan.reads.map((source) => on(source, read)), ...plan.permissions);
     if (plan.unique.length > 0) needed.push({ kind: Lease, namespace, verbs: [...read, "create", "update", "delete"] });
   }
   for (const { kind, spec } of watchers)

@@ -1,7 +1,8 @@
 import type { Handler } from "../runtime/admission/handler.ts";
-import type { Phase } from "../runtime/admission/match.ts";
+import type { Phase, Requirement } from "../runtime/admission/match.ts";
 import type { Kind } from "../runtime/kube/kind.ts";
 import { operatorLabel } from "../runtime/kube/object.ts";
+import { subresourceIn } from "../runtime/kube/subresources.ts";
 import {
   MutatingWebhooks,
   ValidatingWebhooks,
@@ -13,10 +14,9 @@ import type { Assembly } from "./operator.ts";
 import { objectNames, type Options } from "./options.ts";
 
 export const conversionPath = "/convert";
-const timeoutSeconds = 5;
 
-export function routeOf(phase: Phase, { kind, plan }: Handler): string {
-  return `/${phase}/${plan.group}/${kind.plural}`;
+export function routeOf(phase: Phase, { plan }: Handler): string {
+  return `/${phase}/${plan.route.join("/")}`;
 }
 
 /** How the API server reaches one of our routes. */
@@ -53,30 +53,35 @@ export function webhookConfigurations(assembly: Assembly, options: Options): Dec
 }
 
 function webhookOf(assembly: Assembly, options: Options, phase: Phase, handler: Handler): Webhook | undefined {
-  const { kind, plan } = handler;
-  const {
-    namespaceSelector,
-    operations: { [phase]: operations },
-  } = plan.match;
-  if (operations.length === 0) return undefined;
+  const { route, match, unique } = handler.plan;
+  const rules = rulesOf(phase, handler);
+  if (rules.length === 0) return undefined;
+  const selector = (field: string, requirements: readonly Requirement[]): object | false =>
+    requirements.length > 0 && { [field]: { matchExpressions: requirements } };
   return {
     // A webhook's name needs at least three segments.
-    name: [kind.plural, plan.group, ...(plan.group.includes(".") ? [] : [assembly.name])].join("."),
+    name: [...route.toReversed(), ...(route[0]?.includes(".") ? [] : [assembly.name])].join("."),
     admissionReviewVersions: ["v1"],
     clientConfig: clientConfigOf(assembly, options, routeOf(phase, handler)),
-    failurePolicy: "Fail",
-    sideEffects: phase === "validate" && plan.unique.length > 0 ? "NoneOnDryRun" : "None",
-    timeoutSeconds,
+    failurePolicy: match.failurePolicy,
+    sideEffects: phase === "validate" && unique.length > 0 ? "NoneOnDryRun" : "None",
+    timeoutSeconds: match.timeoutSeconds,
     ...(phase === "mutate" && { reinvocationPolicy: "IfNeeded" }),
-    ...(namespaceSelector && { namespaceSelector }),
-    rules: [
-      {
-        apiGroups: [kind.group],
-        apiVersions: [kind.version],
-        resources: [kind.plural],
-        operations: operations.map((operation) => operation.toUpperCase()),
-        scope: kind.scope,
-      },
-    ],
+    ...selector("namespaceSelector", match.namespaceRequirements),
+    ...selector("objectSelector", match.objectRequirements),
+    ...(match.matchConditions.length > 0 && { matchConditions: [...match.matchConditions] }),
+    rules,
   };
+}
+
+function rulesOf(phase: Phase, { kind, plan: { match } }: Handler): NonNullable<Webhook["rules"]> {
+  const subresource = subresourceIn(kind);
+  const own = {
+    resources: [subresource ? `${kind.plural}/${subresource.name}` : kind.plural],
+    operations: match.operations[phase].map((operation) => subresource?.operation ?? operation.toUpperCase()),
+  };
+  const covered = phase === "validate" ? match.covered : [];
+  return [own, { resources: covered.map((name) => `${kind.plural}/${name}`), operations: ["UPDATE"] }]
+    .filter(({ resources, operations }) => resources.length > 0 && operations.length > 0)
+    .map((rule) => ({ apiGroups: [kind.group], apiVersions: [kind.version], ...rule, scope: kind.scope }));
 }

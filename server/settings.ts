@@ -1,5 +1,5 @@
+import type { Mode } from "../runtime/admission/context.ts";
 import type { RuleInfo } from "../runtime/admission/rule.ts";
-import type { Mode } from "../runtime/admission/validate.ts";
 import { isJsonObject } from "../runtime/base/json.ts";
 import { messageOf } from "../runtime/base/text.ts";
 import { defineWatcher, type Watcher } from "../runtime/cache/object-watcher.ts";

@@ -14,6 +14,7 @@ import { preflight } from "./preflight.ts";
 import { metricsServer, probeServer } from "./probes.ts";
 import { ProcessParts } from "./process-parts.ts";
 import { ensureCrd } from "./register-crds.ts";
+import { reportUnguarded } from "./unguarded.ts";
 import { Webhooks } from "./webhooks.ts";
 
 /** A running operator. */
@@ -99,6 +100,7 @@ class Service {
     await parts.watch(assembly.watchers);
     abandon.throwIfAborted();
     if (hasLeaderWork(assembly)) this.#leaderWork = runLeaderWork(parts, this.#webhooks?.claims, this.#stopping.signal);
+    void reportUnguarded(assembly, clients.upkeep, log);
     this.#started = true;
     log.info({ namespace: assembly.namespace, ...this.ports }, "serving");
   }

@@ -3,6 +3,7 @@ import { FileSource } from "../certs/file-source.ts";
 import { CertificateKeeper } from "../certs/keeper.ts";
 import { SecretSource } from "../certs/secret-source.ts";
 import type { Certificates, CertificateSource } from "../certs/source.ts";
+import { declaredRules } from "../operator/operator.ts";
 import { objectNames } from "../operator/options.ts";
 import { publishesBundle } from "../operator/rbac.ts";
 import {
@@ -17,9 +18,11 @@ import { answerConversion } from "../runtime/admission/conversion.ts";
 import { KeyMoves } from "../runtime/admission/key-moves.ts";
 import { Lookups } from "../runtime/admission/lookups.ts";
 import { RecentClaims } from "../runtime/admission/recent-claims.ts";
+import type { Authorizer } from "../runtime/admission/requester.ts";
 import { Reviewer } from "../runtime/admission/reviewer.ts";
 import { sameJson } from "../runtime/base/json.ts";
 import { defineWatcher } from "../runtime/cache/object-watcher.ts";
+import { isAllowed } from "../runtime/client/access-review.ts";
 import { needsConversion } from "../runtime/kube/crd.ts";
 import { resourceName } from "../runtime/kube/kind.ts";
 import { operatorLabel } from "../runtime/kube/object.ts";
@@ -44,7 +47,7 @@ export class Webhooks {
     const source = certificateSource(parts);
     const settings = new LiveSettings();
     const name = objectNames(assembly, options).settings;
-    const rules = assembly.handlers.flatMap(({ plan }) => plan.documented);
+    const rules = declaredRules(assembly);
     const watchers =
       name && rules.length > 0
         ? [settings.watcher(name, rules, { operator: assembly.name, log, events, metrics })]
@@ -59,7 +62,8 @@ export class Webhooks {
     this.#lookups = new Lookups(clients, caches, metrics);
     this.claims = new Claims(clients.admission, { operator: assembly.name, namespace: assembly.namespace, log });
     const keys = new KeyMoves(this.claims, this.#recentClaims, log);
-    const reviewer = new Reviewer({ lookups: this.#lookups, keys, modeOf, log, metrics });
+    const authorize: Authorizer = (user, access) => isAllowed(clients.admission, user, access);
+    const reviewer = new Reviewer({ lookups: this.#lookups, keys, authorize, modeOf, log, metrics });
     this.server = new WebhookServer(first.leaf, routesOf(parts, reviewer), {
       maxInFlight: options.maxInFlight,
       log,

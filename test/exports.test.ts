@@ -9,12 +9,14 @@ const entryPoints = [
   {
     file: "index.ts",
     module: library,
-    values: `ApiError defineController defineHandler defineIndex defineKind defineOperator defineSpoke defineTrigger
-      defineWatcher isLabelValue isObjectName kinds matchesSelector mergePatch nameList ownerReference runCli sameJson
-      schema selectorProblems setCondition start when`,
-    types: `Builtin Cluster Condition Controller Described Fault Flag Handler IndexMatch Infer Kind KubeObject
-      LabelSelector Logger Metrics Mutation ObjectOf ObjectRef Operator PassContext Predicate Reader
-      ReconcileContext ReconcileResult Rule RunningOperator Source Spoke StartOptions Trigger Watcher`,
+    values: `ApiError containersOf defineController defineHandler defineIndex defineKind defineOperator
+      definePodHandlers defineSpoke defineTrigger defineWatcher isLabelValue isObjectName kinds
+      matchesSelector mergePatch nameList ownerReference requesterCan runCli sameJson schema selectorProblems
+      setCondition start subresourceOf when`,
+    types: `Access AdmissionRequest Builtin Cluster Condition Controller Described Fault Faults Finding Flag Handler
+      HandlerSpec IndexMatch Infer Kind KubeObject LabelSelector Logger Metrics Mutation ObjectOf ObjectRef
+      Operator PassContext Predicate Reader ReconcileContext ReconcileResult Rule RunningOperator Source Spoke
+      StartOptions Subresources Trigger UniqueKey UserInfo Watcher`,
   },
   {
     file: "runtime/testing/index.ts",

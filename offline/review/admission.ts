@@ -7,6 +7,7 @@ import { messageOf } from "../../runtime/base/text.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import type { Kind } from "../../runtime/kube/kind.ts";
 import { refOf, type KubeObject } from "../../runtime/kube/object.ts";
+import type { UserInfo } from "../../runtime/kube/permissions.ts";
 import { decodeObject, objectFaults, withStatusOf } from "../apiserver/object-validation.ts";
 import { asStored } from "../apiserver/stored-form.ts";
 import { offlineContext } from "./context.ts";
@@ -35,8 +36,8 @@ export function withoutWebhooks(submission: Submission): Prediction {
 }
 
 /** Runs the pipeline as the API server would, which checks the schema between the mutations and the rules. */
-export async function admit(submission: Submission, overlay: Overlay): Promise<Prediction> {
-  const { kind, key, order, object, handler, stored: oldObject } = submission;
+export async function admit(submission: Submission, overlay: Overlay, user: UserInfo): Promise<Prediction> {
+  const { kind, key, order, object, handlers, stored: oldObject } = submission;
   if (!object || !submission.isChecked) return withoutWebhooks(submission);
   const reviewed: ReviewedObject = { kind, key, order, kindsRead: new Set() };
   // Handlers see the kind's own version, and the schema is that of the manifest's.
@@ -52,12 +53,13 @@ export async function admit(submission: Submission, overlay: Overlay): Promise<P
     return { findings: schema.findings, object: schema.prepared };
   };
   const context = offlineContext(
+    overlay.existing,
     () => new View(overlay, reviewed, !kind.definition || Boolean(schema?.findings.length)),
   );
   const { findings } =
     hub instanceof Error
       ? checkSchema(object)
-      : await runPipeline(handler ? [handler] : [], writeOf(hub, { oldObject }), context, { checkSchema });
+      : await runPipeline(handlers, writeOf(hub, { oldObject, user }), context, { checkSchema });
   if (!findings.some((found) => isDenial(found) && found.field === "metadata.namespace")) {
     findings.push(...(await namespaceFindings(object, overlay, reviewed)));
   }

@@ -7,12 +7,13 @@ import { nameList } from "../../runtime/base/text.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import { apiVersionOf, sameKind, type Kind } from "../../runtime/kube/kind.ts";
 import { scoped } from "../../runtime/kube/scope.ts";
+import { subresourceIn } from "../../runtime/kube/subresources.ts";
 import { kindId } from "./existing-objects.ts";
 
 /** A kind that the operator checks or reads. */
 export interface Known {
   kind: Kind;
-  handler: Handler | undefined;
+  handlers: readonly Handler[];
   /** False for a kind that rules only look up. */
   isChecked: boolean;
 }
@@ -25,17 +26,25 @@ export class Catalog {
   constructor({ kinds: own, handlers }: Assembly) {
     this.#own = own;
     const read = handlers.flatMap(({ plan }) => plan.reads.map((source) => scoped(source).kind));
-    for (const kind of [kinds.Namespace, ...read]) this.#add({ kind, handler: undefined, isChecked: false });
-    for (const kind of own) this.#add({ kind, handler: undefined, isChecked: true });
-    for (const handler of handlers) {
-      const { rules, mutations } = handler.plan;
-      if (rules.create.length + rules.update.length + mutations.length === 0) continue;
-      this.#add({ kind: handler.kind, handler, isChecked: true });
+    for (const kind of [kinds.Namespace, ...read]) this.#add({ kind, handlers: [], isChecked: false });
+    for (const kind of own) this.#add({ kind, handlers: [], isChecked: true });
+    for (const handler of handlers.filter(reviewsObjects)) {
+      const earlier = this.#known.get(kindId(handler.kind))?.handlers ?? [];
+      this.#add({ kind: handler.kind, handlers: [...earlier, handler], isChecked: true });
     }
   }
 
+  /** Each kind once, in the order in which the operator first guards it. */
+  get all(): Known[] {
+    return [...new Set(this.#known.values())];
+  }
+
   #add(known: Known): void {
-    for (const apiVersion of versionsOf(known.kind)) this.#known.set(kindId({ ...known.kind, apiVersion }), known);
+    for (const apiVersion of versionsOf(known.kind)) {
+      const id = kindId({ ...known.kind, apiVersion });
+      if (!this.#known.get(id)?.handlers.length) this.#known.delete(id);
+      this.#known.set(id, known);
+    }
   }
 
   find({ apiVersion, kind }: JsonObject): Known | undefined {
@@ -66,6 +75,11 @@ export class Catalog {
     const fix = `Check the spelling. The known ones are ${nameList(inGroup.map((own) => own.kind).sort(), 15)}.`;
     return { ...finding("kind", `is not a known kind of ${group}, so the object is skipped`, fix), severity: "warn" };
   }
+}
+
+/** Whether applying a manifest can reach the handler. One of deletes alone, or of a subresource, is never reached. */
+function reviewsObjects({ kind, plan: { rules, mutations } }: Handler): boolean {
+  return !subresourceIn(kind) && rules.create.length + rules.update.length + mutations.length > 0;
 }
 
 const maxGroupTypos = 2;

@@ -1,12 +1,14 @@
 import type { ReviewContext } from "../../runtime/admission/context.ts";
 import { messageOf } from "../../runtime/base/text.ts";
 import { ApiError } from "../../runtime/client/api-error.ts";
+import type { ExistingObjects } from "./existing-objects.ts";
 import { View } from "./view.ts";
 
 /** The pipeline's surroundings for `check` and `audit`, where a rule that throws costs one finding and not the run. */
-export function offlineContext(reader: () => View): ReviewContext {
+export function offlineContext({ authorize }: ExistingObjects, reader: () => View): ReviewContext {
   return {
     reader,
+    authorize,
     reportFailure({ rule, cause }, severity, used) {
       // The cluster could not be read, which is no fault of the rule's or of the manifest's.
       if (cause instanceof ApiError) return undefined;

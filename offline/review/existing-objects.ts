@@ -1,6 +1,8 @@
 import { Unanswerable } from "../../runtime/admission/finding.ts";
+import type { Authorizer } from "../../runtime/admission/requester.ts";
 import { deepFreeze } from "../../runtime/base/json.ts";
 import { Store } from "../../runtime/cache/store.ts";
+import { isAllowed } from "../../runtime/client/access-review.ts";
 import { hasReason, tolerate } from "../../runtime/client/api-error.ts";
 import type { Client } from "../../runtime/client/client.ts";
 import { liveReader } from "../../runtime/client/live-reader.ts";
@@ -16,6 +18,8 @@ export interface ExistingObjects {
   get(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
   /** A store that holds at least the objects of that namespace. With no namespace, it holds the whole kind. */
   store(kind: Kind, namespace: string | undefined): Promise<Store<KubeObject>>;
+  /** Asks the cluster's RBAC about a user. */
+  authorize: Authorizer;
   /** The object that a manifest would update, with nothing trimmed from it. */
   updated(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
 }
@@ -49,6 +53,7 @@ export function noCluster(isComplete: boolean, operatorNamespace: string): Exist
     isComplete,
     get: (wanted, ref) => Promise.resolve(store(wanted).get(ref)),
     store: (wanted) => Promise.resolve(store(wanted)),
+    authorize: () => Promise.reject(new Unanswerable("it asks RBAC, which needs --cluster")),
     updated: () => Promise.resolve(undefined),
   };
 }
@@ -66,6 +71,7 @@ export function liveCluster(client: Client): ExistingObjects {
       remembered(stores, `${kindId(kind)} ${namespace ?? ""}`, async () => {
         return storeOf((await live.list(kind, { namespace }).catch(lookupFailed)) ?? []);
       }),
+    authorize: async (user, access) => (await isAllowed(client, user, access).catch(lookupFailed)) ?? false,
     updated: (kind, ref) => client.get(kind, ref).catch(noneIfNotInstalled),
   };
 }

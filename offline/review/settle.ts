@@ -1,5 +1,6 @@
 import { isDenial } from "../../runtime/admission/finding.ts";
 import type { Kind } from "../../runtime/kube/kind.ts";
+import type { UserInfo } from "../../runtime/kube/permissions.ts";
 import { admit, withoutWebhooks, type Prediction } from "./admission.ts";
 import { kindId, remembered } from "./existing-objects.ts";
 import type { FileEntry, Overlay } from "./overlay.ts";
@@ -15,6 +16,7 @@ const maxRounds = 10;
 export async function settle(
   submissions: readonly Submission[],
   overlay: Overlay,
+  user: UserInfo,
 ): Promise<Map<Submission, Prediction>> {
   const predictions = new Map(submissions.map((submission) => [submission, withoutWebhooks(submission)]));
   let changed = updateOverlay(predictions, overlay);
@@ -23,7 +25,7 @@ export async function settle(
       if (round > 1 && ![...last.kindsRead].some((id) => changed.has(id))) continue;
       // Two objects that refuse each other would flip between refused and admitted for ever, so the last round keeps denials.
       if (round === maxRounds && last.findings.some(isDenial)) continue;
-      predictions.set(submission, await admit(submission, overlay));
+      predictions.set(submission, await admit(submission, overlay, user));
     }
     changed = updateOverlay(predictions, overlay);
   }

@@ -28,8 +28,8 @@ export interface Submission extends Known {
   findings: Finding[];
 }
 
-export function findingOf({ cause, isOverlooked, ...fault }: ObjectFault, { handler }: Known): Finding {
-  const isAdmitted = isOverlooked && !handler?.plan.rules.create.length;
+export function findingOf({ cause, isOverlooked, ...fault }: ObjectFault, { handlers }: Known): Finding {
+  const isAdmitted = isOverlooked && handlers.every(({ plan }) => plan.rules.create.length === 0);
   return { rule: `schema/${cause}`, severity: isAdmitted ? "warn" : "deny", ...fault };
 }
 

@@ -2,6 +2,7 @@ import { messageOf } from "../base/text.ts";
 import type { Reader } from "../kube/reader.ts";
 import type { Deadline } from "./deadline.ts";
 import type { Finding } from "./finding.ts";
+import type { Authorizer } from "./requester.ts";
 import type { RuleInfo } from "./rule.ts";
 
 export type Mode = "deny" | "warn" | "off";
@@ -28,9 +29,11 @@ export class RuleError extends Error {
 
 /** What the pipeline needs around it. The webhook, `check`, `audit` and the test kit each supply their own. */
 export interface ReviewContext {
-  reader(purpose: Purpose, rule: RuleInfo): RuleReader;
+  reader(purpose: Purpose): RuleReader;
   /** By default every rule has its declared severity. */
   modeOf?(rule: RuleInfo): Mode;
+  /** Answers `requesterCan`. */
+  authorize: Authorizer;
   /** Without a deadline, rules may take as long as they need. */
   deadline?: Deadline;
   /** Turns a rule's failure into a finding. If it gives none, and the verdict depends on the rule, the review throws. */

@@ -38,7 +38,7 @@ export function isOverflow({ message }: Finding): boolean {
   return message === overflow;
 }
 
-export function notChecked({ id }: RuleInfo, severity: "warn" | "unchecked", error: unknown): Finding {
+export function notChecked({ id }: Pick<RuleInfo, "id">, severity: "warn" | "unchecked", error: unknown): Finding {
   return { rule: id, severity, field: "", message: `not checked: ${messageOf(error)}` };
 }
 

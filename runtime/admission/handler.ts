@@ -1,13 +1,19 @@
+import { sameJson } from "../base/json.ts";
 import type { Kind } from "../kube/kind.ts";
+import { isNamespaceName } from "../kube/names.ts";
 import type { KubeObject } from "../kube/object.ts";
+import type { Permission } from "../kube/permissions.ts";
 import type { Source } from "../kube/scope.ts";
-import { excludingNamespaces, type Match } from "./match.ts";
+import { isPod, subresourceIn } from "../kube/subresources.ts";
+import { matchOf, type Match, type MatchSpec } from "./match.ts";
 import { hasSameSpec, isWellTyped } from "./request.ts";
 import type { Mutation, Operation, Rule, RuleInfo, UniqueKey } from "./rule.ts";
 import { uniquenessRule } from "./unique-key.ts";
 
 /** The rules and mutations of one kind. */
-export interface HandlerSpec<T> {
+export interface HandlerSpec<T> extends MatchSpec {
+  /** Tells apart several handlers of one kind, in their routes and webhook names. A DNS label. */
+  name?: string;
   rules?: readonly Rule<T>[];
   /** Run in order, before the rules. */
   mutations?: readonly Mutation<T>[];
@@ -16,8 +22,6 @@ export interface HandlerSpec<T> {
   reads?: readonly Source[];
   /** The group in its routes and webhook names. By default the kind's own, or `core`. */
   group?: string;
-  /** Namespaces whose objects the API server does not send for review. */
-  skipNamespaces?: readonly string[];
   /**
    * Whether an update whose JSON differs outside `metadata` still means the same, as when a Go controller drops empty
    * fields. It decides `specUnchanged`. The objects have the declared types, but may lack required fields.
@@ -36,15 +40,22 @@ export interface HandlerPlan {
   /** Everything declared, enabled or not. */
   documented: readonly RuleInfo[];
   rules: Readonly<Record<Operation, readonly Rule[]>>;
+  /** The rules that run on updates through each subresource that the handler covers. */
+  rulesBySubresource: ReadonlyMap<string | undefined, readonly Rule[]>;
   mutations: readonly Mutation[];
   unique: readonly UniqueKey[];
   reads: readonly Source[];
   match: Match;
-  group: string;
+  /** What the handler needs besides its `reads`. */
+  permissions: readonly Permission[];
+  /** The parts of its routes, after the phase: group, plural, and any subresource and name. */
+  route: readonly string[];
   sameSpec: (object: KubeObject, oldObject: KubeObject) => boolean;
 }
 
 const allOperations = ["create", "update", "delete"] as const;
+const podSubresources = ["ephemeralcontainers", "resize"] as const;
+const accessReviews = { group: "authorization.k8s.io", plural: "subjectaccessreviews" };
 
 /**
  * Declares the admission rules of a kind. Its routes, webhook entries, caches and RBAC rules follow from this.
@@ -62,33 +73,72 @@ const allOperations = ["create", "update", "delete"] as const;
  * });
  */
 export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: HandlerSpec<NoInfer<T>>): Handler<T> {
-  const { mutations = [], unique = [], reads = [], ...declared } = spec as unknown as HandlerSpec<KubeObject>;
+  const declared = spec as unknown as HandlerSpec<KubeObject>;
+  const { name, mutations = [], unique = [], reads = [] } = declared;
+  const subresource = subresourceIn(kind);
+  if (name !== undefined && !isNamespaceName(name)) {
+    throw new Error(`"${name}" cannot name a handler: use at most 63 lowercase letters, digits and hyphens`);
+  }
+  if (subresource && unique.length > 0) throw new Error(`declare unique keys on ${subresource.parent.kind} itself`);
   const all = [...(declared.rules ?? []), ...unique.map((key) => uniquenessRule(kind, key))];
-  const rulesOn = (operation: Operation): Rule[] =>
-    all.filter(({ enabled = true, on = ["create", "update"] }) => enabled && on.includes(operation));
+  const enabled = all.filter((rule) => rule.enabled ?? true);
+  const rulesOn = (operation: Operation): Rule[] => enabled.filter((rule) => runsOn(rule, operation));
   const rules = { create: rulesOn("create"), update: rulesOn("update"), delete: rulesOn("delete") };
-  // A delete frees a unique key.
-  const operations = allOperations.filter((operation) => unique.length > 0 || rules[operation].length > 0);
-  const isIdle = operations.length + mutations.length === 0;
+  const rulesBySubresource = bySubresource(
+    kind,
+    subresource ? [] : (declared.rules ?? []).filter((rule) => enabled.includes(rule)),
+  );
+  const possible = allOperations.filter(
+    (operation) => !subresource || operation === (subresource.operation === "UPDATE" ? "update" : "create"),
+  );
+  const operations = {
+    mutate: possible.filter((operation) => mutations.some((mutation) => runsOn(mutation, operation))),
+    // A delete frees a unique key.
+    validate: possible.filter((operation) => unique.length > 0 || rules[operation].length > 0),
+  };
+  const isIdle = operations.mutate.length + operations.validate.length + rulesBySubresource.size === 0;
+  const permissions: Permission[] = [];
+  if (enabled.some(({ asksRbac }) => asksRbac)) permissions.push({ kind: accessReviews, verbs: ["create"] });
+  if (rulesBySubresource.has("scale")) permissions.push({ kind, verbs: ["get"] });
   return {
     kind,
     plan: {
       documented: [...mutations, ...all],
       rules,
+      rulesBySubresource,
       mutations,
       unique,
-      match: {
-        operations: { mutate: mutations.length > 0 ? ["create", "update"] : [], validate: operations },
-        namespaceSelector: excludingNamespaces(declared.skipNamespaces ?? []),
-      },
+      match: matchOf(kind, declared, { operations, covered: [...rulesBySubresource.keys()] }),
       reads: isIdle ? [] : unique.length > 0 ? [kind, ...reads] : reads,
-      group: declared.group ?? (kind.group || "core"),
-      sameSpec: (object, oldObject) =>
-        hasSameSpec(object, oldObject) ||
-        (declared.sameSpec !== undefined &&
-          isWellTyped(kind, object) &&
-          isWellTyped(kind, oldObject) &&
-          declared.sameSpec(object, oldObject)),
+      permissions,
+      route: [declared.group ?? (kind.group || "core"), kind.plural, subresource?.name, name].flatMap(
+        (part) => part ?? [],
+      ),
+      sameSpec: sameSpecOf(kind, declared),
     },
   };
+}
+
+function runsOn({ on = ["create", "update"] }: Pick<Rule, "on">, operation: Operation): boolean {
+  return on.includes(operation);
+}
+
+function bySubresource(kind: Kind, rules: readonly Rule[]): Map<string, Rule[]> {
+  const found = new Map<string, Rule[]>();
+  for (const rule of rules) {
+    for (const name of rule.subresources ?? (isPod(kind) && runsOn(rule, "update") ? podSubresources : [])) {
+      if (isPod(kind) === (name === "scale"))
+        throw new Error(`rule ${rule.id}: ${kind.kind} has no subresource ${name}`);
+      found.set(name, [...(found.get(name) ?? []), rule]);
+    }
+  }
+  return found;
+}
+
+function sameSpecOf(kind: Kind, spec: HandlerSpec<KubeObject>): HandlerPlan["sameSpec"] {
+  const statusOf = (object: KubeObject): unknown => (object as { status?: unknown }).status;
+  if (subresourceIn(kind)?.name === "status") return (object, old) => sameJson(statusOf(object), statusOf(old));
+  return (object, old) =>
+    hasSameSpec(object, old) ||
+    (spec.sameSpec !== undefined && isWellTyped(kind, object) && isWellTyped(kind, old) && spec.sameSpec(object, old));
 }

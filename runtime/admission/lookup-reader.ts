@@ -4,8 +4,8 @@ import type { KubeObject, ObjectRef } from "../kube/object.ts";
 import { addressOf, matchesQuery, type Query } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
 import { CachedList, type LiveKind } from "./cached-list.ts";
+import type { Purpose, RuleReader } from "./context.ts";
 import type { PendingWrites } from "./pending-writes.ts";
-import type { Purpose, RuleReader } from "./validate.ts";
 
 /** A cache that is up to date, but for the writes that this replica has admitted since. */
 export interface CachedKind<T extends KubeObject> {

@@ -12,11 +12,11 @@ import { selectorQuery } from "../kube/selector.ts";
 import { slim } from "../kube/slim.ts";
 import type { MetricsRegistry } from "../telemetry/metrics.ts";
 import type { LiveKind } from "./cached-list.ts";
+import type { Purpose, RuleReader } from "./context.ts";
 import { LookupReader, type CachedKind, type ReaderSources } from "./lookup-reader.ts";
 import { PendingWrites } from "./pending-writes.ts";
 import type { AdmissionRequest } from "./rule.ts";
 import { SharedReads } from "./shared-reads.ts";
-import type { Purpose, RuleReader } from "./validate.ts";
 
 /** A lookup that failed or ran out of time. It is never a finding, and never means "absent". */
 export class LookupError extends Error {

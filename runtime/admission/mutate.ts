@@ -3,8 +3,8 @@ import type { KubeObject } from "../kube/object.ts";
 import { modeOf, RuleError, type Purpose, type ReviewContext } from "./context.ts";
 import { findingsOf, isDenial, notChecked, Unanswerable, type Finding } from "./finding.ts";
 import type { Handler } from "./handler.ts";
-import { trackingUser } from "./ratcheting.ts";
-import { isWellTyped } from "./request.ts";
+import { hasSameSpec, isWellTyped } from "./request.ts";
+import { trackingUser } from "./requester.ts";
 import type { AdmissionRequest } from "./rule.ts";
 import { validate } from "./validate.ts";
 
@@ -36,7 +36,9 @@ async function runMutations(
   const undecided: string[] = [];
   let usedCache = false;
   for (const mutation of plan.mutations) {
-    const reader = context.reader(purpose, mutation);
+    if (mutation.on && !mutation.on.includes(request.operation as "create" | "update")) continue;
+    const before = request.specUnchanged ? cloneJson(object) : undefined;
+    const reader = context.reader(purpose);
     const mode = modeOf(mutation, context);
     const severity = mode === "deny" ? "deny" : "warn";
     const tracked = request.specUnchanged ? trackingUser(request) : undefined;
@@ -58,7 +60,9 @@ async function runMutations(
       if (reported.severity === "unchecked") undecided.push(...(mutation.sets ?? []));
     }
     usedCache ||= reader.usedCache === true;
-    if (request.specUnchanged) object = { ...cloneJson(request.object), metadata: object.metadata };
+    // An update of metadata alone must not change the spec. Keeping the mutation's other edits would leave, say, a
+    // label that says "injected" on a Pod with no sidecar.
+    if (before && !hasSameSpec(object, before)) object = before;
   }
   return { object, findings, undecided, deniedFromCache: usedCache && findings.some(isDenial) };
 }

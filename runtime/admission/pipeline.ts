@@ -1,16 +1,21 @@
 import { isAtOrBelow } from "../base/field-path.ts";
+import { sameJson } from "../base/json.ts";
 import type { KubeObject } from "../kube/object.ts";
+import { subresourceIn } from "../kube/subresources.ts";
 import type { ReviewContext } from "./context.ts";
-import { isDenial, type Finding } from "./finding.ts";
+import { isDenial, notChecked, type Finding, type Unanswerable } from "./finding.ts";
 import type { Handler } from "./handler.ts";
 import { selects, type Phase } from "./match.ts";
-import { mutate } from "./mutate.ts";
+import { mutate, type Mutated } from "./mutate.ts";
 import { requestFor, type Write } from "./request.ts";
+import { asUpdateOfParent } from "./scale.ts";
 import { validate } from "./validate.ts";
 
 export interface PipelineOptions {
   /** The API server calls a webhook once for each phase. Other callers run both. */
   only?: Phase;
+  /** True when an API server sent the request. It has applied the selectors, and will apply the failure policy. */
+  isMatched?: boolean;
   /** Stands in for the API server between the phases. It gives its own findings, and the object to validate, if any. */
   checkSchema?(mutated: KubeObject): { findings: Finding[]; object: KubeObject | undefined };
 }
@@ -19,6 +24,8 @@ export interface PipelineResult {
   findings: Finding[];
   /** The object after the mutations. */
   object: KubeObject;
+  /** False when no handler's selectors match the object. */
+  wasReviewed: boolean;
 }
 
 /** Matches, mutates and validates one write. The webhook, `check`, `audit` and `admit` all get their verdicts here. */
@@ -28,33 +35,79 @@ export async function runPipeline(
   context: ReviewContext,
   options: PipelineOptions = {},
 ): Promise<PipelineResult> {
-  const isSent = ({ plan: { match } }: Handler, phase: Phase, object: KubeObject): boolean =>
-    (options.only ?? phase) === phase && match.operations[phase].includes(write.operation) && selects(match, object);
+  const result: PipelineResult = { findings: [], object: write.object, wasReviewed: false };
+  const { findings } = result;
   const undecided: string[] = [];
-  const findings: Finding[] = [];
   const add = (found: readonly Finding[]): void => {
     for (const finding of found) findings.push(uncheckedIfUndecided(finding, undecided));
   };
 
-  let { object } = write;
-  for (const handler of handlers) {
-    if (!isSent(handler, "mutate", object) || findings.some(isDenial)) continue;
-    const mutated = await mutate(handler, requestFor(object, write, handler.plan.sameSpec), context);
-    object = mutated.object;
-    undecided.push(...mutated.undecided);
-    add(mutated.findings);
+  async function runPhase(phase: Phase, start: KubeObject): Promise<KubeObject> {
+    let object = start;
+    for (const handler of handlers) {
+      // The API server stops at the first mutating webhook that refuses, and calls all the validating ones.
+      if (!handles(handler, phase, write) || (phase === "mutate" && findings.some(isDenial))) continue;
+      const run = options.isMatched ? runHandler : runIfSelected;
+      const step = await run(handler, phase, { ...write, object }, context);
+      if (!step) continue;
+      result.wasReviewed = true;
+      object = step.object;
+      undecided.push(...step.undecided);
+      add(step.findings);
+    }
+    return object;
   }
 
-  const checked = options.checkSchema?.(object) ?? { findings: [], object };
+  if (options.only !== "validate") result.object = await runPhase("mutate", write.object);
+  const checked = options.checkSchema?.(result.object) ?? { findings: [], object: result.object };
   const refusedFields = findings.filter(isDenial).map(({ field }) => field);
   add(checked.findings.filter(({ field }) => !refusedFields.includes(field)));
-  if (!checked.object || findings.some(isDenial)) return { findings, object };
+  if (options.only !== "mutate" && checked.object && !findings.some(isDenial))
+    await runPhase("validate", checked.object);
+  return result;
+}
 
-  for (const handler of handlers) {
-    if (!isSent(handler, "validate", checked.object)) continue;
-    add(await validate(handler, requestFor(checked.object, write, handler.plan.sameSpec), context));
-  }
-  return { findings, object };
+function handles({ kind, plan: { match } }: Handler, phase: Phase, { operation, subresource }: Write): boolean {
+  if (subresource && !subresourceIn(kind)) return phase === "validate" && match.covered.includes(subresource);
+  return match.operations[phase].includes(operation);
+}
+
+async function runHandler(handler: Handler, phase: Phase, sent: Write, context: ReviewContext): Promise<Mutated> {
+  const isScale = sent.subresource === "scale" && sent.object.kind !== handler.kind.kind;
+  const write = isScale ? await asUpdateOfParent(handler, sent, context) : sent;
+  const request = requestFor(write.object, write, handler.plan.sameSpec);
+  if (phase === "mutate") return mutate(handler, request, context);
+  return { object: sent.object, findings: await validate(handler, request, context), undecided: [] };
+}
+
+/** Does the API server's part around one handler: its selectors, and its failure policy. */
+async function runIfSelected(
+  handler: Handler,
+  phase: Phase,
+  write: Write,
+  context: ReviewContext,
+): Promise<Mutated | undefined> {
+  const { match } = handler.plan;
+  const selected = await selects(match, write, context.reader("verdict"));
+  if (selected === false) return undefined;
+  const ignoring: ReviewContext["reportFailure"] = ({ rule, cause }) => notChecked({ id: rule }, "warn", cause);
+  const around = match.failurePolicy === "Ignore" ? { ...context, reportFailure: ignoring } : context;
+  const step = await runHandler(handler, phase, write, around);
+  return selected === true ? step : perhapsNotSelected(handler, write.object, step, selected);
+}
+
+/** A handler that finds and changes nothing gives the same verdict whether or not it applies. Any other is unchecked. */
+function perhapsNotSelected({ plan }: Handler, object: KubeObject, step: Mutated, why: Unanswerable): Mutated {
+  const findings = step.findings.map((finding): Finding => {
+    const message = `not checked: ${why.message} (if the rule applies: ${finding.message})`;
+    return finding.severity === "unchecked" ? finding : { ...finding, severity: "unchecked", message };
+  });
+  const unapplied = sameJson(object, step.object) ? [] : plan.mutations;
+  return {
+    object,
+    findings: [...unapplied.map((mutation) => notChecked(mutation, "unchecked", why)), ...findings],
+    undecided: [...step.undecided, ...unapplied.flatMap(({ sets = [] }) => sets)],
+  };
 }
 
 /** A fault proves nothing when it is in a field that a mutation might have set, had that mutation been able to run. */

@@ -92,10 +92,15 @@ function refusal(request: Write, denials: readonly Finding[]): JsonObject {
   const rest = denials.length > maxCauses ? [countOfRest(denials, maxCauses, "fault")] : [];
   const list = (findings: Finding[]): string =>
     [...findings.map((finding) => lineOf(finding, denialWidths)), ...rest].join("; ");
-  if (request.operation === "delete") {
+  const isDelete = request.operation === "delete";
+  // An exec or an eviction stores no object that could be invalid.
+  if (isDelete || (request.subresource && request.operation === "create")) {
     // Nothing is wrong with the name, which rules on deletion commonly give for want of a field.
     const reasons = shown.map((finding) => (finding.field === "metadata.name" ? { ...finding, field: "" } : finding));
-    const message = `${kind} "${name}" cannot be deleted: ${list(reasons)}`;
+    const what = isDelete
+      ? `${kind} "${name}" cannot be deleted`
+      : `${request.subresource} is refused for Pod "${name}"`;
+    const message = `${what}: ${list(reasons)}`;
     return { status: "Failure", code: 403, reason: "Forbidden", message, details };
   }
   // With code 422 and causes, kubectl prints one "field: message" line a fault. With 403 it would dump the patch.

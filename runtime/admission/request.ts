@@ -24,8 +24,9 @@ export type Write = Omit<AdmissionRequest, "specUnchanged">;
 
 /** Fills in what was left out. With an old object it is an update, unless `given` says otherwise. */
 export function writeOf(object: KubeObject, given: Partial<Omit<Write, "object">> = {}): Write {
-  const { oldObject, user = { username: "", groups: [] }, dryRun = false } = given;
-  return { operation: given.operation ?? (oldObject ? "update" : "create"), object, oldObject, user, dryRun };
+  const { oldObject, user = { username: "", groups: [] }, dryRun = false, subresource } = given;
+  const operation = given.operation ?? (oldObject ? "update" : "create");
+  return { operation, object, oldObject, user, dryRun, ...(subresource && { subresource }) };
 }
 
 export function hasSameSpec(object: KubeObject, oldObject: KubeObject): boolean {

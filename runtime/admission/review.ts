@@ -1,7 +1,9 @@
 import { isJsonObject, type JsonObject } from "../base/json.ts";
 import type { Kind } from "../kube/kind.ts";
 import type { KubeObject } from "../kube/object.ts";
+import type { UserInfo } from "../kube/permissions.ts";
 import { hasDeclaredTypes, type OpenApiSchema } from "../kube/schema.ts";
+import { scaleType } from "../kube/subresources.ts";
 import type { Write } from "./request.ts";
 import type { Operation } from "./rule.ts";
 
@@ -22,6 +24,8 @@ const operations = new Map<unknown, Operation>([
   ["CREATE", "create"],
   ["UPDATE", "update"],
   ["DELETE", "delete"],
+  // RBAC, too, calls an exec or an attach a create.
+  ["CONNECT", "create"],
 ]);
 const [text, texts] = [{ type: "string" }, { type: "object", additionalProperties: { type: "string" } }];
 const metadataFields: Record<string, OpenApiSchema> = {
@@ -46,12 +50,26 @@ export function parseReview(body: unknown, kind: Kind): Review {
   const { uid, userInfo } = request;
   expectShape(typeof uid === "string" && uid !== "", "request.uid must be a non-empty string");
   const operation = operations.get(request["operation"]);
-  expectShape(operation !== undefined, "request.operation must be CREATE, UPDATE or DELETE");
-  const object = objectAt(request, operation === "delete" ? "oldObject" : "object", kind);
-  const oldObject = operation === "update" ? objectAt(request, "oldObject", kind) : undefined;
-  const { username, groups } = isJsonObject(userInfo) ? userInfo : ({} as JsonObject);
-  const user = { username: typeof username === "string" ? username : "", groups: Array.isArray(groups) ? groups : [] };
-  return { uid, request: { operation, object, oldObject, user, dryRun: request["dryRun"] === true } };
+  expectShape(operation !== undefined, "request.operation must be CREATE, UPDATE, DELETE or CONNECT");
+  const subresource = textOf(request["subResource"]);
+  const sent = subresource === "scale" ? { ...kind, ...scaleType } : kind;
+  const object = objectAt(request, operation === "delete" ? "oldObject" : "object", sent);
+  const oldObject = operation === "update" ? objectAt(request, "oldObject", sent) : undefined;
+  // The options of an exec have no metadata of their own.
+  if (subresource) object.metadata.name ??= textOf(request["name"]) ?? "";
+  const [user, dryRun] = [userOf(isJsonObject(userInfo) ? userInfo : {}), request["dryRun"] === true];
+  return { uid, request: { operation, object, oldObject, user, dryRun, ...(subresource && { subresource }) } };
+}
+
+function textOf(value: unknown): string | undefined {
+  return typeof value === "string" && value !== "" ? value : undefined;
+}
+
+function userOf({ username, groups, uid, extra }: JsonObject): UserInfo {
+  const user: UserInfo = { username: textOf(username) ?? "", groups: Array.isArray(groups) ? groups : [] };
+  if (textOf(uid)) user.uid = textOf(uid);
+  if (isJsonObject(extra)) user.extra = extra as UserInfo["extra"];
+  return user;
 }
 
 function objectAt(request: JsonObject, field: string, kind: Kind): KubeObject {

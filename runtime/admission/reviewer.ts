@@ -11,12 +11,14 @@ import { LookupError, ReviewLookups, type Lookups } from "./lookups.ts";
 import { runPipeline } from "./pipeline.ts";
 import { replyTo } from "./reply.ts";
 import { isWellTyped, requestFor } from "./request.ts";
+import type { Authorizer } from "./requester.ts";
 import { expectShape, parseReview, type Review } from "./review.ts";
 import type { RuleInfo } from "./rule.ts";
 
 export interface ReviewerParts {
   lookups: Lookups;
   keys: KeyMoves;
+  authorize: Authorizer;
   modeOf: (rule: RuleInfo) => Mode;
   log: Logger;
   metrics: Metrics;
@@ -40,7 +42,10 @@ export class Reviewer {
   async mutate(handler: Handler, body: unknown, deadline: Deadline): Promise<string> {
     const review = parseReview(body, handler.kind);
     const context = this.#context(review, this.#lookups(deadline), deadline);
-    const { object, findings } = await runPipeline([handler], review.request, context, { only: "mutate" });
+    const { object, findings } = await runPipeline([handler], review.request, context, {
+      only: "mutate",
+      isMatched: true,
+    });
     this.#record(review, findings);
     return replyTo(review, "mutate", findings, jsonPatch(review.request.object, object));
   }
@@ -55,8 +60,8 @@ export class Reviewer {
     }
     const lookups = this.#lookups(deadline);
     const context = this.#context(review, lookups, deadline);
-    const { findings } = await runPipeline([handler], request, context, { only: "validate" });
-    if (!findings.some(isDenial)) {
+    const { findings } = await runPipeline([handler], request, context, { only: "validate", isMatched: true });
+    if (!request.subresource && !findings.some(isDenial)) {
       const moving = this.#parts.keys.move(handler, request, context, lookups);
       if (moving) findings.push(...(await moving));
     }
@@ -73,6 +78,7 @@ export class Reviewer {
     return {
       reader: (purpose) => lookups.reader(purpose),
       modeOf: this.#parts.modeOf,
+      authorize: this.#parts.authorize,
       deadline,
       // The review may still reach a verdict, and then this is the only record of why the rule was not checked.
       reportFailure: ({ rule, cause }) => {
@@ -87,12 +93,13 @@ export class Reviewer {
     if (findings.length === 0) return;
     findings.forEach(this.#countFinding);
     const denials = findings.filter(isDenial);
-    const { operation, dryRun, user, object } = request;
+    const { operation, subresource, dryRun, user, object } = request;
     const rules = [...new Set((denials.length > 0 ? denials : findings).map(({ rule }) => rule))];
     const entry = {
       uid,
       user: user.username,
       operation,
+      subresource,
       dryRun,
       kind: object.kind,
       object: keyOf(object.metadata),

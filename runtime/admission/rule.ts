@@ -1,4 +1,5 @@
 import type { DeepPartial, KubeObject, ObjectMeta } from "../kube/object.ts";
+import type { UserInfo } from "../kube/permissions.ts";
 import type { Reader } from "../kube/reader.ts";
 
 /** What a request does to its object. */
@@ -11,7 +12,10 @@ export interface AdmissionRequest<T = KubeObject> {
   object: T;
   /** On an update, the object as it is stored now. */
   oldObject: T | undefined;
-  user: { username: string; groups: readonly string[] };
+  /** Who is asking. `audit` skips a rule that looks at it, and `check` leaves one unchecked unless given `--as`. */
+  user: UserInfo;
+  /** The subresource that the request came through, such as `scale`. */
+  subresource?: string;
   dryRun: boolean;
   /** True on an update that changes nothing but `metadata`. */
   specUnchanged: boolean;
@@ -62,6 +66,13 @@ export interface Rule<T = KubeObject> extends RuleInfo {
    * update. A rule that reads `request.user` is never ratcheted.
    */
   ratcheting?: boolean | RequestTest<T>;
+  /**
+   * Updates through these subresources also run the rule, on the whole object. `scale` changes its `spec.replicas`. By
+   * default a rule on Pods' updates covers `ephemeralcontainers` and `resize`, and any other rule covers none.
+   */
+  subresources?: readonly ("scale" | "ephemeralcontainers" | "resize")[];
+  /** Lets the rule call `requesterCan`, and gives the operator the permission that this needs. */
+  asksRbac?: boolean;
   check(request: AdmissionRequest<T>, cluster: Reader): Faults | Promise<Faults>;
 }
 
@@ -70,9 +81,14 @@ export type Unvalidated<T> = DeepPartial<Omit<T, "metadata">> & { metadata: Part
 
 /** One change made on create and update. Running it on its own result must change nothing. */
 export interface Mutation<T = KubeObject> extends RuleInfo {
+  /** By default, both. Most of a Pod's spec can be set only on `create`. */
+  on?: readonly ("create" | "update")[];
   /** The fields that it may set. When files lack what it needs, `check` reports faults in these as unchecked. */
   sets?: readonly string[];
-  /** Edits `request.object` in place. When `specUnchanged` is true, edits outside `metadata` are discarded. */
+  /**
+   * Edits `request.object` in place. Under `generateName`, it has no name yet. When `specUnchanged` is true, a mutation
+   * that edits anything outside `metadata` is discarded whole.
+   */
   mutate(request: AdmissionRequest<Unvalidated<T>>, cluster: Reader): Faults | Promise<Faults>;
 }
 

@@ -1,10 +1,9 @@
 import { modeOf, RuleError, type ReviewContext, type RuleReader } from "./context.ts";
 import { findingsOf, isDenial, notChecked, Unanswerable, type Finding } from "./finding.ts";
 import type { Handler } from "./handler.ts";
-import { mayRatchet, ratcheted, trackingUser, type TrackedRequest } from "./ratcheting.ts";
+import { mayRatchet, ratcheted } from "./ratcheting.ts";
+import { trackingUser, type TrackedRequest } from "./requester.ts";
 import type { AdmissionRequest, Faults, Rule } from "./rule.ts";
-
-export type { Mode, Purpose, RuleReader } from "./context.ts";
 
 /** A rule's findings, or the failure of a rule that the verdict may depend on. */
 type RuleResult = Finding[] | RuleError;
@@ -15,7 +14,8 @@ export async function validate(
   request: AdmissionRequest,
   context: ReviewContext,
 ): Promise<Finding[]> {
-  const runs = handler.plan.rules[request.operation].flatMap((rule) => {
+  const { rules, rulesBySubresource } = handler.plan;
+  const runs = (rulesBySubresource.get(request.subresource) ?? rules[request.operation]).flatMap((rule) => {
     const mode = modeOf(rule, context);
     return mode === "off" ? [] : new RuleRun(rule, mode, request, context);
   });
@@ -47,7 +47,8 @@ class RuleRun {
   readonly #request: AdmissionRequest;
   readonly #context: ReviewContext;
   readonly #reader: RuleReader;
-  /** Present when the rule's denials may be ratcheted. */
+  #mayRatchet = false;
+  /** Present when it matters whether the rule looks at who is asking. */
   #tracked: TrackedRequest | undefined;
 
   constructor(rule: Rule, severity: "deny" | "warn", request: AdmissionRequest, context: ReviewContext) {
@@ -55,14 +56,15 @@ class RuleRun {
     this.#severity = severity;
     this.#request = request;
     this.#context = context;
-    this.#reader = context.reader(severity === "warn" ? "warning" : "verdict", rule);
+    this.#reader = context.reader(severity === "warn" ? "warning" : "verdict");
   }
 
   /** Never throws or rejects. It gives no promise for the many rules that read nothing and find nothing. */
   start(): Promise<void> | undefined {
     try {
-      if (this.#severity === "deny" && mayRatchet(this.rule, this.#request))
-        this.#tracked = trackingUser(this.#request);
+      this.#mayRatchet = this.#severity === "deny" && mayRatchet(this.rule, this.#request);
+      const authorize = this.rule.asksRbac ? this.#context.authorize : undefined;
+      if (this.#mayRatchet || authorize) this.#tracked = trackingUser(this.#request, authorize);
       const faults = this.rule.check(this.#tracked?.request ?? this.#request, this.#reader);
       const rest = faults instanceof Promise ? faults.then((found) => this.#finish(found)) : this.#finish(faults);
       return rest?.catch((error: unknown) => this.fail(error));
@@ -96,14 +98,15 @@ class RuleRun {
   async #confirm(findings: Finding[]): Promise<Finding[]> {
     const first = await this.#ratchet(findings, this.#reader);
     if (!this.#reader.usedCache || !first.some(isDenial)) return first;
-    const live = this.#context.reader("confirmation", this.rule);
+    const live = this.#context.reader("confirmation");
     return this.#ratchet(await this.#check(this.#tracked?.request ?? this.#request, live), live);
   }
 
   async #ratchet(findings: Finding[], reader: RuleReader): Promise<Finding[]> {
     const { oldObject } = this.#request;
-    if (!this.#tracked || this.#tracked.readUser || !oldObject || !findings.some(isDenial)) return findings;
-    return ratcheted(findings, await this.#check({ ...this.#request, object: oldObject }, reader));
+    const tracked = this.#mayRatchet ? this.#tracked : undefined;
+    if (!tracked || tracked.readUser || !oldObject || !findings.some(isDenial)) return findings;
+    return ratcheted(findings, await this.#check({ ...tracked.request, object: oldObject }, reader));
   }
 
   async #check(request: AdmissionRequest, reader: RuleReader): Promise<Finding[]> {

@@ -3,8 +3,22 @@ import type * as k8s from "@kubernetes/client-node/dist/gen/models/all.js";
 import { defineKind, type Kind, type KindNames } from "./kind.ts";
 import type { KubeObject } from "./object.ts";
 
+/** The client library's models rename fields that are reserved words, or that hold hyphens. */
+type WireKey<Key> = Key extends `_${infer Reserved}`
+  ? Reserved
+  : Key extends `x_kubernetes_${string}`
+    ? Hyphenated<Key>
+    : Key;
+type Hyphenated<Key> = Key extends `${infer Head}_${infer Tail}` ? `${Head}-${Hyphenated<Tail>}` : Key;
+
 /** The client library's models describe times as dates; on the wire they are text. */
-type Wire<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Wire<T[Key]> } : T;
+type Wire<T> = T extends Date
+  ? string
+  : T extends readonly (infer Item)[]
+    ? Wire<Item>[]
+    : T extends object
+      ? { [Key in keyof T as WireKey<Key>]: Wire<T[Key]> }
+      : T;
 
 /** An object of a built-in kind, as it is on the wire. */
 export type Builtin<Model> = KubeObject & Wire<Omit<Model, "apiVersion" | "kind" | "metadata">>;
@@ -20,20 +34,49 @@ export function builtin<Model>(
 }
 
 const noStatus = { hasStatus: false };
+const rbac = "rbac.authorization.k8s.io/v1";
 
 /** Common built-in kinds. Declare any other with `defineKind`, or find it with `cluster.discover`. */
 export const kinds = {
+  ClusterRole: builtin<k8s.V1ClusterRole>(rbac, "ClusterRole", "clusterroles", { scope: "Cluster", ...noStatus }),
+  ClusterRoleBinding: builtin<k8s.V1ClusterRoleBinding>(rbac, "ClusterRoleBinding", "clusterrolebindings", {
+    scope: "Cluster",
+    ...noStatus,
+  }),
   ConfigMap: builtin<k8s.V1ConfigMap>("v1", "ConfigMap", "configmaps", noStatus),
+  CronJob: builtin<k8s.V1CronJob>("batch/v1", "CronJob", "cronjobs"),
   DaemonSet: builtin<k8s.V1DaemonSet>("apps/v1", "DaemonSet", "daemonsets"),
   Deployment: builtin<k8s.V1Deployment>("apps/v1", "Deployment", "deployments"),
+  EndpointSlice: builtin<k8s.V1EndpointSlice>("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", noStatus),
+  HorizontalPodAutoscaler: builtin<k8s.V2HorizontalPodAutoscaler>(
+    "autoscaling/v2",
+    "HorizontalPodAutoscaler",
+    "horizontalpodautoscalers",
+  ),
   Ingress: builtin<k8s.V1Ingress>("networking.k8s.io/v1", "Ingress", "ingresses"),
+  Job: builtin<k8s.V1Job>("batch/v1", "Job", "jobs"),
+  LimitRange: builtin<k8s.V1LimitRange>("v1", "LimitRange", "limitranges", noStatus),
   Namespace: builtin<k8s.V1Namespace>("v1", "Namespace", "namespaces", { scope: "Cluster" }),
+  NetworkPolicy: builtin<k8s.V1NetworkPolicy>("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", noStatus),
   Node: builtin<k8s.V1Node>("v1", "Node", "nodes", { scope: "Cluster" }),
+  PersistentVolume: builtin<k8s.V1PersistentVolume>("v1", "PersistentVolume", "persistentvolumes", {
+    scope: "Cluster",
+  }),
   PersistentVolumeClaim: builtin<k8s.V1PersistentVolumeClaim>("v1", "PersistentVolumeClaim", "persistentvolumeclaims"),
   Pod: builtin<k8s.V1Pod>("v1", "Pod", "pods"),
+  PodDisruptionBudget: builtin<k8s.V1PodDisruptionBudget>("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets"),
+  PodTemplate: builtin<k8s.V1PodTemplate>("v1", "PodTemplate", "podtemplates", noStatus),
   ReplicaSet: builtin<k8s.V1ReplicaSet>("apps/v1", "ReplicaSet", "replicasets"),
+  ReplicationController: builtin<k8s.V1ReplicationController>("v1", "ReplicationController", "replicationcontrollers"),
+  ResourceQuota: builtin<k8s.V1ResourceQuota>("v1", "ResourceQuota", "resourcequotas"),
+  Role: builtin<k8s.V1Role>(rbac, "Role", "roles", noStatus),
+  RoleBinding: builtin<k8s.V1RoleBinding>(rbac, "RoleBinding", "rolebindings", noStatus),
   Secret: builtin<k8s.V1Secret>("v1", "Secret", "secrets", noStatus),
   Service: builtin<k8s.V1Service>("v1", "Service", "services"),
   ServiceAccount: builtin<k8s.V1ServiceAccount>("v1", "ServiceAccount", "serviceaccounts", noStatus),
   StatefulSet: builtin<k8s.V1StatefulSet>("apps/v1", "StatefulSet", "statefulsets"),
+  StorageClass: builtin<k8s.V1StorageClass>("storage.k8s.io/v1", "StorageClass", "storageclasses", {
+    scope: "Cluster",
+    ...noStatus,
+  }),
 };

@@ -21,3 +21,23 @@ export interface PolicyRule {
 export function resourceOf({ kind, subresource }: Permission): string {
   return subresource ? `${kind.plural}/${subresource}` : kind.plural;
 }
+
+/** The user who made a request, as the API server authenticated them. */
+export interface UserInfo {
+  username: string;
+  groups: readonly string[];
+  uid?: string | undefined;
+  /** What the authenticator adds, such as the Pod that a service account token is bound to. */
+  extra?: Readonly<Record<string, readonly string[]>> | undefined;
+}
+
+/** Something that a user may be allowed to do, as in `kubectl auth can-i`. The verb can be one of your own. */
+export interface Access {
+  verb: string;
+  kind: Pick<Kind, "group" | "plural">;
+  subresource?: string | undefined;
+  /** Without one, the access must be granted in every namespace. */
+  namespace?: string | undefined;
+  /** Without one, the access must be granted on every object. */
+  name?: string | undefined;
+}

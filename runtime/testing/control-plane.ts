@@ -20,6 +20,8 @@ import { Daemon, freePort } from "./processes.ts";
 export interface ControlPlaneOptions {
   /** Also run garbage collection and namespace deletion, if kube-controller-manager is among the binaries. */
   controllerManager?: boolean;
+  /** More flags for kube-apiserver, such as `--feature-gates=…`. They come after ours, so most can replace one. */
+  apiServerArgs?: readonly string[];
   /** Gets a line for each slow step, such as a download. */
   onProgress?: (line: string) => void;
   /** Abandons the start. */
@@ -60,6 +62,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   onProgress("Starting etcd and kube-apiserver");
   const folder = await mkdtemp(join(tmpdir(), "gatehouse-"));
   const { kubeconfig, etcdArgs, apiServerArgs, serverCertificate } = await writeConfiguration(folder);
+  apiServerArgs.push(...(options.apiServerArgs ?? []));
   const transport = new Transport(await Credentials.load(kubeconfig), 32);
   const client = new Client(transport, "kube-gatehouse-testing");
   const others = [new Daemon(binaries.etcd, etcdArgs, folder)];
@@ -171,6 +174,7 @@ async function writeConfiguration(
       // On loopback, so that a call to a Service never leaves the machine, and a local process can answer it.
       "--service-cluster-ip-range=127.77.0.0/16",
       "--authorization-mode=RBAC",
+      "--allow-privileged",
       "--disable-admission-plugins=ServiceAccount",
     ],
   };

@@ -96,10 +96,8 @@ const stamping = defineHandler(Thing, {
   ],
 });
 
-test("mutations leave the spec alone when the update does", async () => {
-  expect((await admit(stamping, { object: thing(), oldObject: thing() })).object).toEqual(
-    thing({}, { stamped: "yes" }),
-  );
+test("a mutation that edits the spec is not applied, even in part, when the update leaves the spec alone", async () => {
+  expect((await admit(stamping, { object: thing(), oldObject: thing() })).object).toEqual(thing());
 });
 
 test("mutations run in every mode, and not on a value of the wrong type", async () => {
