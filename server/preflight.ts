@@ -8,7 +8,9 @@ import { resourceName } from "../runtime/kube/kind.ts";
 import { Event, Lease } from "../runtime/kube/system-kinds.ts";
 import type { ProcessParts } from "./process-parts.ts";
 
-/** Turns what would be a stream of later failures into one error that says what to do. */
+/**
+ * Checks access to the cluster at the start, so that the user gets one error with a fix and not many failures later.
+ */
 export async function preflight({ assembly, options, clients, log }: ProcessParts): Promise<void> {
   const { name, namespace } = assembly;
   const needed = permissionsOf(assembly, options);
@@ -34,7 +36,8 @@ function diagnosis({ status }: ApiError): string {
   return status === 0 || status >= 429 ? "cannot reach the cluster" : "the server is not a Kubernetes API server";
 }
 
-// In a cluster the namespace exists, since we run in it. From outside, it may not yet.
+// In a Pod our namespace always exists. When the operator runs outside the cluster, the namespace may have to be
+// created.
 async function ensureNamespace(client: Client, name: string): Promise<void> {
   const exists = await client.get(kinds.Namespace, { name }).catch((error: unknown) => {
     return hasReason(error, "Forbidden") || Promise.reject(error as Error);

@@ -10,7 +10,8 @@ import { EventRecorder } from "../runtime/reconcile/events.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import type { MetricsRegistry } from "../runtime/telemetry/metrics.ts";
 
-// Separate pools, so that neither a busy controller nor a slow list can delay a single read, a claim or a Lease renewal.
+// Each kind of work has its own pool of connections, so that neither a busy controller nor a slow list can delay a
+// single read, a claim or a Lease renewal.
 const poolSizes = { admission: 10, lists: 10, controllers: 32, upkeep: 8, watches: Infinity };
 
 /** What the webhooks and the controllers of one running operator share. */
@@ -51,7 +52,7 @@ export class ProcessParts {
     return this.#closing.signal;
   }
 
-  /** Resolves once each watcher has had its first state. */
+  /** Starts the watchers, and resolves once each has been given its object or told that there is none. */
   async watch(watchers: readonly Watcher[]): Promise<void> {
     const parts = { caches: this.caches, namespace: this.assembly.namespace, log: this.log, signal: this.closing };
     await Promise.all(watchers.map((watcher) => runWatcher(watcher, parts)));

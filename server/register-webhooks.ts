@@ -7,9 +7,9 @@ import type { Webhook, WebhookConfiguration } from "../runtime/kube/system-kinds
 const maxAttempts = 5;
 
 /**
- * The lists in a webhook that others, such as a cloud, also add to. For each, an annotation on the configuration records
- * our entries by webhook name: otherwise one that we no longer declare could not be told from someone else's. The
- * annotations are a stored format.
+ * The lists in a webhook that others, such as a cloud, also add to. For each, an annotation on the configuration
+ * records our entries by webhook name: otherwise one that we no longer declare could not be told from someone else's.
+ * The annotations are a stored format.
  */
 const sharedLists = {
   namespaceSelector: {
@@ -31,7 +31,9 @@ interface SharedList<Entry> {
   of(webhook?: Webhook): Entry[];
 }
 
-/** Creates or updates a configuration. What others have added to it stays, and nothing is written if nothing differs. */
+/**
+ * Creates or updates a configuration. What others have added to it stays, and nothing is written if nothing differs.
+ */
 export async function registerWebhooks(
   client: Client,
   { kind, object }: DeclaredConfiguration,
@@ -58,7 +60,7 @@ export function mergeWebhooks(
   const existing = stored?.webhooks ?? [];
   const ours = declared.map((webhook) => {
     const old = existing.find(({ name }) => name === webhook.name);
-    // The certificate keeper decides when a bundle that is there may change.
+    // An existing caBundle is kept, since only the certificate keeper knows when it is safe to change.
     const clientConfig = { ...webhook.clientConfig, caBundle: old?.clientConfig.caBundle || caBundle };
     const selector = (field: "namespaceSelector" | "objectSelector"): Webhook["objectSelector"] => {
       const matchExpressions = mergeList(sharedLists[field], stored, old, webhook);
@@ -121,7 +123,10 @@ function recorded(annotation = "{}", webhook: string): unknown[] {
   }
 }
 
-/** Whether an entry is one that we made for a handler, perhaps one that is no longer declared: its name spells its route. */
+/**
+ * Whether an entry is one that we made for a handler, perhaps one that is no longer declared: its name spells its
+ * route.
+ */
 export function looksDeclared({ name, clientConfig: { url, service } }: Webhook): boolean {
   const segments = (url ?? service?.path ?? "").split("/");
   return [2, 3, 4].some(

@@ -21,7 +21,9 @@ import { Webhooks } from "./webhooks.ts";
 export interface RunningOperator {
   /** The ports that it listens on. One that is turned off is absent. */
   readonly ports: { readonly webhooks?: number; readonly health?: number; readonly metrics?: number };
-  /** Fails readiness, drains, stops the controllers and releases the Lease. Calling it again waits for the same stop. */
+  /**
+   * Fails readiness, drains, stops the controllers and releases the Lease. Calling it again waits for the same stop.
+   */
   stop(): Promise<void>;
 }
 
@@ -68,7 +70,7 @@ export async function startUnless<F extends Flags>(
   return { ports: service.ports, stop: () => service.stop() };
 }
 
-/** The order of starting and stopping. */
+/** Starts and stops the parts of an operator, in the order that they depend on each other. */
 class Service {
   readonly ports: { webhooks?: number; health?: number; metrics?: number } = {};
   readonly #parts: ProcessParts;
@@ -130,7 +132,8 @@ class Service {
       this.ports.metrics = await open(metricsServer(metrics), options.metricsPort, "--metrics-port");
   }
 
-  // Never a call to ourselves, since a Service has no endpoints until we are ready; never cache sync, which may need us.
+  // Readiness cannot wait for a call through our Service, which has no endpoints until we are ready. Nor can it wait
+  // for the caches, since filling them may need our conversion webhook.
   #whyNotReady(): string | undefined {
     if (this.#stopping.signal.aborted) return "shutting down";
     if (!this.#started) return "starting";

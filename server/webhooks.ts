@@ -74,11 +74,12 @@ export class Webhooks {
     this.keeper = new CertificateKeeper({ client: clients.upkeep, source, targets, serve, log, metrics }, first);
   }
 
-  /** Once the listener is up and the CRDs exist: tells the API server to call us, and starts the caches. */
+  /** Tells the API server to call us, and starts the caches. The listener must be up, and the CRDs must exist. */
   async activate(stopping: AbortSignal): Promise<void> {
     const { assembly, options, clients, closing } = this.#parts;
     const configurations = options.enableWebhooksRegistration ? webhookConfigurations(assembly, options) : [];
-    // After the start only a deleted configuration is written, so that releases do not fight during an upgrade.
+    // After the start we write a configuration again only if it is deleted. Otherwise old and new replicas would keep
+    // overwriting each other during an upgrade.
     const restorers = await Promise.all(
       configurations.map(async (configuration) => {
         const register = (): Promise<void> =>
@@ -94,7 +95,8 @@ export class Webhooks {
       }),
     );
     await this.keeper.sync();
-    // The API server learns of a bundle from a watch of its own, so ours are opened before we say that it trusts us.
+    // The API server learns of a new caBundle through a watch. Opening our own watches first gives it time to do so
+    // before we report ready.
     await Promise.all([this.#parts.watch([...restorers, ...this.keeper.watchers(closing)]), this.#watchClaims()]);
     void this.keeper.run(closing);
     this.#openCaches();
@@ -121,7 +123,7 @@ export class Webhooks {
 function certificateSource({ assembly, options, clients, log }: ProcessParts): CertificateSource {
   const { tlsDir: dir, tlsCert: cert, tlsKey: key, tlsCa: ca, caRotationPauseMs: rotationPauseMs } = options;
   const hosts = servedHosts(assembly, options);
-  // Whoever else registers the webhooks may call us by a name that we do not know.
+  // If something else registers the webhooks, it may give them a host name that we do not know.
   const knownHosts = options.enableWebhooksRegistration ? hosts : [];
   if (dir) return new FileSource({ dir, cert, key, ca, hosts: knownHosts, publish: publishesBundle(options), log });
   const secret = { namespace: assembly.namespace, name: objectNames(assembly, options).certificateSecret };
@@ -139,7 +141,7 @@ function routesOf({ assembly }: ProcessParts, reviewer: Reviewer): Route[] {
   );
   const convertible = assembly.kinds.filter(needsConversion);
   if (convertible.length === 0) return routes;
-  // A conversion review can hold a whole list.
+  // A conversion review can hold a whole list of objects, so its route takes a larger body.
   const answer = async (body: unknown): Promise<string> => answerConversion(convertible, body);
   return [...routes, { path: conversionPath, answer, maxBodyBytes: maxBytesInFlight }];
 }
@@ -158,7 +160,7 @@ function bundleTargets({ assembly, options }: ProcessParts): BundleTarget[] {
     name: resourceName(kind),
     clientConfigs({ metadata, spec }) {
       const config = spec.conversion?.webhook?.clientConfig;
-      // Another's CRD, converted by another's webhook, keeps its own bundle.
+      // We leave the caBundle alone on a CRD that we did not install and whose conversion webhook is not ours.
       const isOurs =
         metadata.labels?.[operatorLabel] === assembly.name || sameJson({ ...config, caBundle: undefined }, converter);
       return config && isOurs ? [config] : [];
