@@ -63,12 +63,16 @@ export function liveCluster(client: Client): ExistingObjects {
   const live = liveReader(client);
   const objects = new Map<string, Promise<KubeObject | undefined>>();
   const stores = new Map<string, Promise<Store<KubeObject>>>();
+  // A copy such as `{ ...kinds.Secret, trim }` reads other forms of the same objects, so each trim gets a number.
+  const trims = new Map<unknown, number>();
+  // oxlint-disable-next-line typescript/unbound-method -- The function is only a key.
+  const formId = (kind: Kind): string => `${kindId(kind)} ${remembered(trims, kind.trim, () => trims.size)}`;
   return {
     isComplete: true,
     get: (kind, ref) =>
-      remembered(objects, `${kindId(kind)} ${keyOf(ref)}`, () => live.get(kind, ref).then(deepFreeze, lookupFailed)),
+      remembered(objects, `${formId(kind)} ${keyOf(ref)}`, () => live.get(kind, ref).then(deepFreeze, lookupFailed)),
     store: (kind, namespace) =>
-      remembered(stores, `${kindId(kind)} ${namespace ?? ""}`, async () => {
+      remembered(stores, `${formId(kind)} ${namespace ?? ""}`, async () => {
         return storeOf((await live.list(kind, { namespace }).catch(lookupFailed)) ?? []);
       }),
     authorize: async (user, access) => (await isAllowed(client, user, access).catch(lookupFailed)) ?? false,

@@ -2,7 +2,7 @@ import { sameJson } from "../../runtime/base/json.ts";
 import type { Store } from "../../runtime/cache/store.ts";
 import type { Kind } from "../../runtime/kube/kind.ts";
 import { keyOf, type KubeObject } from "../../runtime/kube/object.ts";
-import { slim } from "../../runtime/kube/reader.ts";
+import { slim } from "../../runtime/kube/slim.ts";
 import { kindId, remembered, storeOf, type ExistingObjects } from "./existing-objects.ts";
 
 /** What the files say of one object. */
@@ -20,12 +20,20 @@ export class Layer {
   readonly #kind: Kind;
   readonly #existing: ExistingObjects;
   readonly #merged = new Map<string | undefined, Promise<Store<KubeObject>>>();
+  readonly #byTrim = new Map<Kind["trim"], Layer>();
 
   constructor(kind: Kind, entries: ReadonlyMap<string, FileEntry>, existing: ExistingObjects) {
     this.entries = entries;
     this.files = storeOf([...entries.values()].flatMap(({ object }) => (object ? slim(kind, object) : [])));
     this.#kind = kind;
     this.#existing = existing;
+  }
+
+  /** The same objects for a copy of the kind, such as `{ ...kinds.Secret, trim }`, that may trim them differently. */
+  trimmedAs(kind: Kind): Layer {
+    if (kind.trim === this.#kind.trim) return this;
+    // oxlint-disable-next-line typescript/unbound-method -- The function is only a key.
+    return remembered(this.#byTrim, kind.trim, () => new Layer(kind, this.entries, this.#existing));
   }
 
   /** A store that holds at least the objects of that namespace. With no namespace, it holds the whole kind. */
@@ -59,7 +67,7 @@ export class Overlay {
         (object, order) => [keyOf(object.metadata), { order, object }] as const,
       );
       return new Layer(kind, new Map(entries), this.existing);
-    });
+    }).trimmedAs(kind);
   }
 
   /** Replaces the files' objects of a kind. Returns false if that changed nothing. */

@@ -1,7 +1,8 @@
 import type { Kind } from "../kube/kind.ts";
 import { byName, keyOf, type KubeObject } from "../kube/object.ts";
-import { matchesQuery, slim, type Query, type Reader } from "../kube/reader.ts";
+import { matchesQuery, type Query, type Reader } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
+import { slim } from "../kube/slim.ts";
 import type { Client } from "./client.ts";
 
 /** Asks the API server every time. */

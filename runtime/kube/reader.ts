@@ -2,8 +2,6 @@ import type { Kind } from "./kind.ts";
 import type { KubeObject, ObjectRef } from "./object.ts";
 import { matchesSelector, type LabelSelector } from "./selector.ts";
 
-export { slim } from "./slim.ts";
-
 /** Gives the values under which an object is filed. */
 export type IndexFunction<T> = (object: T) => readonly (string | undefined)[];
 

@@ -32,7 +32,7 @@ const maxRemembered = 4096;
 const maxQueued = 10_000;
 const concurrency = 10;
 
-/** Records events in the background. A repeated event raises a count, and the events about one object are rate-limited. */
+/** Records events in the background. A repeated event raises a count, and each object's events are rate-limited. */
 export class EventRecorder {
   readonly #client: Pick<Client, "create" | "patch">;
   readonly #log: Logger;

@@ -118,7 +118,7 @@ export class Election {
         if (stored?.spec?.holderIdentity !== identity) return stored;
         return client.update(Lease, { ...stored, spec: { ...stored.spec, holderIdentity: "" } });
       };
-      // A renewal that was cancelled by the stop may still be stored between our read and our write, causing a conflict.
+      // A renewal that the stop cancelled may still be stored between our read and our write, causing a conflict.
       await clear().catch((error: unknown) =>
         hasReason(error, "Conflict") ? clear() : Promise.reject(error as Error),
       );

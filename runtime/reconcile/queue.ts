@@ -90,7 +90,7 @@ export class WorkQueue {
       if (this.#running.size >= this.#workers) return;
       this.#waiting.delete(key);
       this.#observer?.started(performance.now() - since);
-      // Each pass starts on a later turn of the event loop, so that a run of passes with no I/O cannot block the process.
+      // Each pass starts on a later turn of the event loop, so that passes with no I/O cannot block the process.
       const done = new Promise((resolve) => setImmediate(resolve)).then(() => this.#run(key));
       this.#running.set(key, { since: performance.now(), done });
     }

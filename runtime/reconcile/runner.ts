@@ -73,7 +73,8 @@ export class ControllerRunner {
     const read = (spec.reads ?? []).map((source) => caches.open(source));
     const all = [this.#own, ...this.#triggers.map(({ cache }) => cache), ...owned, ...read];
     this.#settled = Promise.all(all.map(({ settled }) => settled));
-    // While a watch is down, passes read live, and may act on a state that no event undoes. So a new list reconciles all.
+    // While a watch is down, passes read live, and may act on a state that the cache never shows. So after each new
+    // list, everything is reconciled.
     for (const cache of all) cache.onListed(() => this.#term && this.#addEverything());
     this.#own.onListed(() => this.#term && void this.#addObjectsThatLeft(this.#term));
   }

@@ -1,7 +1,18 @@
 import { once } from "node:events";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { defineController, defineKind, defineTrigger, kinds, schema, start, type Operator } from "kube-gatehouse";
+import {
+  defineController,
+  defineHandler,
+  defineKind,
+  defineTrigger,
+  kinds,
+  schema,
+  start,
+  type Operator,
+  type Reader,
+} from "kube-gatehouse";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
+import { folderWith, runInProcess } from "../cli/run-command.ts";
 import { eventually } from "../support/eventually.ts";
 import { recordedLog } from "../support/recorded-log.ts";
 
@@ -56,6 +67,31 @@ test("a controller of a trimmed copy of its kind sees every object, and keeps ot
   expect(await finalizers()).toEqual([theirs, ours]);
   await plane.cluster.delete(Note, { name: "held" });
   await eventually(async () => expect(await finalizers()).toEqual([theirs]));
+});
+
+test("check gives a kind and its trimmed copy each their own form of an object, from files and the cluster", async () => {
+  await (await mapsIn("trimming")).create("stored", { annotations: { note: "whole" } });
+  const Trimmed = { ...kinds.ConfigMap, trim: (): any => ({ metadata: { annotations: { note: "trimmed" } } }) };
+  const seen: unknown[] = [];
+  async function check(_request: unknown, cluster: Reader) {
+    for (const kind of [Trimmed, kinds.ConfigMap]) {
+      const namespace = "trimming";
+      const found = [
+        await cluster.get(kind, { namespace, name: "stored" }),
+        ...(await cluster.list(kind, { namespace })),
+      ];
+      seen.push(found.map((object) => object?.metadata.annotations?.["note"]));
+    }
+  }
+  const rules = [{ id: "node/reads", description: "Reads.", check }];
+  const handlers = [defineHandler(kinds.Node, { reads: [Trimmed, kinds.ConfigMap], rules })];
+  const folder = folderWith({
+    "node.yaml": "{ apiVersion: v1, kind: Node, metadata: { name: a } }",
+    "map.yaml":
+      "{ apiVersion: v1, kind: ConfigMap, metadata: { name: a, namespace: trimming, annotations: { note: whole } } }",
+  });
+  await runInProcess({ name: "acme", handlers }, ["check", folder, "--cluster", "--kubeconfig", plane.kubeconfig]);
+  expect(seen.slice(-2)).toEqual([Array(3).fill("trimmed"), Array(3).fill("whole")]);
 });
 
 function scopedTo(namespace: string, steps: Set<string>, more = {}) {
