@@ -21,6 +21,7 @@ import { asJson } from "./formats/json.ts";
 import { asSarif } from "./formats/sarif.ts";
 import { asText } from "./formats/text.ts";
 import { ProgressBar } from "./progress.ts";
+import { surroundings } from "./surroundings.ts";
 import { painter, print } from "./terminal.ts";
 
 const maxConnections = 8;
@@ -79,7 +80,7 @@ async function withCluster<T>(
 ): Promise<T> {
   // Unlike serve, these commands are typed by people, who expect the cluster that kubectl would use.
   const usual = join(homedir(), ".kube", "config");
-  const credentials = await Credentials.load(kubeconfig || (existsSync(usual) ? usual : undefined));
+  const credentials = await Credentials.load(kubeconfig || (existsSync(usual) ? usual : undefined), surroundings());
   const transport = new Transport(credentials, maxConnections);
   return work(new Client(transport, name)).finally(() => transport.close());
 }

@@ -5,7 +5,7 @@ import { enabledParts, withDefaults, type StartOptions } from "../operator/optio
 import { hasLeaderWork } from "../operator/rbac.ts";
 import { pause } from "../runtime/base/timing.ts";
 import { clusterOf } from "../runtime/cache/cluster.ts";
-import { Credentials } from "../runtime/client/credentials.ts";
+import { Credentials, type Surroundings } from "../runtime/client/credentials.ts";
 import { createLogger } from "../runtime/telemetry/logger.ts";
 import { MetricsRegistry, reportProcess } from "../runtime/telemetry/metrics.ts";
 import { runLeaderWork } from "./leadership.ts";
@@ -28,8 +28,8 @@ export interface RunningOperator {
 }
 
 /**
- * Starts an operator in this process, and resolves once it is serving. It reads no environment variable, handles no
- * signal and keeps no global state. If it rejects, nothing is left running.
+ * Starts an operator in this process, and resolves once it is serving. It reads no environment variable except the two
+ * that give a Pod its API server, handles no signal and keeps no global state. If it rejects, nothing is left running.
  * @example
  * const running = await start({ name: "acme-backups", handlers: [backups] }, { kubeconfig });
  * await running.stop();
@@ -46,6 +46,7 @@ export async function startUnless<F extends Flags>(
   abandon: AbortSignal,
   operator: Operator<F>,
   given: StartOptions<NoInfer<F>>,
+  surroundings?: Surroundings,
 ): Promise<RunningOperator> {
   const options = withDefaults(given);
   const log = options.log ?? createLogger(options.logLevel);
@@ -54,7 +55,8 @@ export async function startUnless<F extends Flags>(
     assemble(operator, { flags: given.flags, namespace: options.namespace, log, metrics }),
     options,
   );
-  const parts = new ProcessParts(await Credentials.load(options.kubeconfig), { assembly, options, log, metrics });
+  const credentials = await Credentials.load(options.kubeconfig, surroundings);
+  const parts = new ProcessParts(credentials, { assembly, options, log, metrics });
   const service = new Service(parts);
   const cancelCalls = (): void => void parts.close();
   abandon.addEventListener("abort", cancelCalls);

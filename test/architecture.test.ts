@@ -100,12 +100,13 @@ test.each(Object.entries(soleUsers))("%s is used only in %s", (library, place) =
 
 test("only the command line touches argv, the environment and signals, and nothing exits the process", () => {
   const using = (pattern: RegExp) => sources.filter(({ text }) => pattern.test(text)).map(({ path }) => path);
-  // The test kit has to find its binaries, and an example's main.ts is its command line.
+  // The test kit has to find its binaries, and an example's main.ts is its command line. Two more reads are part of
+  // Kubernetes' own contracts: a Pod finds the API server in two variables, and a credential plugin inherits them all.
   expect(
     using(/process\.(argv|env|on\()/).filter(
       (path) => !/^(cli\/|runtime\/testing\/|examples\/[^/]+\/main\.ts)/.test(path),
     ),
-  ).toEqual([]);
+  ).toEqual(["runtime/client/exec-plugin.ts", "runtime/client/pod-account.ts"]);
   expect(using(/process\.exit\(/)).toEqual([]);
 });
 

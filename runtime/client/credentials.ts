@@ -1,113 +1,78 @@
-import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import { existsSync, readFileSync } from "node:fs";
-import type { RequestOptions } from "node:https";
-import { delimiter, dirname, resolve } from "node:path";
-import { messageOf } from "../base/text.ts";
+import { delimiter } from "node:path";
+import type { Connection } from "./connection.ts";
+import { Login } from "./login.ts";
+import { podAccount } from "./pod-account.ts";
+import { agentsFor, proxyFromEnvironment, proxyUrl, type AgentFactory, type Environment } from "./proxy.ts";
 
-const inClusterToken = "/var/run/secrets/kubernetes.io/serviceaccount/token";
-// Building the options reads files, which is too slow to do for every call.
-const reuseMs = 1000;
-
-interface Loaded {
-  config: KubeConfig;
-  server: URL;
-  tokenFile: string | undefined;
+/** What a command line knows about its process. A library does not look these up for itself. */
+export interface Surroundings {
+  /** Where to find `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. */
+  environment?: Environment;
+  /** Whether the standard input is a terminal, which a credential plugin may then use. */
+  hasTerminal?: boolean;
 }
 
-/** The API server's address, and how to prove who we are. Rotated tokens and certificates are picked up. */
+/** The API server's address, the way to it, and how to prove who we are. */
 export class Credentials {
-  readonly #kubeconfig: string | undefined;
-  #loaded: Loaded;
-  #recent: { options: Promise<RequestOptions>; at: number } | undefined;
+  readonly server: URL;
+  /** The namespace of the kubeconfig's context, if it has one, or the Pod's own. */
+  readonly namespace: string | undefined;
+  readonly newAgent: AgentFactory;
+  readonly #paths: readonly string[];
+  readonly #closing = new AbortController();
+  readonly #hasTerminal: boolean;
+  #login: Login;
+  #renewal: Promise<void> | undefined;
 
   /** `kubeconfig` is a path or a list of them, as in `KUBECONFIG`. Without one, the Pod's own account is used. */
-  static async load(kubeconfig: string | undefined): Promise<Credentials> {
-    return new Credentials(kubeconfig, await load(kubeconfig));
+  static async load(kubeconfig: string | undefined, surroundings: Surroundings = {}): Promise<Credentials> {
+    const paths = (kubeconfig ?? "").split(delimiter).filter(Boolean);
+    const connection = await readConnection(paths);
+    const { server, cluster } = connection;
+    // Clusters often give every Pod a proxy for the internet, and that proxy cannot reach the API server's Service.
+    const environment = paths.length > 0 ? (surroundings.environment ?? {}) : {};
+    const own = cluster["proxy-url"];
+    const proxy = own ? proxyUrl(own, "the kubeconfig's proxy-url") : proxyFromEnvironment(server, environment);
+    return new Credentials(paths, connection, await agentsFor(server, proxy), surroundings.hasTerminal ?? false);
   }
 
-  private constructor(kubeconfig: string | undefined, loaded: Loaded) {
-    this.#kubeconfig = kubeconfig;
-    this.#loaded = loaded;
+  private constructor(paths: readonly string[], connection: Connection, newAgent: AgentFactory, hasTerminal: boolean) {
+    this.server = connection.server;
+    this.namespace = connection.namespace;
+    this.newAgent = newAgent;
+    this.#paths = paths;
+    this.#hasTerminal = hasTerminal;
+    this.#login = this.#loginTo(connection);
   }
 
-  get server(): URL {
-    return this.#loaded.server;
+  get login(): Login {
+    return this.#login;
   }
 
-  requestOptions(): Promise<RequestOptions> {
-    const now = performance.now();
-    if (!this.#recent || now - this.#recent.at > reuseMs) this.#recent = { options: optionsOf(this.#loaded), at: now };
-    return this.#recent.options;
+  /** Reads everything again, after the API server has refused a login. Calls that were refused together share one. */
+  async renew(refused: Login): Promise<void> {
+    if (refused !== this.#login) return;
+    await (this.#renewal ??= this.#readAgain().finally(() => (this.#renewal = undefined)));
   }
 
-  /** Reads everything again, after the API server has refused what we had. */
-  async reload(): Promise<void> {
-    const fresh = await load(this.#kubeconfig, this.#loaded.config.currentContext).catch(() => undefined);
+  /** Ends a credential plugin that is still running, and starts no more. */
+  close(): void {
+    this.#closing.abort();
+  }
+
+  async #readAgain(): Promise<void> {
+    const old = this.#login.connection;
+    const fresh = await readConnection(this.#paths, old.context).catch(() => undefined);
     // A kubeconfig that has since been pointed at another cluster must not take a running operator with it.
-    if (fresh?.server.href === this.server.href) this.#loaded = fresh;
-    this.#recent = undefined;
+    this.#login = this.#loginTo(fresh?.server.href === this.server.href ? fresh : old);
+  }
+
+  #loginTo(connection: Connection): Login {
+    return new Login(connection, { hasTerminal: this.#hasTerminal, signal: this.#closing.signal });
   }
 }
 
-async function optionsOf({ config, tokenFile }: Loaded): Promise<RequestOptions> {
-  const headers: Record<string, string> = {};
-  const options: RequestOptions = { headers };
-  await config.applyToHTTPSOptions(options);
-  if (tokenFile) headers["Authorization"] = `Bearer ${readFileSync(tokenFile, "utf8")}`;
-  if (headers["Authorization"]) headers["Authorization"] = headers["Authorization"].trim();
-  // The library's agent is new for each call, so it is kept only where it has a proxy to go through.
-  if (!config.getCurrentCluster()?.proxyUrl) delete options.agent;
-  return options;
-}
-
-async function load(kubeconfig: string | undefined, context?: string): Promise<Loaded> {
-  const config = new KubeConfig();
-  const listed = (kubeconfig ?? "").split(delimiter).filter(Boolean);
-  // As in kubectl, a list may name files that do not exist. If none does, the first one gives the error.
-  const existing = listed.filter((path) => existsSync(path));
-  const paths = existing.length > 0 ? existing : listed;
-  if (listed.length === 0 && !existsSync(inClusterToken)) {
-    throw new Error("no cluster to connect to: set KUBECONFIG or --kubeconfig, or run in a Pod with a service account");
-  }
-  if (listed.length === 0) config.loadFromCluster();
-  for (const path of paths) mergeFile(config, path);
-  if (context) config.setCurrentContext(context);
-  const server = config.getCurrentCluster()?.server;
-  if (!server || !URL.canParse(server)) {
-    throw new Error(
-      `${kubeconfig} names no server for its current context: choose one with kubectl config use-context`,
-    );
-  }
-  const tokenFile = await findTokenFile(paths, config.getCurrentUser()?.name);
-  return { config, server: new URL(server), tokenFile };
-}
-
-// As in kubectl, the first file to define a name wins.
-function mergeFile(config: KubeConfig, path: string): void {
-  const file = new KubeConfig();
-  try {
-    file.loadFromFile(path);
-  } catch (cause) {
-    const [reason] = messageOf(cause).split("\n");
-    throw new Error(`cannot read the kubeconfig ${path} (${reason}): check --kubeconfig or KUBECONFIG`, { cause });
-  }
-  config.loadFromOptions({
-    clusters: [...config.clusters, ...file.clusters],
-    users: [...config.users, ...file.users],
-    contexts: [...config.contexts, ...file.contexts],
-    currentContext: config.currentContext || file.currentContext,
-  });
-}
-
-// KubeConfig drops a user's `tokenFile`, which kubectl honours.
-async function findTokenFile(paths: readonly string[], userName: string | undefined): Promise<string | undefined> {
-  for (const path of paths) {
-    const text = readFileSync(path, "utf8");
-    if (!text.includes("tokenFile")) continue;
-    const { parse } = await import("yaml");
-    const { users } = parse(text) as { users?: { name?: string; user?: { tokenFile?: string } }[] };
-    const tokenFile = users?.find(({ name }) => name === userName)?.user?.tokenFile;
-    if (tokenFile) return resolve(dirname(path), tokenFile);
-  }
-  return undefined;
+// The kubeconfig reader is loaded on demand, since a Pod has no use for its YAML parser.
+async function readConnection(paths: readonly string[], context?: string): Promise<Connection> {
+  return paths.length > 0 ? (await import("./kubeconfig.ts")).readKubeconfig(paths, context) : podAccount();
 }

@@ -1,10 +1,12 @@
 import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
+import https, { type RequestOptions } from "node:https";
 import { parseJson, stringifyJson } from "../base/json.ts";
 import { messageOf } from "../base/text.ts";
 import { pause, within } from "../base/timing.ts";
 import { ApiError, refusal } from "./api-error.ts";
 import type { Credentials } from "./credentials.ts";
+import type { Login } from "./login.ts";
+import { retryDelayMs } from "./retries.ts";
 
 export interface Call {
   /** Names the call in errors: "get Secret team/keys". */
@@ -21,7 +23,7 @@ export interface Call {
 }
 
 const defaultTimeoutMs = 15_000;
-const maxAttempts = 3;
+const attemptsAfterReset = 3;
 /** A caller that gives up on a call after this long has probably met a dead connection. */
 const suspectAfterMs = 3000;
 
@@ -32,13 +34,13 @@ export class Transport {
   readonly #agent: http.Agent;
   readonly #onSilence: () => void;
 
-  /** `onSilence` is called when a call has gone unanswered: whatever silenced it has probably silenced other pools. */
+  /** `onSilence` is called when a call goes unanswered. The connections of other pools are then probably dead too. */
   constructor(credentials: Credentials, maxSockets: number, onSilence = (): void => this.dropIdleConnections()) {
     this.#credentials = credentials;
     this.#onSilence = onSilence;
     this.#protocol = credentials.server.protocol === "http:" ? http : https;
-    // Idle connections go before the API server's own 90 s limit could close one under a request.
-    this.#agent = new this.#protocol.Agent({ keepAlive: true, maxSockets, timeout: 60_000 });
+    // The API server closes a connection that is idle for 90 s. Closing ours sooner avoids a race with a new request.
+    this.#agent = credentials.newAgent({ keepAlive: true, maxSockets, timeout: 60_000 });
   }
 
   async json<T>(call: Call): Promise<T> {
@@ -52,21 +54,38 @@ export class Transport {
 
   /** Resolves once a successful answer has begun. The caller reads it to its end, or destroys it. */
   async open(call: Call): Promise<IncomingMessage> {
-    for (let attempt = 1; ; attempt++) {
-      const response = await this.#send(call).catch((cause: unknown) => {
+    const isWrite = (call.method ?? "GET") !== "GET";
+    let deadline: number | undefined;
+    let isRenewed = false;
+    for (let attempts = 1; ; attempts++) {
+      const { login } = this.#credentials;
+      const options = await this.#optionsFor(call, login);
+      deadline ??= performance.now() + (call.timeoutMs ?? defaultTimeoutMs);
+      const response = await this.#send(call, options).catch((cause: unknown) => {
         // The server may close a pooled connection just as we use it. Only reads are safe to send twice.
         const wasReset = ["ECONNRESET", "EPIPE"].includes((cause as NodeJS.ErrnoException).code ?? "");
-        if (!wasReset || call.method || attempt >= maxAttempts) throw this.unreachable(call, cause);
+        if (!wasReset || isWrite || attempts >= attemptsAfterReset) throw this.unreachable(call, cause);
         this.dropIdleConnections();
       });
       if (!response) continue;
       const status = response.statusCode ?? 0;
       if (status >= 200 && status < 300) return response;
       const body = await readBody(response).catch(() => "");
-      const error = refusal(call.action, status, body, response.headers["retry-after"]);
-      if (status === 401 && attempt === 1) await this.#credentials.reload();
-      else if (status === 429 && attempt < maxAttempts) await pause(error.retryAfterMs || 250, call.signal);
-      else throw error;
+      if (status === 401 && !isRenewed) {
+        isRenewed = true;
+        await this.#credentials.renew(login);
+        continue;
+      }
+      const retryAfter = response.headers["retry-after"];
+      const delayMs = retryDelayMs({
+        status,
+        retryAfter,
+        isWrite,
+        attempts,
+        remainingMs: deadline - performance.now(),
+      });
+      if (delayMs === undefined || isWatch(call)) throw refusal(call.action, status, body, retryAfter);
+      await pause(delayMs, call.signal);
     }
   }
 
@@ -79,14 +98,27 @@ export class Transport {
     for (const sockets of Object.values(this.#agent.freeSockets)) sockets?.forEach((socket) => socket.destroy());
   }
 
+  /** Also ends a login in progress, so pools that share credentials must close together. */
   close(): void {
+    this.#credentials.close();
     this.#agent.destroy();
   }
 
-  async #send(call: Call): Promise<IncomingMessage> {
+  // A login can take a person minutes, so it is not counted against the call's timeout.
+  async #optionsFor(call: Call, login: Login): Promise<RequestOptions> {
+    try {
+      const options = unlessAborted(login.requestOptions(), call.signal);
+      const late = (): Error => new Error("the credential plugin is still running");
+      return await (isWatch(call) ? within(defaultTimeoutMs, options, late) : options);
+    } catch (cause) {
+      if (call.signal?.aborted) throw this.unreachable(call, cause);
+      const message = `${call.action}: no credentials for ${this.#credentials.server.origin} (${messageOf(cause)})`;
+      throw new ApiError(message, { status: 0, reason: "Unreachable", cause });
+    }
+  }
+
+  async #send(call: Call, options: RequestOptions): Promise<IncomingMessage> {
     const timeoutMs = call.timeoutMs ?? defaultTimeoutMs;
-    const noCredentials = (): Error => new Error("the kubeconfig's credential plugin did not finish");
-    const options = await within(timeoutMs, this.#credentials.requestOptions(), noCredentials);
     call.signal?.throwIfAborted();
     const { server } = this.#credentials;
     const query = new URLSearchParams(Object.entries(call.query ?? {}).filter(isSet)).toString();
@@ -131,6 +163,21 @@ export class Transport {
       request.end(body);
     });
   }
+}
+
+// A cache is trusted until its watch fails, so a watch must fail promptly. The cache does its own retrying.
+function isWatch(call: Call): boolean {
+  return call.query?.["watch"] !== undefined;
+}
+
+function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(new Error("cancelled"));
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
 }
 
 function isSet(entry: [string, string | undefined]): entry is [string, string] {

@@ -48,7 +48,8 @@ export async function ensureBinaries(progress: Progress): Promise<Binaries> {
   try {
     await install(cache, progress);
   } catch (cause) {
-    const advice = "install micromamba, or point KUBEBUILDER_ASSETS at a folder with etcd, kube-apiserver and kubectl";
+    const assets = "point KUBEBUILDER_ASSETS at a folder with etcd, kube-apiserver and kubectl";
+    const advice = findConda() ? assets : `install micromamba, or ${assets}`;
     throw new Error(`${messageOf(cause)}: ${advice}`, { cause });
   }
   const installed = findBinaries(cache);
@@ -64,20 +65,31 @@ function findBinaries(cache: string): Binaries | undefined {
   return { etcd, apiServer, kubectl, controllerManager: find("kube-controller-manager"), helm: find("helm") };
 }
 
-// The link is made last, so that an interrupted or concurrent install is never taken for a whole one.
+// The `bin` link is made last, so that an install that was interrupted, or is still running, never looks complete.
 async function install(cache: string, progress: Progress): Promise<void> {
   await mkdir(cache, { recursive: true });
   await writeFile(join(cache, ".gitignore"), "*\n");
   const folder = await mkdtemp(join(cache, "control-plane-"));
-  const conda = findConda();
   try {
-    if (conda) await installWithConda(conda, join(folder, "env"), progress);
-    else await installArchive(envtestArchive(), join(folder, "env", "bin"), progress);
+    await installInto(join(folder, "env"), progress);
     await symlink(join(basename(folder), "env", "bin"), join(cache, "bin"));
   } catch (error) {
     await rm(folder, { recursive: true, force: true });
     if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
   }
+}
+
+// conda-forge has the fuller control plane, but does not build it for every platform.
+async function installInto(prefix: string, progress: Progress): Promise<void> {
+  const conda = findConda();
+  try {
+    if (conda) return await installWithConda(conda, prefix, progress);
+  } catch (error) {
+    if (progress.signal?.aborted) throw error;
+    progress.onProgress(`${messageOf(error)}; trying the envtest archive`);
+    await rm(prefix, { recursive: true, force: true });
+  }
+  await installArchive(envtestArchive(), join(prefix, "bin"), progress);
 }
 
 async function installWithConda(conda: string, prefix: string, { onProgress, signal }: Progress): Promise<void> {

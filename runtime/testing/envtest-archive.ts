@@ -2,10 +2,13 @@ import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
 import { createWriteStream } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
 import { messageOf } from "../base/text.ts";
+import { agentsFor, proxyFromEnvironment } from "../client/proxy.ts";
 
 export interface Archive {
   url: string;
@@ -13,6 +16,8 @@ export interface Archive {
 }
 
 const version = "v1.34.1";
+const maxRedirects = 5;
+const idleTimeoutMs = 60_000;
 const checksums: Record<string, string> = {
   "darwin-amd64":
     "d9e0464dc1708c36ab41147b5e364c8b8e201eafc14c299dcbe58ebeaa82c651b8e834647167a951ded8c6d08c616aadbae1673a54743f9c8fa15a278c78c0c0",
@@ -41,11 +46,10 @@ export async function installArchive(
 ): Promise<void> {
   onProgress(`Downloading ${url}`);
   const fail = (cause: Error): never => {
-    throw new Error(`cannot download ${url} (${messageOf(cause.cause ?? cause)})`, { cause });
+    throw new Error(`cannot download ${url} (${messageOf(cause)})`, { cause });
   };
-  const response = await fetch(url, { signal }).catch(fail);
-  if (!response.ok || !response.body) throw new Error(`cannot download ${url} (HTTP ${response.status})`);
-  const total = Number(response.headers.get("content-length"));
+  const response = await download(new URL(url), signal).catch(fail);
+  const total = Number(response.headers["content-length"]);
   const hash = createHash("sha512");
   async function* measured(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     let [received, shown] = [0, 0];
@@ -60,10 +64,24 @@ export async function installArchive(
   await mkdir(bin, { recursive: true });
   const file = join(bin, "envtest.tar.gz");
   try {
-    await pipeline(measured(response.body), createWriteStream(file)).catch(fail);
+    await pipeline(measured(response), createWriteStream(file)).catch(fail);
     if (hash.digest("hex") !== sha512) throw new Error(`${url} does not match its published checksum`);
     await promisify(execFile)("tar", ["-xzf", file, "-C", bin, "--strip-components=2"]);
   } finally {
     await rm(file, { force: true });
   }
+}
+
+// On Node 20, `fetch` cannot use a proxy. A redirect leads to another host, so each request chooses its proxy anew.
+async function download(url: URL, signal: AbortSignal | undefined, redirects = 0): Promise<IncomingMessage> {
+  const agent = (await agentsFor(url, proxyFromEnvironment(url, process.env)))();
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    const request = (url.protocol === "http:" ? http : https).get(url, { agent, signal }, resolve).on("error", reject);
+    request.setTimeout(idleTimeoutMs, () => request.destroy(new Error(`nothing came for ${idleTimeoutMs / 1000} s`)));
+  });
+  const { statusCode, headers } = response;
+  if (statusCode === 200) return response;
+  response.destroy();
+  if (!headers.location || redirects === maxRedirects) throw new Error(`HTTP ${statusCode}`);
+  return download(new URL(headers.location, url), signal, redirects + 1);
 }

@@ -44,11 +44,11 @@ test("follows the redirect, reports progress, and leaves only programs that run"
 test.each<[string, RequestListener, string]>([
   ["other content", (_, response) => response.end("other"), "URL does not match its published checksum"],
   ["a missing file", (_, response) => response.writeHead(404).end(), "cannot download URL (HTTP 404)"],
-  ["a reset", (_, response) => response.destroy(), "cannot download URL (other side closed)"],
+  ["a reset", (_, response) => response.destroy(), "cannot download URL (socket hang up)"],
   [
     "half a file",
     (_, response) => response.writeHead(200, length).write(archive.subarray(0, 50), () => response.destroy()),
-    "cannot download URL (other side closed)",
+    "cannot download URL (aborted)",
   ],
 ])("%s installs nothing, and the error names the address", async (_name, answer, message) => {
   const { url, error, files } = await install(answer);
