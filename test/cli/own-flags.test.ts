@@ -8,7 +8,8 @@ afterEach(() => vi.unstubAllEnvs());
 const rule = { id: "map/refused", description: "Refuses.", check: () => ({ field: "data", message: "is refused" }) };
 const handlers = [defineHandler(kinds.ConfigMap, { rules: [rule] })];
 const controllers = [defineController(kinds.Node, { name: "node", reconcile() {} })];
-const manifests = () => folderWith({ "map.yaml": "{ apiVersion: v1, kind: ConfigMap, metadata: { name: a } }" });
+const manifests = () =>
+  folderWith({ "map.yaml": "{ apiVersion: v1, kind: ConfigMap, metadata: { name: a, namespace: b } }" });
 
 /** Runs a command of an operator with these flags, and also gives the values that the operator saw. */
 async function run(defaults: Record<string, string | boolean>, args: string[]) {
