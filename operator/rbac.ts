@@ -46,7 +46,7 @@ export function permissionsOf(assembly: Assembly, options: Options): Permission[
   return needed;
 }
 
-/** With the user's files, no CA named and no registration, something else keeps the bundles. */
+/** Whether we write each `caBundle`. With `tlsDir`, no `tlsCa` and registration off, another tool is expected to. */
 export function publishesBundle({ tlsDir, tlsCa, enableWebhooksRegistration }: Options): boolean {
   return !tlsDir || Boolean(tlsCa) || enableWebhooksRegistration;
 }
@@ -70,7 +70,7 @@ function controllerPermissions({ kind, spec }: Controller): Permission[] {
   return [
     on(own, patchesItself ? [...read, "patch"] : read),
     ...(kind.hasStatus ? [{ ...on(own, ["patch"]), subresource: "status" as const }] : []),
-    // Some clusters ask for this of whoever sets blockOwnerDeletion.
+    // Clusters that enforce owner references require this of whoever sets blockOwnerDeletion on a child.
     ...(owns.length > 0 ? [{ ...on(own, ["update"]), subresource: "finalizers" as const }] : []),
     ...triggers.map((trigger) => on({ ...trigger.spec, kind: trigger.kind }, read)),
     ...reads.map((source) => on(source, read)),

@@ -1,4 +1,4 @@
-// Only the models: the package's index needs types for ws, which it does not depend on.
+// Only the models are imported, because the package's index needs the types of ws, which it does not install.
 import type * as k8s from "@kubernetes/client-node/dist/gen/models/all.js";
 import { defineKind, type Kind, type KindNames } from "./kind.ts";
 import type { KubeObject } from "./object.ts";
