@@ -9,14 +9,23 @@ import { kubeconfigUnder } from "./service-account.ts";
 
 /** Runs `npm run example -- NAME …` to its end, less the build. */
 export function runExample(args: string[], env: Record<string, string> = {}) {
+  return runProgram(["scripts/example.js", ...args], env);
+}
+
+function runProgram(args: string[], env: Record<string, string>) {
   const { KUBECONFIG: _kubeconfig, KUBE_NAMESPACE: _namespace, ...inherited } = process.env;
-  return promisify(execFile)(process.execPath, ["scripts/example.js", ...args], { env: { ...inherited, ...env } });
+  return promisify(execFile)(process.execPath, args, { env: { ...inherited, ...env } });
 }
 
 /** Serves an example until the test ends, with no more access than its own `manifests rbac` grants. */
-export async function serveExample(
+export function serveExample(plane: ControlPlane, name: string, args?: string[], env?: Record<string, string>) {
+  return serveProgram(plane, ["scripts/example.js", name], args, env);
+}
+
+/** The same for any program that calls `runCli`, given as the arguments that make Node run it. */
+export async function serveProgram(
   plane: ControlPlane,
-  name: string,
+  program: string[],
   args: string[] = [],
   env: Record<string, string> = {},
 ) {
@@ -32,9 +41,9 @@ export async function serveExample(
   ];
   const kubeconfig = await kubeconfigUnder(
     plane,
-    (await runExample([name, "manifests", "rbac", ...flags], env)).stdout,
+    (await runProgram([...program, "manifests", "rbac", ...flags], env)).stdout,
   );
-  const child = spawn(process.execPath, ["scripts/example.js", name, "serve", ...flags], {
+  const child = spawn(process.execPath, [...program, "serve", ...flags], {
     env: { ...process.env, KUBE_NAMESPACE: "", KUBECONFIG: kubeconfig, ...env },
   });
   const exited = once(child, "close");
