@@ -14,7 +14,7 @@ export function runExample(args: string[], env: Record<string, string> = {}) {
 
 function runProgram(args: string[], env: Record<string, string>) {
   const { KUBECONFIG: _kubeconfig, KUBE_NAMESPACE: _namespace, ...inherited } = process.env;
-  return promisify(execFile)(process.execPath, args, { env: { ...inherited, ...env } });
+  return promisify(execFile)(process.execPath, args, { env: { ...inherited, ...env }, maxBuffer: 64 * 2 ** 20 });
 }
 
 /** Serves an example until the test ends, with no more access than its own `manifests rbac` grants. */

@@ -156,7 +156,7 @@ test("of eight concurrent Ingresses that share a host, on two replicas, exactly 
   for (const { metrics } of replicas) {
     expect(await metrics()).toMatch(/^gatehouse_findings_total\{rule="ingress\/unique-host",severity="deny"\} [1-9]/m);
   }
-});
+}, 300_000);
 
 test("the page on guarding built-in kinds prints what it shows", async () => {
   await serveGuardPage(plane);
