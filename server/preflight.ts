@@ -19,7 +19,8 @@ export async function preflight({ assembly, options, clients, log }: ProcessPart
     throw new Error(`${diagnosis(cause)}: ${cause.message}; check --kubeconfig or KUBECONFIG`, { cause });
   });
   const advice = `grant them with the output of "${name} manifests rbac", given the same flags`;
-  // Going without events, or without the watch that spares claims a list, is no reason to leave a webhook down.
+  // We can work without events and without watching claims. A webhook that does not start blocks every write that it
+  // reviews, so those two missing rights only get a warning.
   const events = missing.filter((permission) => permission.split(" ")[1] === Event.plural);
   const claims = missing.filter((permission) => permission === `watch ${resourceName(Lease)} in ${namespace}`);
   const fatal = missing.filter((permission) => !events.includes(permission) && !claims.includes(permission));
