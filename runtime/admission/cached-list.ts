@@ -1,5 +1,5 @@
 import { indexValues, Store } from "../cache/store.ts";
-import type { Versions } from "../client/live-reader.ts";
+import type { Versions } from "../client/version-lists.ts";
 import { isLabelValue } from "../kube/names.ts";
 import { byName, keyOf, refOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import { matchesQuery, type Query } from "../kube/reader.ts";
@@ -17,10 +17,17 @@ export interface LiveKind<T> {
   get(ref: ObjectRef): Promise<T | undefined>;
   list(scope: Scope): Promise<readonly T[]>;
   versions(scope: Scope): Promise<Versions>;
+  /** These are independent of our watch, but may be a moment old. */
+  serverCachedVersions(scope: Scope): Promise<Versions | undefined>;
+  /** Whether our cache has shown every create so far, judged by the number of objects stored. */
+  hasEveryCreate(namespace: string | undefined): Promise<boolean>;
 }
 
 /** Objects as the API server has them, by key. One that is gone is `undefined`. */
 type LiveObjects<T> = Map<string, T | undefined>;
+
+/** The reviews that share one list of versions need to compare a cache's answer with it only once. */
+const foundEqual = new WeakMap<Versions, readonly KubeObject[]>();
 
 /** A cache's answer to one query, with the ways to correct it by live reads that cost no more than the answer. */
 export class CachedList<T extends KubeObject> {
@@ -71,7 +78,13 @@ export class CachedList<T extends KubeObject> {
     // No object can have such a label, and the API server would refuse the selector.
     if (narrowing && !Object.values(narrowing).every(isLabelValue)) return;
     const scope: Scope = { namespace, labels: narrowing ? { matchLabels: narrowing } : this.#query.labels };
-    this.#correct(await this.#readScope(scope), scope);
+    if (narrowing && (await this.#compareWithoutScan(scope))) return;
+    const versions = await this.#live.versions(scope);
+    const before = this.objects;
+    if (foundEqual.get(versions) === before) return;
+    this.#correct(await this.#readScope(scope, versions), scope);
+    // Different queries share one empty array, so it says nothing about any of them.
+    if (this.objects === before && before.length > 0) foundEqual.set(versions, before);
   }
 
   /** Compares the whole kind once, for several lists of one cache. */
@@ -79,7 +92,8 @@ export class CachedList<T extends KubeObject> {
     const [first] = lists;
     if (!first) return;
     const live = new Store<T>();
-    for (const [key, object] of await first.#readScope({})) live.put(refOf(key), object);
+    for (const [key, object] of await first.#readScope({}, await first.#live.versions({})))
+      live.put(refOf(key), object);
     for (const list of lists) list.objects = live.list(list.#query);
   }
 
@@ -100,20 +114,45 @@ export class CachedList<T extends KubeObject> {
     return new Map(await Promise.all(refs.map(async (ref) => [keyOf(ref), await this.#live.get(ref)] as const)));
   }
 
+  /**
+   * To apply a label selector live, an API server may read the whole kind from etcd. Its own cache applies one cheaply,
+   * and a live count covers the creates that are too new for that cache. False if those two are not enough.
+   */
+  async #compareWithoutScan(scope: Scope): Promise<boolean> {
+    const [versions, hasEveryCreate] = await Promise.all([
+      this.#live.serverCachedVersions(scope),
+      this.#live.hasEveryCreate(this.#query.namespace),
+    ]);
+    if (!versions || !hasEveryCreate) return false;
+    const { stored, differing } = this.#diff(versions);
+    // Either cache may be the older one, so an object that only ours has is read too.
+    const onlyOurs = [...new Set([...this.objects, ...this.#store.list(this.#query)])]
+      .filter((object) => !versions.has(keyOf(object.metadata)) && matchesQuery(object, scope))
+      .map(({ metadata }) => metadata);
+    if (differing.length + onlyOurs.length > maxReadByName) return false;
+    this.#correct(new Map([...stored, ...(await this.#get([...differing, ...onlyOurs]))]));
+    return true;
+  }
+
   /** Every object in the scope: from the cache where that has its resourceVersion, and otherwise read live. */
-  async #readScope(scope: Scope): Promise<LiveObjects<T>> {
-    const stored: LiveObjects<T> = new Map();
-    const differing: ObjectRef[] = [];
-    for (const [key, version] of await this.#live.versions(scope)) {
-      const cached = this.#store.get(refOf(key));
-      if (cached?.metadata.resourceVersion === version) stored.set(key, cached);
-      else differing.push(refOf(key));
-    }
+  async #readScope(scope: Scope, versions: Versions): Promise<LiveObjects<T>> {
+    const { stored, differing } = this.#diff(versions);
     if (differing.length > maxReadByName) {
       return new Map((await this.#live.list(scope)).map((object) => [keyOf(object.metadata), object]));
     }
     for (const [key, object] of await this.#get(differing)) stored.set(key, object);
     return stored;
+  }
+
+  #diff(versions: Versions): { stored: LiveObjects<T>; differing: ObjectRef[] } {
+    const stored: LiveObjects<T> = new Map();
+    const differing: ObjectRef[] = [];
+    for (const [key, version] of versions) {
+      const cached = this.#store.get(refOf(key));
+      if (cached?.metadata.resourceVersion === version) stored.set(key, cached);
+      else differing.push(refOf(key));
+    }
+    return { stored, differing };
   }
 
   /** Lays live objects over the answer. If they are all that a scope holds, whatever else it had there is gone. */

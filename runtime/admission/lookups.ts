@@ -3,8 +3,10 @@ import { messageOf } from "../base/text.ts";
 import { within } from "../base/timing.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
+import { hasEveryCreate } from "../cache/has-every-create.ts";
 import type { Client } from "../client/client.ts";
-import { liveReader, liveVersions } from "../client/live-reader.ts";
+import { liveReader } from "../client/live-reader.ts";
+import { serverCachedVersions, VersionLists } from "../client/version-lists.ts";
 import { resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject } from "../kube/object.ts";
 import type { Scope } from "../kube/scope.ts";
@@ -38,6 +40,7 @@ const warningBudgetMs = 2000;
 export class Lookups {
   readonly clients: LookupClients;
   readonly shared = new SharedReads();
+  readonly versionLists = new VersionLists();
   readonly #caches: Caches;
   readonly #pending = new Map<Cache, PendingWrites>();
   readonly #counts = new Map<Kind, Record<LookupSource, number>>();
@@ -85,6 +88,12 @@ export class Lookups {
     const cache = this.#caches.covering(kind, wanted);
     const pending = cache && this.#pending.get(cache as unknown as Cache);
     return pending && { store: cache.store, pending, completeAsOf: cache.completeAsOf };
+  }
+
+  /** Whether the cache that can answer for `wanted` has shown every create so far. */
+  async hasEveryCreate(kind: Kind, wanted: Scope, client: Client): Promise<boolean> {
+    const cache = this.#caches.covering(kind, wanted);
+    return cache !== undefined && hasEveryCreate(cache, client);
   }
 
   /** Tells apart declarations of one kind, which may trim its objects differently. */
@@ -144,9 +153,17 @@ export class ReviewLookups implements ReaderSources {
         this.#read(kind, purpose, "list", listAction(kind, { namespace, labels }), (signal) =>
           liveReader(lists.until(signal)).list(kind, { namespace, labels }),
         ),
+      serverCachedVersions: (scope) =>
+        this.#read(kind, purpose, "server-cached", listAction(kind, scope), (signal) =>
+          serverCachedVersions(lists.until(signal), kind, scope),
+        ),
+      hasEveryCreate: (namespace) =>
+        this.#read(kind, purpose, "count", listAction(kind, { namespace }), (signal) =>
+          this.#lookups.hasEveryCreate(kind, { namespace }, lists.until(signal)),
+        ),
       versions: (scope) =>
         this.#read(kind, purpose, "versions", listAction(kind, scope), (signal) =>
-          liveVersions(lists.until(signal), kind, scope),
+          this.#lookups.versionLists.read(listAction(kind, scope), lists.until(signal), kind, scope),
         ),
     };
   }
@@ -167,7 +184,7 @@ export class ReviewLookups implements ReaderSources {
   async #read<T>(
     kind: Kind,
     purpose: Purpose,
-    form: "object" | "list" | "versions",
+    form: "object" | "list" | "versions" | "server-cached" | "count",
     what: string,
     fetch: (signal: AbortSignal) => Promise<T>,
   ): Promise<T> {

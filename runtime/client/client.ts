@@ -28,6 +28,11 @@ export interface Page<T> {
   metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number };
 }
 
+export interface ListSummary {
+  resourceVersion: string;
+  count: number | undefined;
+}
+
 const patchTypes = {
   merge: "application/merge-patch+json",
   strategic: "application/strategic-merge-patch+json",
@@ -70,13 +75,7 @@ export class Client {
     const size = new PageSize(isBulky ? bulkyFirstPage : undefined);
     let token: string | undefined;
     do {
-      const page: Page<T> = await this.#page(size, {
-        action: `list ${resourceName(kind)}`,
-        path: collectionPath(kind, scope.namespace),
-        query: { ...scopeQuery(scope), continue: token },
-        accept: form && metadataOnly,
-        signal: this.#signal,
-      });
+      const page: Page<T> = await this.#page(size, this.#listCall(kind, scope, form, token));
       // Items of built-in lists come without these two fields, and an empty metadata list has null for its items.
       page.items = (page.items ?? []).map((item) => Object.assign(item, typeOf(kind)));
       token = page.metadata.continue;
@@ -84,15 +83,52 @@ export class Client {
     } while (token);
   }
 
+  /** What a list would say of itself now. It costs a page of one object. */
+  async listSummary(kind: Kind, scope: Scope): Promise<ListSummary> {
+    const { items, metadata } = await this.#page(new PageSize(1), this.#listCall(kind, scope, "metadata"));
+    // The API server does not count what a selector would leave.
+    const remaining = metadata.continue ? metadata.remainingItemCount : 0;
+    const count = remaining === undefined ? undefined : (items?.length ?? 0) + remaining;
+    return { resourceVersion: metadata.resourceVersion, count };
+  }
+
+  /**
+   * Lists metadata from the API server's own cache, which may be a moment behind, but applies a selector without reading
+   * the whole kind from etcd. Such a list cannot be paged, so one that is larger than a page gives `undefined`.
+   */
+  async listFromServerCache(kind: Kind, scope: Scope): Promise<KubeObject[] | undefined> {
+    const call = this.#listCall(kind, scope, "metadata");
+    const page = await this.#tryPage<KubeObject>(new PageSize(), {
+      ...call,
+      query: { ...call.query, resourceVersion: "0" },
+    });
+    return page && !page.metadata.continue ? (page.items ?? []) : undefined;
+  }
+
+  #listCall(kind: Kind, scope: Scope, form: "metadata" | undefined, token?: string): Call {
+    return {
+      action: `list ${resourceName(kind)}`,
+      path: collectionPath(kind, scope.namespace),
+      query: { ...scopeQuery(scope), continue: token },
+      accept: form && metadataOnly,
+      signal: this.#signal,
+    };
+  }
+
   async #page<T>(size: PageSize, call: Call): Promise<Page<T>> {
     for (;;) {
-      const response = await this.#transport.open({ ...call, query: { ...call.query, limit: String(size.limit) } });
-      try {
-        const text = await size.read(response);
-        if (text !== undefined) return parseJson(text) as Page<T>;
-      } catch (cause) {
-        throw this.#transport.unreachable(call, cause);
-      }
+      const page = await this.#tryPage<T>(size, call);
+      if (page) return page;
+    }
+  }
+
+  async #tryPage<T>(size: PageSize, call: Call): Promise<Page<T> | undefined> {
+    const response = await this.#transport.open({ ...call, query: { ...call.query, limit: String(size.limit) } });
+    try {
+      const text = await size.read(response);
+      return text === undefined ? undefined : (parseJson(text) as Page<T>);
+    } catch (cause) {
+      throw this.#transport.unreachable(call, cause);
     }
   }
 

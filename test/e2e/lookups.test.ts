@@ -140,6 +140,28 @@ test("a hung API server gives an error that names the lookup, before the timeout
   expect(await lookups("failed")).toBe(failedBefore + 2);
 });
 
+test("hung lists hold up no claim or single read, and are cancelled once no review waits for them", async () => {
+  await api.given(provider("aws"));
+  const hung = { sent: 0, closed: 0 };
+  proxy.intercept = ({ url }, response) => {
+    if (!url.includes("plan%3Dhung-")) return false;
+    hung.sent++;
+    response.on("close", () => hung.closed++);
+    return true;
+  };
+  const plans = Array.from({ length: 12 }, (_, n) => ({ name: `hung-${n}`, revision: "1.0.0" }));
+  const orders = Promise.all(
+    plans.map((plan) => api.dryRun(cloudResource("order", { plan, providerRef: { name: "aws" } }))),
+  );
+  await eventually(() => expect(hung.sent).toBeGreaterThanOrEqual(10));
+
+  await api.given(revision("bystander"));
+
+  expect(hung.closed).toBe(0);
+  expect((await orders).map(({ status }) => status)).toEqual(plans.map(() => 500));
+  await eventually(() => expect(hung.closed).toBe(hung.sent));
+});
+
 test("a refused delete is confirmed by reading its users, with no list of their kind", async () => {
   await api.given(
     provider("aws"),
@@ -172,7 +194,8 @@ describe("with 40 Revisions stored", () => {
     proxy.intercept = undefined;
     return { urls: reads.map(({ url }) => url), bytes: reads.reduce((sum, { bytes }) => sum + bytes, 0) };
   }
-  const ofPlan = (name: string) => `revisions?labelSelector=terraform.appvia.io/plan=${name}&limit=500`;
+  const ofPlan = (name: string) =>
+    `revisions?labelSelector=terraform.appvia.io/plan=${name}&resourceVersion=0&limit=500`;
   const order = (name: string, version?: string) => cloudResource("order", { plan: { name, revision: version } });
 
   test("no create, mistyped plan or repeated create reads the whole kind", async () => {
@@ -192,8 +215,8 @@ describe("with 40 Revisions stored", () => {
       const { urls, bytes } = await readsDuring("revisions", async () =>
         expect((await api.dryRun(mistyped)).message).toContain("no Revision offers a plan named typo"),
       );
-      expect([...new Set(urls)]).toEqual([ofPlan("typo")]);
-      expect(bytes).toBeLessThan(1000);
+      expect([...new Set(urls)].sort()).toEqual([ofPlan("typo"), "revisions?limit=1"]);
+      expect(bytes).toBeLessThan(5000);
     }
     const impossible = await readsDuring("revisions", async () =>
       expect((await api.dryRun(order("no such plan!"))).status).toBe(422),

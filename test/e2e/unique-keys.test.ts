@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
 import { afterAll, afterEach, beforeAll, describe, expect, test, type TestContext } from "vitest";
 import { defineHandler, kinds, start, type Operator } from "kube-gatehouse";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
@@ -226,4 +227,37 @@ describe("beside a replica that deletes its claim as soon as its own cache shows
     await eventually(() => expect(watches()).toBeGreaterThan(before));
     expect((await create(ingress("rival", ["three.test"]))).message).toContain(`${unreviewed}/third is already`);
   });
+});
+
+test.for([
+  ["the generated Role", true, 0],
+  ["a Role that cannot watch Leases, as the first release wrote it,", false, 1],
+] as const)("under %s a key is held", async ([, mayWatch, lists], { onTestFinished }) => {
+  await plane.cluster.delete(ValidatingWebhooks, { name: "hosts" });
+  await plane.kubectl(["apply", "-f", "-"], (await runInProcess(operator, ["manifests", "rbac"])).stdout);
+  const roles = "/apis/rbac.authorization.k8s.io/v1/namespaces/hosts/roles/hosts";
+  const { rules } = (await api.call("GET", roles)).body;
+  for (const granted of mayWatch ? [] : rules.filter(({ resources }: any) => resources.includes("leases")))
+    granted.verbs = granted.verbs.filter((verb: string) => verb !== "watch");
+  await api.call("PATCH", roles, { rules });
+  const proxy = await startApiProxy(plane);
+  const config = JSON.parse(readFileSync(proxy.kubeconfig, "utf8"));
+  config.users[0].user = { token: (await plane.kubectl(["create", "token", "hosts", "-n", "hosts"])).stdout.trim() };
+  writeFileSync(proxy.kubeconfig, JSON.stringify(config));
+  const { log, entries } = recordedLog();
+  const running = await replica({ kubeconfig: proxy.kubeconfig, log });
+  onTestFinished(() => running.stop().then(() => proxy.close()));
+  await untilGuarded();
+  await eventually(() => expect(proxy.requests.some(({ url }) => url.includes("ingresses?watch"))).toBe(true));
+  await eventually(async () => {
+    proxy.requests.length = 0;
+    await create(ingress("probe", ["probe.test"]), "?dryRun=All");
+    expect(proxy.requests.filter(({ url }) => url.includes("ingresses?limit"))).toEqual([]);
+  });
+
+  const host = `role-${lists}.test`;
+  expect((await create(ingress(`role-${lists}`, [host]))).message).toBe("");
+  expect(proxy.requests.filter(({ url }) => url.includes("ingresses?limit"))).toHaveLength(lists);
+  expect((await create(ingress("copy", [host]))).message).toContain("is already");
+  expect(entries.filter(({ msg }) => msg.startsWith("each new unique key will cost a list"))).toHaveLength(lists);
 });

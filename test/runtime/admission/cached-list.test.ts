@@ -19,7 +19,7 @@ const usingX = { where: { values, value: "x" } };
 const labelledX = { where: { values, value: "x", labels: { uses: "x" } } };
 
 /** A cache that holds `cached`, beside an API server that holds `stored`. */
-function listOf(cached: any[], stored: any[], query: any = usingX) {
+function listOf(cached: any[], stored: any[], query: any = usingX, serverCached = stored) {
   const store = new Store<any>();
   for (const one of cached) store.put(one.metadata, one);
   const reads = { get: 0, list: 0, versions: 0, listed: 0 };
@@ -31,12 +31,19 @@ function listOf(cached: any[], stored: any[], query: any = usingX) {
   const list = new CachedList(store, query, {
     get: async (ref) => (reads.get++, structuredClone(stored.find(({ metadata }) => keyOf(metadata) === keyOf(ref)))),
     list: async (scope) => (reads.list++, structuredClone(within(scope))),
+    hasEveryCreate: async () => cached.length === stored.length,
+    serverCachedVersions: async (scope) =>
+      new Map(
+        serverCached
+          .filter((one) => matchesQuery(one, scope))
+          .map(({ metadata }) => [keyOf(metadata), metadata.resourceVersion]),
+      ),
     async versions(scope) {
       reads.versions++;
       return new Map(within(scope).map(({ metadata }) => [keyOf(metadata), metadata.resourceVersion]));
     },
   });
-  return { list, store, reads, names: () => list.objects.map(({ metadata }) => metadata.name) };
+  return { list, store, reads };
 }
 
 function pendingOf(objects: any[]) {
@@ -66,11 +73,20 @@ test("one namespace's flood of failed writes costs a comparison of that namespac
   expect([list.objects, reads]).toEqual([[], { get: 0, list: 0, versions: 1, listed: 1 }]);
 });
 
-test("labels narrow a comparison, and the cache answers for objects that lack them", async () => {
-  const [old, others] = [object("old", "x", { labelled: false }), many(500, "y")];
-  const { list, reads, names } = listOf([old, object("gone"), ...others], [old, object("new"), ...others], labelledX);
+const [unlabelled, a, b] = [object("old", "x", { labelled: false }), object("a"), object("b")];
+
+test.each([
+  ["nothing differs", [a], [a], [a], { get: 0, versions: 0 }],
+  ["our cache missed a create and a delete", [a], [b], [b], { get: 2, versions: 0 }],
+  ["our cache missed an update", [object("a", "y", { version: 0 })], [a], [a], { get: 1, versions: 0 }],
+  ["the API server's cache is behind ours", [a], [], [a], { get: 1, versions: 0 }],
+  ["a create is too new for both caches", [a], [a], [a, b], { get: 1, versions: 1, listed: 2 }],
+])("labels narrow a comparison, and keep older objects, when %s", async (_name, ours, servers, truth, expected) => {
+  const beside = (objects: any[]) => [...objects, unlabelled, ...many(500, "y")];
+  const { list, reads } = listOf(beside(ours), beside(truth), labelledX, beside(servers));
   await list.compare();
-  expect([names(), reads]).toEqual([["new", "old"], { get: 1, list: 0, versions: 1, listed: 1 }]);
+  expect(list.objects).toEqual([...truth, unlabelled]);
+  expect(reads).toMatchObject(expected);
 });
 
 test.each([
