@@ -48,7 +48,7 @@ export interface StartOptions<F extends Flags = Flags> {
   resyncPeriodMs?: number;
   /** Whether rules read from watched caches, which is the default, or always from the API server. */
   lookups?: "cached" | "live";
-  /** The most reviews to work on at once. Any more are answered with HTTP 429. By default, 256. */
+  /** The most reviews to work on at once, half of them for one user. Any more get HTTP 429. By default, 256. */
   maxInFlight?: number;
   /** The ConfigMap of live settings, or an empty string for none. By default, `NAME-settings`. */
   settingsConfigmap?: string;

@@ -5,12 +5,14 @@ import { RuleError } from "../runtime/admission/context.ts";
 import { Deadline } from "../runtime/admission/deadline.ts";
 import { LookupError } from "../runtime/admission/lookups.ts";
 import { MalformedReview } from "../runtime/admission/review.ts";
-import { parseJson } from "../runtime/base/json.ts";
 import { messageOf, printable } from "../runtime/base/text.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import type { MetricsRegistry } from "../runtime/telemetry/metrics.ts";
 import { Batcher } from "./batcher.ts";
+import { InFlight } from "./in-flight.ts";
 import { close, listen } from "./listen.ts";
+import { parseBody, readBody } from "./review-body.ts";
+import { senderOf } from "./sender.ts";
 import { RouteMetrics } from "./webhook-metrics.ts";
 
 export interface Route {
@@ -18,13 +20,14 @@ export interface Route {
   /** Takes the parsed body, and gives the reply's. */
   answer: (body: unknown, deadline: Deadline) => Promise<string>;
   maxBodyBytes?: number;
+  /** For requests that name no user: the sender that they all count as. */
+  sender?: string;
 }
 
 const mebibyte = 1024 * 1024;
 /** An update's review holds two objects of up to 3 MiB. */
 const maxReviewBytes = 7 * mebibyte;
 export const maxBytesInFlight = 32 * mebibyte;
-const maxDepth = 128;
 const defaultTimeoutMs = 10_000;
 
 /** The TLS listener that the API server calls. It knows limits, deadlines and draining, and nothing of verdicts. */
@@ -32,9 +35,7 @@ export class WebhookServer {
   readonly #app: FastifyInstance<Server>;
   readonly #batcher = new Batcher<string>();
   readonly #log: Logger;
-  readonly #maxInFlight: number;
-  #inFlight = 0;
-  #bytesInFlight = 0;
+  readonly #inFlight: InFlight;
   #draining = false;
 
   constructor(
@@ -43,7 +44,7 @@ export class WebhookServer {
     parts: { maxInFlight: number; log: Logger; metrics: MetricsRegistry },
   ) {
     this.#log = parts.log;
-    this.#maxInFlight = parts.maxInFlight;
+    this.#inFlight = new InFlight({ reviews: parts.maxInFlight, bytes: maxBytesInFlight });
     this.#app = Fastify({
       // A caller that never finishes its request must not hold a place in flight for long.
       https: { ...leaf, connectionsCheckingInterval: 5000, requestTimeout: 30_000 },
@@ -52,11 +53,10 @@ export class WebhookServer {
       keepAliveTimeout: 120_000,
       routerOptions: { querystringParser: (query) => ({ query }) },
     });
-    // Fastify's own parser refuses a key named __proto__, which is a legal Terraform variable.
+    // The routes read and parse their own bodies. Fastify's parser would refuse a key named __proto__, which is a legal
+    // Terraform variable.
     this.#app.removeAllContentTypeParsers();
-    this.#app.addContentTypeParser("application/json", { parseAs: "buffer" }, (_request, body, done) =>
-      done(null, body),
-    );
+    this.#app.addContentTypeParser("application/json", (_request, _payload, done) => done(null, null));
     this.#app.setErrorHandler((error, request, reply) => this.#fail(error, request, reply));
     this.#app.setNotFoundHandler((_request, reply) =>
       this.#refuse(reply, 404, "no webhook is served for this method and path"),
@@ -83,45 +83,56 @@ export class WebhookServer {
     return close(this.#app.server, defaultTimeoutMs);
   }
 
-  #add({ path, answer, maxBodyBytes = maxReviewBytes }: Route, metrics: RouteMetrics): void {
+  #add(route: Route, metrics: RouteMetrics): void {
     this.#app.route({
       method: "POST",
-      url: path,
-      bodyLimit: maxBodyBytes,
-      // Before the body is read, so that a refusal costs no memory.
-      onRequest: (request, reply, done) => {
-        const bytes = Math.min(maxBodyBytes, Number(request.headers["content-length"] ?? maxReviewBytes));
-        if (this.#inFlight >= this.#maxInFlight || this.#bytesInFlight + bytes > maxBytesInFlight) {
-          metrics.answered(429, 0);
-          return this.#refuse(reply.header("retry-after", "1"), 429, "too many reviews in flight; try again");
-        }
-        this.#track(bytes, reply, metrics);
+      url: route.path,
+      onRequest: (_request, { raw }, done) => {
+        const began = performance.now();
+        metrics.inFlight++;
+        raw.on("close", () => {
+          metrics.inFlight--;
+          // 499 is the customary code for a caller that hung up first.
+          metrics.answered(raw.writableEnded ? raw.statusCode : 499, performance.now() - began);
+        });
         done();
       },
-      handler: (request, reply) => {
-        const deadline = new Deadline(timeoutOf((request.query as { query?: string }).query));
-        this.#batcher.add({
-          timeoutMs: deadline.timeoutMs,
-          run: async () => answer(parseBody(request.body), deadline),
-          expire: () => deadline.expire(),
-          succeed: (body) => this.#send(reply, "application/json; charset=utf-8", body),
-          fail: (error) => this.#fail(error, request, reply),
-        });
-      },
+      handler: (request, reply) => this.#receive(route, request, reply),
     });
   }
 
-  #track(bytes: number, { raw }: FastifyReply, metrics: RouteMetrics): void {
-    const began = performance.now();
-    this.#inFlight++;
-    this.#bytesInFlight += bytes;
-    metrics.inFlight++;
-    raw.on("close", () => {
-      this.#inFlight--;
-      this.#bytesInFlight -= bytes;
-      metrics.inFlight--;
-      // 499 is the customary code for a caller that hung up first.
-      metrics.answered(raw.writableEnded ? raw.statusCode : 499, performance.now() - began);
+  #receive(route: Route, request: FastifyRequest, reply: FastifyReply): void {
+    const { maxBodyBytes = maxReviewBytes } = route;
+    const bytes = Number(request.raw.headers["content-length"] ?? maxReviewBytes);
+    const tooLarge = (): void =>
+      this.#refuse(reply, 413, `the body is over the limit of ${maxBodyBytes / mebibyte} MiB`);
+    if (bytes > maxBodyBytes) return tooLarge();
+    let sender: string;
+    readBody(request.raw, maxBodyBytes, {
+      tooLarge,
+      accepts: (head) => {
+        if (reply.raw.closed) return false;
+        sender = route.sender ?? senderOf(head);
+        const hasPlace = this.#inFlight.enter(sender, bytes);
+        if (hasPlace) reply.raw.on("close", () => this.#inFlight.leave(sender, bytes));
+        else this.#shed(reply);
+        return hasPlace;
+      },
+      receive: (body) => {
+        const deadline = new Deadline(timeoutOf((request.query as { query?: string }).query));
+        this.#batcher.add({
+          sender,
+          bytes: body.length,
+          arrived: deadline.began,
+          timeoutMs: deadline.timeoutMs,
+          // A caller that has hung up has given back its place in flight, so its review must cost nothing more.
+          run: async () => (reply.raw.closed ? "" : route.answer(parseBody(body), deadline)),
+          expire: () => deadline.expire(),
+          succeed: (answer) => this.#send(reply, "application/json; charset=utf-8", answer),
+          fail: (error) => this.#fail(error, request, reply),
+          shed: () => this.#shed(reply),
+        });
+      },
     });
   }
 
@@ -131,15 +142,16 @@ export class WebhookServer {
     if (error instanceof MalformedReview) return this.#refuse(reply, 400, error.message);
     if (code === "FST_ERR_CTP_INVALID_MEDIA_TYPE")
       return this.#refuse(reply, 415, "the content type must be application/json");
-    if (code === "FST_ERR_CTP_BODY_TOO_LARGE") {
-      return this.#refuse(reply, 413, `the body is over the limit of ${request.routeOptions.bodyLimit / mebibyte} MiB`);
-    }
     if (request.body === undefined && statusCode < 500) return this.#refuse(reply, statusCode, messageOf(error));
     // The reviewer has already logged the stack of a rule that threw.
     const isExplained = error instanceof RuleError || error instanceof LookupError;
     const cause = isExplained ? { rule: (error as Partial<RuleError>).rule, error: error.message } : { err: error };
     this.#log.error({ webhook: request.routeOptions.url, ...cause }, "could not reach a verdict");
     this.#refuse(reply, 500, messageOf(error));
+  }
+
+  #shed(reply: FastifyReply): void {
+    this.#refuse(reply.header("retry-after", "1"), 429, "too many reviews in flight; try again");
   }
 
   #refuse(reply: FastifyReply, status: number, message: string): void {
@@ -149,19 +161,6 @@ export class WebhookServer {
   #send(reply: FastifyReply, type: string, body: string): void {
     if (this.#draining) reply.header("connection", "close");
     reply.header("content-type", type).send(body);
-  }
-}
-
-function parseBody(body: unknown): unknown {
-  if (!Buffer.isBuffer(body) || body.length === 0)
-    throw new MalformedReview("the body is empty: send a review as application/json");
-  try {
-    return parseJson(body.toString(), maxDepth);
-  } catch (error) {
-    // V8's own message quotes the body, which may hold a Secret.
-    const position = /at position \d+/.exec(messageOf(error))?.[0] ?? "";
-    const problem = error instanceof RangeError ? error.message : `cut short or not valid JSON ${position}`;
-    throw new MalformedReview(`the body is ${problem}`.trimEnd());
   }
 }
 

@@ -143,7 +143,7 @@ function routesOf({ assembly }: ProcessParts, reviewer: Reviewer): Route[] {
   if (convertible.length === 0) return routes;
   // A conversion review can hold a whole list of objects, so its route takes a larger body.
   const answer = async (body: unknown): Promise<string> => answerConversion(convertible, body);
-  return [...routes, { path: conversionPath, answer, maxBodyBytes: maxBytesInFlight }];
+  return [...routes, { path: conversionPath, answer, maxBodyBytes: maxBytesInFlight, sender: conversionPath }];
 }
 
 function bundleTargets({ assembly, options }: ProcessParts): BundleTarget[] {

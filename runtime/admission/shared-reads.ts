@@ -1,4 +1,4 @@
-import { pause } from "../base/timing.ts";
+import { nextTurn, pause } from "../base/timing.ts";
 
 interface Read {
   /** The moment at which it was sent. It is infinite while the read waits its turn. */
@@ -49,7 +49,8 @@ export class SharedReads {
 
   #queue(key: string, fetch: (signal: AbortSignal) => Promise<unknown>, isList: boolean): Read {
     const previous = this.#running.get(key)?.result.catch(() => {});
-    const turn = previous && !isList ? Promise.race([previous, pause(gatherMs)]) : (previous ?? Promise.resolve());
+    // Even with no read before it, a read waits for the other reviews of this turn, so that they can share it.
+    const turn = previous && !isList ? Promise.race([previous, pause(gatherMs)]) : (previous ?? nextTurn());
     const cancel = new AbortController();
     const result = turn
       .then(() => {

@@ -1,8 +1,9 @@
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
 import https from "node:https";
 import { connect, createServer } from "node:net";
+import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { defineHandler, defineKind, defineSpoke, kinds, schema } from "kube-gatehouse";
@@ -13,6 +14,7 @@ import { Crd, Event, Lease, ValidatingWebhooks } from "../../runtime/kube/system
 import { freePort } from "../../runtime/testing/processes.ts";
 import { acmeSite, type AcmeSite } from "../support/acme-site.ts";
 import { eventually } from "../support/eventually.ts";
+import { provider, reviewOf } from "../support/objects.ts";
 import { spawnService } from "../support/service-process.ts";
 
 let plane: ControlPlane;
@@ -78,12 +80,36 @@ describe.concurrent("stopping", () => {
   });
 });
 
+test("with nobody reading its log, serve goes on answering, and ends on SIGTERM", async ({ onTestFinished }) => {
+  const { webhookUrl, webhooksPort } = await plane.startOptions();
+  const ports = [`--webhooks-port=${webhooksPort}`, "--health-port=0", "--metrics-port=0", "--shutdown-delay=0"];
+  const args = ["dist/main.js", "serve", "--bind-address=127.0.0.1", `--webhook-url=${webhookUrl}`, ...ports];
+  const child = spawn(process.execPath, [...args, "--enable-webhooks-registration=false"], {
+    env: { KUBECONFIG: plane.kubeconfig },
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  // The line of each denial holds the review's uid.
+  const review = reviewOf(provider("faulty", { source: "neither" }));
+  review.request.uid = "u".repeat(100_000);
+  async function deny() {
+    const options = { method: "POST", headers: { "content-type": "application/json" }, rejectUnauthorized: false };
+    const request = https.request(`${webhookUrl}/validate/terraform.appvia.io/providers`, options);
+    const [response] = await once(request.end(JSON.stringify(review)), "response");
+    expect(await text(response)).toContain('"allowed":false');
+  }
+  await eventually(deny, 60_000);
+  for (let count = 0; count < 30; count++) await deny();
+  child.kill("SIGTERM");
+  expect(await once(child, "exit")).toEqual([0, null]);
+});
+
 describe.concurrent("overload", () => {
   test("past --max-in-flight, reviews are refused while the others are still held, and probes pass", async (context) => {
     const site = await acmeSite(plane, context);
     const replica = await site.replica({ maxInFlight: 4 });
     const release = holdReviews(site);
-    const held = Array.from({ length: 4 }, () => replica.review("data"));
+    const held = ["a", "b", "c", "d"].map((username) => replica.review("data", { username }));
     await eventually(() => expect(site.hooks.held).toBe(4));
     const agent = new https.Agent({ keepAlive: true, maxSockets: 8 });
     for (const answer of await Promise.all(Array.from({ length: 100 }, () => replica.review("data", { agent }))))
@@ -95,6 +121,27 @@ describe.concurrent("overload", () => {
     expect((await Promise.all(held)).map(({ status }) => status)).toEqual([200, 200, 200, 200]);
     await eventually(async () => expect(await replica.metric("controller_runtime_webhook_requests_in_flight")).toBe(0));
   });
+
+  test.for([
+    { limit: "reviews", maxInFlight: 8, size: 10, taken: 4 },
+    { limit: "bytes", maxInFlight: 256, size: 2_000_000, taken: 8 },
+  ])(
+    "a flood through the API server is shed at half the $limit, whatever user its objects name",
+    async (row, context) => {
+      const site = await acmeSite(plane, context);
+      const replica = await site.replica({ maxInFlight: row.maxInFlight });
+      const release = holdReviews(site);
+      const forged = '"userInfo":{"username":"bystander"}';
+      const flood = Array.from({ length: row.taken + 2 }, () => site.create(forged.padEnd(row.size)).catch(() => {}));
+      const refusals = () => replica.metric("controller_runtime_webhook_requests_total", { code: "429" });
+      await eventually(async () => expect([site.hooks.held, (await refusals()) > 0]).toEqual([row.taken, true]));
+      const bystander = replica.review("data", { username: "bystander", padding: " ".repeat(row.size) });
+      await eventually(() => expect(site.hooks.held).toBe(row.taken + 1));
+      release();
+      expect((await bystander).status).toBe(200);
+      await Promise.all(flood);
+    },
+  );
 
   test("the API server retries a refused review, so a short burst fails no write", async (context) => {
     const site = await acmeSite(plane, context);
@@ -116,7 +163,7 @@ describe.concurrent("overload", () => {
     const release = holdReviews(site);
     const agent = new https.Agent({ keepAlive: true });
     const large = { agent, padding: " ".repeat(6 * 2 ** 20) };
-    const held = Array.from({ length: 5 }, () => replica.review("data", large));
+    const held = ["a", "b", "c", "d", "e"].map((username) => replica.review("data", { ...large, username }));
     await eventually(() => expect(site.hooks.held).toBe(5));
     expect((await replica.review("data", large)).status).toBe(429);
     release();

@@ -84,17 +84,21 @@ export async function acmeSite(plane: ControlPlane, { onTestFinished }: Pick<Tes
       probe: async (path: string) => (await page(options.healthPort, path)).status,
       metric: async (metric: string, labels?: Record<string, string>) =>
         metricValue(await (await page(options.metricsPort, "/metrics")).text(), metric, labels),
-      review: (source: string, more?: { agent?: https.Agent; padding?: string }) =>
+      review: (source: string, more?: { agent?: https.Agent; padding?: string; username?: string }) =>
         review(options.webhooksPort, source, more),
     };
   }
 
   /** Sends a review as the API server would. */
-  function review(port: number, source: string, { agent = undefined as https.Agent | undefined, padding = "" } = {}) {
+  function review(
+    port: number,
+    source: string,
+    { agent = undefined as https.Agent | undefined, padding = "", username = "test" } = {},
+  ) {
     const { group, version, kind, plural } = names;
     const object = { apiVersion: Backup.apiVersion, kind, metadata: ref("direct"), spec: { source } };
     const about = { kind: { group, version, kind }, resource: { group, version, resource: plural }, ...ref("direct") };
-    const request = { uid: "1", ...about, operation: "CREATE", dryRun: true, userInfo: { username: "test" }, object };
+    const request = { uid: "1", ...about, operation: "CREATE", dryRun: true, userInfo: { username }, object };
     const body = JSON.stringify({ apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", request }) + padding;
     const url = `https://127.0.0.1:${port}/validate/${group}/${plural}?timeout=30s`;
     const options = { method: "POST", agent: agent ?? false, headers: { "content-type": "application/json" } };
