@@ -11,6 +11,9 @@ import { providerHandler } from "./handlers/provider.ts";
 import { revisionHandler } from "./handlers/revision.ts";
 import { defineOperator } from "./index.ts";
 import manifest from "./package.json" with { type: "json" };
+import { storedObjects } from "./switch-over/stored-objects.ts";
+import { terranetesControllers } from "./switch-over/terranetes-controllers.ts";
+import { terranetesWebhooks } from "./switch-over/terranetes-webhooks.ts";
 
 // The sample manifests are in the repository, and not in the npm package.
 const tour = [
@@ -53,6 +56,11 @@ export const gatehouse = defineOperator({
         namespaceHandler(flags["enable-namespace-protection"]),
       ],
       controllers: [providerController(namespace), planController],
+      doctorChecks: {
+        "terranetes-webhooks": terranetesWebhooks,
+        "terranetes-controllers": terranetesControllers(namespace),
+        "stored-objects": storedObjects(allowed),
+      },
     };
   },
 });

@@ -9,6 +9,7 @@ import type { Permission } from "../runtime/kube/permissions.ts";
 import type { Controller } from "../runtime/reconcile/controller.ts";
 import { createLogger, type Logger } from "../runtime/telemetry/logger.ts";
 import { MetricsRegistry, type Metrics } from "../runtime/telemetry/metrics.ts";
+import type { DoctorCheck } from "./doctor-check.ts";
 import { servedFrom } from "./own-namespace.ts";
 
 /**
@@ -44,6 +45,8 @@ export interface OperatorParts {
   healthChecks?: Readonly<Record<string, Check>>;
   /** Added to `/readyz`, by name. */
   readyChecks?: Readonly<Record<string, Check>>;
+  /** Added to the checks of the `doctor` command, by name. */
+  doctorChecks?: Readonly<Record<string, DoctorCheck>>;
   /** Access that `setup` needs, for the RBAC rules. */
   permissions?: readonly Permission[];
   /** Runs once on each replica, before anything is watched or served. If it throws, the operator does not start. */
@@ -115,6 +118,7 @@ export function assemble<F extends Flags>(
     permissions = [],
     healthChecks = {},
     readyChecks = {},
+    doctorChecks = {},
   } = parts;
   const kinds = definedKinds([...(parts.kinds ?? []), ...[...handlers, ...controllers].map(({ kind }) => kind)]);
   expectDistinct("handlers for", handlers.map(titleOf), "give each a different name");
@@ -132,7 +136,7 @@ export function assemble<F extends Flags>(
   );
   expectDistinct("declarations of", kinds.map(resourceName));
   const setup: Assembly["setup"] = (cluster) => parts.setup?.(cluster);
-  const declared = { controllers, watchers, permissions, healthChecks, readyChecks, setup };
+  const declared = { controllers, watchers, permissions, healthChecks, readyChecks, doctorChecks, setup };
   return { name, namespace, kinds, handlers: handlers.map((handler) => servedFrom(namespace, handler)), ...declared };
 }
 
@@ -143,6 +147,7 @@ const partNames = [
   "watchers",
   "healthChecks",
   "readyChecks",
+  "doctorChecks",
   "permissions",
   "setup",
 ] as const satisfies (keyof OperatorParts)[];

@@ -18,9 +18,19 @@ if (modified("node_modules/.package-lock.json") < modified("package-lock.json"))
   run("Installing dependencies", "npm", "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund");
 }
 
-const sources = ["runtime", "certs", "operator", "server", "offline", "cli", "apis", "handlers", "controllers"].flatMap(
-  filesIn,
-);
+const sources = [
+  "runtime",
+  "certs",
+  "operator",
+  "server",
+  "offline",
+  "doctor",
+  "cli",
+  "apis",
+  "handlers",
+  "controllers",
+  "switch-over",
+].flatMap(filesIn);
 const inputs = [
   ...sources,
   "index.ts",
@@ -29,6 +39,7 @@ const inputs = [
   "package.json",
   "package-lock.json",
   "scripts/build.js",
+  "scripts/notices.js",
 ];
 if (inputs.some((path) => modified(path) > modified("dist/.built")))
   run("Building", process.execPath, "scripts/build.js");

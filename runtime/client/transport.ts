@@ -1,4 +1,4 @@
-import http, { type IncomingMessage } from "node:http";
+import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import https, { type RequestOptions } from "node:https";
 import { parseJson, stringifyJson } from "../base/json.ts";
 import { messageOf } from "../base/text.ts";
@@ -20,6 +20,8 @@ export interface Call {
   /** For the whole call, waiting for a connection and reading the body included. */
   timeoutMs?: number;
   signal?: AbortSignal | undefined;
+  /** Gets the headers of each answer, a refusal included. */
+  onHeaders?(headers: IncomingHttpHeaders): void;
 }
 
 const defaultTimeoutMs = 15_000;
@@ -68,6 +70,7 @@ export class Transport {
         this.dropIdleConnections();
       });
       if (!response) continue;
+      call.onHeaders?.(response.headers);
       const status = response.statusCode ?? 0;
       if (status >= 200 && status < 300) return response;
       const body = await readBody(response).catch(() => "");
