@@ -2,6 +2,9 @@
 
 export const api = { group: "terraform.appvia.io", version: "v1alpha1" } as const;
 
+/** The kinds that gatehouse adds. */
+export const ownApi = { group: "kube-gatehouse.io", version: "v1alpha1" } as const;
+
 export const annotations = {
   defaultProvider: "terranetes.appvia.io/default-provider",
   skipChecks: "providers.terraform.appvia.io/skip-checks",

@@ -14,7 +14,13 @@ const lookAgain = { baseMs: 20, maxMs: 250 };
 /**
  * Resolves once the CRD is established. With `register`, creates it, or updates it if we made it and no field is lost.
  */
-export async function ensureCrd(client: Client, declared: Crd, register: boolean, log: Logger): Promise<void> {
+export async function ensureCrd(
+  client: Client,
+  declared: Crd,
+  register: boolean,
+  log: Logger,
+  isOptional = false,
+): Promise<void> {
   const { name, labels } = declared.metadata;
   const operator = labels?.[operatorLabel];
   let mayWrite = register;
@@ -22,6 +28,7 @@ export async function ensureCrd(client: Client, declared: Crd, register: boolean
   for (let looks = 1; performance.now() - began < establishMs; await pause(backoffDelay(looks++, lookAgain))) {
     let stored = await client.get(Crd, { name });
     if (!stored && !register) {
+      if (isOptional) return log.info({ crd: name }, "working without a CRD that is not installed");
       throw new Error(
         `CRD ${name} is not installed: apply the output of "${operator} manifests crds", or pass --register-crds`,
       );

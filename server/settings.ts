@@ -1,5 +1,5 @@
 import type { Mode } from "../runtime/admission/context.ts";
-import type { RuleInfo } from "../runtime/admission/rule.ts";
+import { isIdOf, type RuleInfo } from "../runtime/admission/rule.ts";
 import { isJsonObject } from "../runtime/base/json.ts";
 import { messageOf } from "../runtime/base/text.ts";
 import { defineWatcher, type Watcher } from "../runtime/cache/object-watcher.ts";
@@ -15,6 +15,8 @@ export interface Settings {
 }
 
 const modes: readonly string[] = ["deny", "warn", "off"];
+/** For one rule, from the weakest to the strongest. Making every warning deny would stop ordinary writes. */
+const ruleModes: readonly Mode[] = ["off", "warn", "deny", "strict"];
 const defaultSettings: Settings = { logLevel: undefined, mode: "deny", rules: new Map() };
 
 /** Reads a ConfigMap's data, or throws an error that names everything wrong with it. */
@@ -33,10 +35,11 @@ export async function parseSettings(data: Record<string, string>, known: readonl
   };
   const byRule = await parseRules(rules).catch((error: unknown) => void problems.push(messageOf(error)));
   for (const [id, value] of Object.entries(byRule ?? {})) {
-    const rule = known.find((candidate) => candidate.id === id);
+    const rule = known.find((candidate) => isIdOf(candidate.id, id));
     if (!rule) problems.push(`there is no rule "${id}"`);
-    else if (rule.alwaysEnforced && value !== "deny") problems.push(`rule "${id}" cannot be relaxed`);
-    else settings.rules.set(id, oneOf(`rule "${id}"`, value, modes) as Mode);
+    else if (rule.alwaysEnforced && value !== "deny" && value !== "strict")
+      problems.push(`rule "${id}" cannot be relaxed`);
+    else settings.rules.set(id, oneOf(`rule "${id}"`, value, [...modes, "strict"]) as Mode);
   }
   if (problems.length > 0) throw new Error(problems.join("; "));
   return settings;
@@ -54,11 +57,22 @@ async function parseRules(text: string): Promise<Record<string, unknown>> {
   );
 }
 
+/** A rule's mode: its own, or else its rule set's, or else the general one. */
+export function modeUnder({ mode, rules }: Settings, { id }: RuleInfo): Mode {
+  if (rules.size === 0) return mode;
+  const entries = [...rules];
+  const own = rules.get(id) ?? entries.findLast(([form]) => form.includes("*") && isIdOf(form, id))?.[1] ?? mode;
+  if (!id.includes("*")) return own;
+  // A rule set must run as strictly as the strictest of its rules.
+  const all = [own, ...entries.filter(([rule]) => isIdOf(id, rule)).map(([, each]) => each)];
+  return ruleModes.findLast((each) => all.includes(each)) ?? own;
+}
+
 /** The settings in force, kept in step with one ConfigMap. */
 export class LiveSettings {
   #settings = defaultSettings;
 
-  readonly modeOf = ({ id }: RuleInfo): Mode => this.#settings.rules.get(id) ?? this.#settings.mode;
+  readonly modeOf = (rule: RuleInfo): Mode => modeUnder(this.#settings, rule);
 
   watcher(
     name: string,

@@ -6,6 +6,7 @@ import { hasLeaderWork } from "../operator/rbac.ts";
 import { pause } from "../runtime/base/timing.ts";
 import { clusterOf } from "../runtime/cache/cluster.ts";
 import { Credentials, type Surroundings } from "../runtime/client/credentials.ts";
+import { isOptional, resourceName } from "../runtime/kube/kind.ts";
 import { createLogger } from "../runtime/telemetry/logger.ts";
 import { MetricsRegistry, reportProcess } from "../runtime/telemetry/metrics.ts";
 import { runLeaderWork } from "./leadership.ts";
@@ -99,7 +100,12 @@ class Service {
       this.ports.webhooks = await this.#webhooks.server.listen(options.bindAddress, options.webhooksPort);
     }
     const crds = crdManifests(assembly, options, this.#webhooks?.keeper.current.bundle);
-    await Promise.all(crds.map((crd) => ensureCrd(clients.upkeep, crd, options.registerCrds, log)));
+    const optional = assembly.kinds.filter(isOptional).map(resourceName);
+    await Promise.all(
+      crds.map((crd) =>
+        ensureCrd(clients.upkeep, crd, options.registerCrds, log, optional.includes(crd.metadata.name)),
+      ),
+    );
     await this.#webhooks?.activate(this.#stopping.signal);
     await parts.watch(assembly.watchers);
     abandon.throwIfAborted();

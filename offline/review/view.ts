@@ -1,5 +1,5 @@
 import { Unanswerable } from "../../runtime/admission/finding.ts";
-import { sameKind, type Kind } from "../../runtime/kube/kind.ts";
+import { isOptional, sameKind, type Kind } from "../../runtime/kube/kind.ts";
 import { byName, keyOf, type KubeObject, type ObjectRef } from "../../runtime/kube/object.ts";
 import { addressOf, type Query, type Reader } from "../../runtime/kube/reader.ts";
 import { kindId } from "./existing-objects.ts";
@@ -44,7 +44,9 @@ export class View implements Reader {
     const query = given as Query<KubeObject>;
     const all = (await this.#read(kind).store(query.namespace)).list(query);
     const found = sameKind(kind, this.#reviewed.kind) ? await this.#amongOwnKind(all, query) : all;
-    if (found.length > 0 || query.expect === "none" || this.#overlay.existing.isComplete) return found as readonly T[];
+    // Most clusters hold nothing of an optional kind, so files without any leave no doubt.
+    if (found.length > 0 || query.expect === "none" || isOptional(kind) || this.#overlay.existing.isComplete)
+      return found as readonly T[];
     const isNarrowed = query.namespace ?? query.labels ?? query.where;
     throw new Unanswerable(`the files hold no ${isNarrowed ? "matching " : ""}${kind.kind}`);
   }

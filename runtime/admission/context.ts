@@ -5,7 +5,8 @@ import type { Finding } from "./finding.ts";
 import type { Authorizer } from "./requester.ts";
 import type { RuleInfo } from "./rule.ts";
 
-export type Mode = "deny" | "warn" | "off";
+/** How the live settings treat a rule. `deny` leaves it as declared, and `strict` makes its warnings deny. */
+export type Mode = "deny" | "warn" | "off" | "strict";
 
 /** A reader for one run of one rule. */
 export interface RuleReader extends Reader {
@@ -34,13 +35,21 @@ export interface ReviewContext {
   modeOf?(rule: RuleInfo): Mode;
   /** Answers `requesterCan`. */
   authorize: Authorizer;
+  /** The time that waivers are judged at. By default, the present. */
+  now?: Date | undefined;
   /** Without a deadline, rules may take as long as they need. */
   deadline?: Deadline;
   /** Turns a rule's failure into a finding. If it gives none, and the verdict depends on the rule, the review throws. */
   reportFailure?(error: RuleError, severity: "deny" | "warn", reader: Reader): Finding | undefined;
 }
 
-export function modeOf(rule: RuleInfo, context: ReviewContext): Mode {
-  const mode = rule.alwaysEnforced ? "deny" : (context.modeOf?.(rule) ?? "deny");
-  return mode === "deny" ? (rule.severity ?? "deny") : mode;
+/** What the rule's faults become under the live settings. */
+export function modeOf(rule: RuleInfo, context: ReviewContext): Exclude<Mode, "strict"> {
+  const mode = context.modeOf?.(rule) ?? "deny";
+  if (mode === "strict") return "deny";
+  return mode === "deny" || rule.alwaysEnforced ? (rule.severity ?? "deny") : mode;
+}
+
+export function isStrict(rule: RuleInfo, context: ReviewContext): boolean {
+  return context.modeOf?.(rule) === "strict";
 }

@@ -8,6 +8,8 @@ export type Severity = "deny" | "warn" | "unchecked";
 export interface Finding extends Omit<Fault, "warning"> {
   rule: string;
   severity: Severity;
+  /** True for a denial that the handler's `waive` has made a warning. */
+  waived?: boolean;
 }
 
 /** Thrown by a reader that cannot know the answer. The message says what it lacks. */
@@ -19,12 +21,13 @@ export class Unanswerable extends Error {
 const maxFaults = 1000;
 const overflow = `there are more faults than the first ${maxFaults}, which are all that this rule reports`;
 
-export function findingsOf(rule: RuleInfo, severity: Severity, faults: Faults): Finding[] {
+/** With `isStrict`, a fault that is marked as a warning has the rule's severity too. */
+export function findingsOf(rule: RuleInfo, severity: Severity, faults: Faults, isStrict = false): Finding[] {
   if (!faults) return [];
   const findings: Finding[] = [];
   let hasOwnSeverity = false;
   for (const { field = "", message, fix = rule.fix, warning } of Symbol.iterator in faults ? faults : [faults]) {
-    const finding = { rule: rule.id, severity: warning ? "warn" : severity, field, message, fix };
+    const finding = { rule: rule.id, severity: warning && !isStrict ? "warn" : severity, field, message, fix };
     hasOwnSeverity ||= finding.severity === severity;
     if (findings.length < maxFaults) findings.push(finding);
     // After nothing but warnings, a denial may still follow.

@@ -3,11 +3,12 @@ import type { Kind } from "../kube/kind.ts";
 import { isNamespaceName } from "../kube/names.ts";
 import type { KubeObject } from "../kube/object.ts";
 import type { Permission } from "../kube/permissions.ts";
+import type { Reader } from "../kube/reader.ts";
 import type { Source } from "../kube/scope.ts";
 import { isPod, subresourceIn } from "../kube/subresources.ts";
 import { matchOf, type Match, type MatchSpec } from "./match.ts";
 import { hasSameSpec, isWellTyped } from "./request.ts";
-import type { Mutation, Operation, Rule, RuleInfo, UniqueKey } from "./rule.ts";
+import type { AdmissionRequest, Mutation, Operation, Rule, RuleInfo, RuleSet, UniqueKey } from "./rule.ts";
 import { uniquenessRule } from "./unique-key.ts";
 
 /** The rules and mutations of one kind. */
@@ -15,6 +16,8 @@ export interface HandlerSpec<T> extends MatchSpec {
   /** Tells apart several handlers of one kind, in their routes and webhook names. A DNS label. */
   name?: string;
   rules?: readonly Rule<T>[];
+  /** Rules that come from stored objects. Their findings follow those of `rules`. */
+  ruleSets?: readonly RuleSet<T>[];
   /** Run in order, before the rules. */
   mutations?: readonly Mutation<T>[];
   unique?: readonly UniqueKey<T>[];
@@ -27,6 +30,15 @@ export interface HandlerSpec<T> extends MatchSpec {
    * fields. It decides `specUnchanged`. The objects have the declared types, but may lack required fields.
    */
   sameSpec?(object: T, oldObject: T): boolean;
+  /**
+   * Asked about each rule that refuses a write, except those that are always enforced. Returning a reason, such as
+   * "waived until Friday", makes that rule's denials warnings that begin with it. Compare with `now`, which `audit --at`
+   * can move. It reads from the caches alone, so a new exception counts once its watch event has arrived.
+   */
+  waive?(
+    denial: { rule: string; request: AdmissionRequest<T>; now: Date },
+    cluster: Reader,
+  ): string | undefined | Promise<string | undefined>;
 }
 
 /** A declared handler, for an operator's `handlers`. */
@@ -39,7 +51,7 @@ export interface Handler<T extends KubeObject = KubeObject> {
 export interface HandlerPlan {
   /** Everything declared, enabled or not. */
   documented: readonly RuleInfo[];
-  rules: Readonly<Record<Operation, readonly Rule[]>>;
+  rules: Readonly<Record<Operation, readonly (Rule | RuleSet)[]>>;
   /** The rules that run on updates through each subresource that the handler covers. */
   rulesBySubresource: ReadonlyMap<string | undefined, readonly Rule[]>;
   mutations: readonly Mutation[];
@@ -50,6 +62,7 @@ export interface HandlerPlan {
   permissions: readonly Permission[];
   /** The parts of its routes, after the phase: group, plural, and any subresource and name. */
   route: readonly string[];
+  waive: HandlerSpec<KubeObject>["waive"];
   sameSpec: (object: KubeObject, oldObject: KubeObject) => boolean;
 }
 
@@ -74,7 +87,7 @@ const accessReviews = { group: "authorization.k8s.io", plural: "subjectaccessrev
  */
 export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: HandlerSpec<NoInfer<T>>): Handler<T> {
   const declared = spec as unknown as HandlerSpec<KubeObject>;
-  const { name, mutations = [], unique = [], reads = [] } = declared;
+  const { name, mutations = [], ruleSets = [], unique = [], reads = [] } = declared;
   const subresource = subresourceIn(kind);
   if (name !== undefined && !isNamespaceName(name)) {
     throw new Error(`"${name}" cannot name a handler: use at most 63 lowercase letters, digits and hyphens`);
@@ -83,7 +96,11 @@ export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: Handler
   const all = [...(declared.rules ?? []), ...unique.map((key) => uniquenessRule(kind, key))];
   const enabled = all.filter((rule) => rule.enabled ?? true);
   const rulesOn = (operation: Operation): Rule[] => enabled.filter((rule) => runsOn(rule, operation));
-  const rules = { create: rulesOn("create"), update: rulesOn("update"), delete: rulesOn("delete") };
+  const rules = {
+    create: [...rulesOn("create"), ...ruleSets],
+    update: [...rulesOn("update"), ...ruleSets],
+    delete: rulesOn("delete"),
+  };
   const rulesBySubresource = bySubresource(
     kind,
     subresource ? [] : (declared.rules ?? []).filter((rule) => enabled.includes(rule)),
@@ -103,7 +120,7 @@ export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: Handler
   return {
     kind,
     plan: {
-      documented: [...mutations, ...all],
+      documented: [...mutations, ...all, ...ruleSets],
       rules,
       rulesBySubresource,
       mutations,
@@ -114,9 +131,15 @@ export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: Handler
       route: [declared.group ?? (kind.group || "core"), kind.plural, subresource?.name, name].flatMap(
         (part) => part ?? [],
       ),
+      waive: declared.waive?.bind(declared),
       sameSpec: sameSpecOf(kind, declared),
     },
   };
+}
+
+/** The ids and descriptions of a handler's rules, mutations and rule sets, whether or not they are enabled. */
+export function rulesOf({ plan }: Handler): readonly RuleInfo[] {
+  return plan.documented;
 }
 
 function runsOn({ on = ["create", "update"] }: Pick<Rule, "on">, operation: Operation): boolean {

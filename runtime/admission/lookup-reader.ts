@@ -1,5 +1,6 @@
 import type { Store } from "../cache/store.ts";
-import type { Kind } from "../kube/kind.ts";
+import { hasReason } from "../client/api-error.ts";
+import { isOptional, type Kind } from "../kube/kind.ts";
 import type { KubeObject, ObjectRef } from "../kube/object.ts";
 import { addressOf, matchesQuery, type Query } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
@@ -43,7 +44,13 @@ export class LookupReader implements RuleReader {
   async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<readonly T[]> {
     const cached = this.#review.cached(kind, query);
     if (!cached) {
-      const all = await this.#review.live(kind, this.#purpose).list(query);
+      const all = await this.#review
+        .live(kind, this.#purpose)
+        .list(query)
+        .catch((error: Error) => {
+          if (isOptional(kind) && hasReason(error.cause, "KindNotInstalled")) return [];
+          throw error;
+        });
       return query.where ? all.filter((object) => matchesQuery(object, query)) : all;
     }
     const found = cached.store.list(query);

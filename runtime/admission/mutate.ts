@@ -1,6 +1,6 @@
 import { cloneJson } from "../base/json.ts";
 import type { KubeObject } from "../kube/object.ts";
-import { modeOf, RuleError, type Purpose, type ReviewContext } from "./context.ts";
+import { isStrict, modeOf, RuleError, type Purpose, type ReviewContext } from "./context.ts";
 import { findingsOf, isDenial, notChecked, Unanswerable, type Finding } from "./finding.ts";
 import type { Handler } from "./handler.ts";
 import { hasSameSpec, isWellTyped } from "./request.ts";
@@ -47,7 +47,7 @@ async function runMutations(
       const faults = work instanceof Promise ? await (context.deadline?.race(work) ?? work) : work;
       // A fault in a spec that the update leaves alone must not block the removal of a finalizer.
       const isRelevant = ({ field }: Finding): boolean => !tracked || tracked.readUser || field.startsWith("metadata");
-      const found = findingsOf(mutation, severity, faults);
+      const found = findingsOf(mutation, severity, faults, isStrict(mutation, context));
       if (mode !== "off") findings.push(...found.filter(isRelevant));
     } catch (cause) {
       const error = new RuleError(mutation, cause);

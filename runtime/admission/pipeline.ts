@@ -10,6 +10,7 @@ import { mutate, type Mutated } from "./mutate.ts";
 import { requestFor, type Write } from "./request.ts";
 import { asUpdateOfParent } from "./scale.ts";
 import { validate } from "./validate.ts";
+import { waive } from "./waive.ts";
 
 export interface PipelineOptions {
   /** The API server calls a webhook once for each phase. Other callers run both. */
@@ -28,7 +29,7 @@ export interface PipelineResult {
   wasReviewed: boolean;
 }
 
-/** Matches, mutates and validates one write. The webhook, `check`, `audit` and `admit` all get their verdicts here. */
+/** Matches, mutates, validates and waives. The webhook, `check`, `audit` and `admit` all get their verdicts here. */
 export async function runPipeline(
   handlers: readonly Handler[],
   write: Write,
@@ -76,8 +77,14 @@ async function runHandler(handler: Handler, phase: Phase, sent: Write, context: 
   const isScale = sent.subresource === "scale" && sent.object.kind !== handler.kind.kind;
   const write = isScale ? await asUpdateOfParent(handler, sent, context) : sent;
   const request = requestFor(write.object, write, handler.plan.sameSpec);
-  if (phase === "mutate") return mutate(handler, request, context);
-  return { object: sent.object, findings: await validate(handler, request, context), undecided: [] };
+  const step =
+    phase === "mutate"
+      ? await mutate(handler, request, context)
+      : { object: sent.object, findings: await validate(handler, request, context), undecided: [] };
+  if (handler.plan.waive && step.findings.some(isDenial)) {
+    step.findings = await waive(handler, request, step.findings, context);
+  }
+  return step;
 }
 
 /** Does the API server's part around one handler: its selectors, and its failure policy. */

@@ -24,6 +24,9 @@ export interface ReviewerParts {
   metrics: Metrics;
 }
 
+// The ids of rules that come from stored objects are chosen by users, and a metric must stay bounded.
+const maxRuleLabels = 500;
+
 /** Answers the reviews that a live API server sends: the pipeline, with real lookups, claims and records. */
 export class Reviewer {
   readonly #parts: ReviewerParts;
@@ -36,7 +39,11 @@ export class Reviewer {
       help: "Findings returned by the webhooks.",
       labelNames: ["rule", "severity"],
     });
-    this.#countFinding = ({ rule, severity }) => findings.inc({ rule, severity });
+    const labelled = new Set<string>();
+    this.#countFinding = ({ rule, severity }) => {
+      if (labelled.size < maxRuleLabels) labelled.add(rule);
+      findings.inc({ rule: labelled.has(rule) ? rule : "other", severity });
+    };
   }
 
   async mutate(handler: Handler, body: unknown, deadline: Deadline): Promise<string> {

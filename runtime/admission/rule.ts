@@ -76,6 +76,25 @@ export interface Rule<T = KubeObject> extends RuleInfo {
   check(request: AdmissionRequest<T>, cluster: Reader): Faults | Promise<Faults>;
 }
 
+/** Rules that come from stored objects, and so are known only when a write is reviewed. They run on create and update. */
+export interface RuleSet<T = KubeObject> extends Omit<RuleInfo, "severity" | "alwaysEnforced"> {
+  /** The form of its rules' ids, with `*` for each part that varies, such as `quota/*`. The live settings take both. */
+  id: string;
+  /**
+   * Gives the rules to run on this write. They are given the same reader, so they can share what they look up. When
+   * one denies after a read from a cache, the rules are loaded and run again on live reads.
+   */
+  load(request: AdmissionRequest<T>, cluster: Reader): readonly Rule<T>[] | Promise<readonly Rule<T>[]>;
+}
+
+/** Whether a rule's id is `declared`, or has that form when `declared` is a rule set's. */
+export function isIdOf(declared: string, id: string): boolean {
+  const [wanted, parts] = [declared.split("/"), id.split("/")];
+  return (
+    wanted.length === parts.length && wanted.every((part, at) => part === parts[at] || (part === "*" && parts[at]))
+  );
+}
+
 /** An object before schema validation: the fields that it has are of the right type, but any may be missing. */
 export type Unvalidated<T> = DeepPartial<Omit<T, "metadata">> & { metadata: Partial<ObjectMeta> };
 

@@ -1,28 +1,36 @@
-import { modeOf, RuleError, type ReviewContext, type RuleReader } from "./context.ts";
+import { isStrict, modeOf, RuleError, type ReviewContext, type RuleReader } from "./context.ts";
 import { findingsOf, isDenial, notChecked, Unanswerable, type Finding } from "./finding.ts";
 import type { Handler } from "./handler.ts";
 import { mayRatchet, ratcheted } from "./ratcheting.ts";
 import { trackingUser, type TrackedRequest } from "./requester.ts";
-import type { AdmissionRequest, Faults, Rule } from "./rule.ts";
+import type { AdmissionRequest, Faults, Rule, RuleSet } from "./rule.ts";
 
 /** A rule's findings, or the failure of a rule that the verdict may depend on. */
 type RuleResult = Finding[] | RuleError;
 
 /** Runs the rules side by side, and returns the findings in the order of the rules. Throws if the verdict is unknown. */
-export async function validate(
-  handler: Handler,
+export function validate(handler: Handler, request: AdmissionRequest, context: ReviewContext): Promise<Finding[]> {
+  const { rules, rulesBySubresource } = handler.plan;
+  return runRules(rulesBySubresource.get(request.subresource) ?? rules[request.operation], request, context);
+}
+
+/** `shared` is the reader of the rule set that the rules were loaded from. */
+async function runRules(
+  rules: readonly (Rule | RuleSet)[],
   request: AdmissionRequest,
   context: ReviewContext,
+  shared?: RuleReader,
 ): Promise<Finding[]> {
-  const { rules, rulesBySubresource } = handler.plan;
-  const runs = (rulesBySubresource.get(request.subresource) ?? rules[request.operation]).flatMap((rule) => {
+  const runs = rules.flatMap((rule) => {
     const mode = modeOf(rule, context);
-    return mode === "off" ? [] : new RuleRun(rule, mode, request, context);
+    return mode === "off" ? [] : new RuleRun(rule, mode, request, context, shared);
   });
   const running = runs.flatMap((run) => run.start() ?? []);
   if (running.length > 0) {
     const all = Promise.all(running);
-    await (context.deadline?.race(all) ?? all).catch((late: unknown) => runs.forEach((run) => run.fail(late)));
+    await ((shared ? undefined : context.deadline?.race(all)) ?? all).catch((late: unknown) =>
+      runs.forEach((run) => run.fail(late)),
+    );
   }
   const findings: Finding[] = [];
   let failure: RuleError | undefined;
@@ -38,35 +46,40 @@ export async function validate(
   return findings;
 }
 
-/** One rule's part in one review. */
+/** The part of one rule, or one rule set, in one review. */
 class RuleRun {
-  readonly rule: Rule;
+  readonly rule: Rule | RuleSet;
   /** Absent until the rule has finished or failed. */
   result: RuleResult | undefined;
   readonly #severity: "deny" | "warn";
   readonly #request: AdmissionRequest;
   readonly #context: ReviewContext;
   readonly #reader: RuleReader;
+  /** A rule set confirms its rules' denials, all at once. */
+  readonly #isInSet: boolean;
   #mayRatchet = false;
   /** Present when it matters whether the rule looks at who is asking. */
   #tracked: TrackedRequest | undefined;
 
-  constructor(rule: Rule, severity: "deny" | "warn", request: AdmissionRequest, context: ReviewContext) {
+  constructor(
+    rule: Rule | RuleSet,
+    severity: "deny" | "warn",
+    request: AdmissionRequest,
+    context: ReviewContext,
+    shared?: RuleReader,
+  ) {
     this.rule = rule;
     this.#severity = severity;
     this.#request = request;
     this.#context = context;
-    this.#reader = context.reader(severity === "warn" ? "warning" : "verdict");
+    this.#reader = shared ?? context.reader(severity === "warn" ? "warning" : "verdict");
+    this.#isInSet = shared !== undefined;
   }
 
   /** Never throws or rejects. It gives no promise for the many rules that read nothing and find nothing. */
   start(): Promise<void> | undefined {
     try {
-      this.#mayRatchet = this.#severity === "deny" && mayRatchet(this.rule, this.#request);
-      const authorize = this.rule.asksRbac ? this.#context.authorize : undefined;
-      if (this.#mayRatchet || authorize) this.#tracked = trackingUser(this.#request, authorize);
-      const faults = this.rule.check(this.#tracked?.request ?? this.#request, this.#reader);
-      const rest = faults instanceof Promise ? faults.then((found) => this.#finish(found)) : this.#finish(faults);
+      const rest = "load" in this.rule ? this.#runSet(this.rule) : this.#runRule(this.rule);
       return rest?.catch((error: unknown) => this.fail(error));
     } catch (error) {
       this.fail(error);
@@ -77,39 +90,59 @@ class RuleRun {
   /** Does nothing if the rule already has a result. */
   fail(cause: unknown): void {
     if (this.result) return;
-    if (cause instanceof Unanswerable) {
-      this.result = [notChecked(this.rule, "unchecked", cause)];
-      return;
+    if (cause instanceof Unanswerable) this.result = [notChecked(this.rule, "unchecked", cause)];
+    // One of a set's rules has failed, and has already been reported.
+    else if (cause instanceof RuleError) this.result = cause;
+    else {
+      const error = new RuleError(this.rule, cause);
+      const reported = this.#context.reportFailure?.(error, this.#severity, this.#reader);
+      if (reported) this.result = [reported];
+      else this.result = this.#severity === "warn" ? [notChecked(this.rule, "warn", cause)] : error;
     }
-    const error = new RuleError(this.rule, cause);
-    const reported = this.#context.reportFailure?.(error, this.#severity, this.#reader);
-    if (reported) this.result = [reported];
-    else this.result = this.#severity === "warn" ? [notChecked(this.rule, "warn", cause)] : error;
   }
 
-  #finish(faults: Faults): Promise<void> | undefined {
-    const findings = findingsOf(this.rule, this.#severity, faults);
-    if (findings.some(isDenial)) return this.#confirm(findings).then((final) => void (this.result ??= final));
+  async #runSet(set: RuleSet): Promise<void> {
+    const run = async (reader: RuleReader): Promise<Finding[]> => {
+      const rules = await set.load(this.#request, reader);
+      return rules.length > 0 ? runRules(rules, this.#request, this.#context, reader) : [];
+    };
+    const first = await run(this.#reader);
+    const final =
+      this.#reader.usedCache && first.some(isDenial) ? await run(this.#context.reader("confirmation")) : first;
+    this.result ??= final;
+  }
+
+  #runRule(rule: Rule): Promise<void> | undefined {
+    this.#mayRatchet = this.#severity === "deny" && mayRatchet(rule, this.#request);
+    const authorize = rule.asksRbac ? this.#context.authorize : undefined;
+    if (this.#mayRatchet || authorize) this.#tracked = trackingUser(this.#request, authorize);
+    const faults = rule.check(this.#tracked?.request ?? this.#request, this.#reader);
+    return faults instanceof Promise ? faults.then((found) => this.#finish(rule, found)) : this.#finish(rule, faults);
+  }
+
+  #finish(rule: Rule, faults: Faults): Promise<void> | undefined {
+    const findings = this.#findingsOf(faults);
+    if (findings.some(isDenial)) return this.#confirm(rule, findings).then((final) => void (this.result ??= final));
     this.result ??= findings;
     return undefined;
   }
 
   /** A denial that used a cache is decided again on live reads. */
-  async #confirm(findings: Finding[]): Promise<Finding[]> {
-    const first = await this.#ratchet(findings, this.#reader);
-    if (!this.#reader.usedCache || !first.some(isDenial)) return first;
+  async #confirm(rule: Rule, findings: Finding[]): Promise<Finding[]> {
+    const first = await this.#ratchet(rule, findings, this.#reader);
+    if (this.#isInSet || !this.#reader.usedCache || !first.some(isDenial)) return first;
     const live = this.#context.reader("confirmation");
-    return this.#ratchet(await this.#check(this.#tracked?.request ?? this.#request, live), live);
+    return this.#ratchet(rule, this.#findingsOf(await rule.check(this.#tracked?.request ?? this.#request, live)), live);
   }
 
-  async #ratchet(findings: Finding[], reader: RuleReader): Promise<Finding[]> {
+  async #ratchet(rule: Rule, findings: Finding[], reader: RuleReader): Promise<Finding[]> {
     const { oldObject } = this.#request;
     const tracked = this.#mayRatchet ? this.#tracked : undefined;
     if (!tracked || tracked.readUser || !oldObject || !findings.some(isDenial)) return findings;
-    return ratcheted(findings, await this.#check({ ...tracked.request, object: oldObject }, reader));
+    return ratcheted(findings, this.#findingsOf(await rule.check({ ...tracked.request, object: oldObject }, reader)));
   }
 
-  async #check(request: AdmissionRequest, reader: RuleReader): Promise<Finding[]> {
-    return findingsOf(this.rule, "deny", await this.rule.check(request, reader));
+  #findingsOf(faults: Faults): Finding[] {
+    return faults ? findingsOf(this.rule, this.#severity, faults, isStrict(this.rule, this.#context)) : [];
   }
 }

@@ -2,7 +2,7 @@ import { messageOf } from "../base/text.ts";
 import { backoffDelay, pause } from "../base/timing.ts";
 import { ApiError, hasReason } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
-import { resourceName, type Kind } from "../kube/kind.ts";
+import { isOptional, resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import type { Scope } from "../kube/scope.ts";
 import { slim } from "../kube/slim.ts";
@@ -16,6 +16,7 @@ export interface Change<T> {
 }
 
 const retry = { baseMs: 250, maxMs: 10_000 };
+const lookForKindMs = 5000;
 // Short watches are the stall detector: a live server ends each one on time, however quiet the kind is.
 const watchSeconds = { least: 25, spread: 10 };
 
@@ -77,6 +78,11 @@ export class Cache<T extends KubeObject = KubeObject> {
         if (performance.now() - began > seconds * 1000) this.#resourceVersion = undefined;
       }
       if (signal.aborted) break;
+      if (isOptional(this.kind) && hasReason(failure, "KindNotInstalled")) {
+        this.#noteMissingKind();
+        await pause(lookForKindMs, signal);
+        continue;
+      }
       // Only a watch that lasted proves health: one that ends at once, every time, must not become a tight loop.
       const lasted = performance.now() - began > 1000;
       if (lasted && this.current) failures = 0;
@@ -89,6 +95,15 @@ export class Cache<T extends KubeObject = KubeObject> {
       await pause(Math.max(asked, backoffDelay(failures, retry)), signal);
     }
     this.current = false;
+    this.#settle();
+  }
+
+  /** A cluster that lacks an optional kind has none of its objects, which is an answer and not a failure. */
+  #noteMissingKind(): void {
+    for (const { metadata } of this.store.list()) this.#put(metadata, undefined);
+    this.#resourceVersion = undefined;
+    this.current = true;
+    this.lastContact = performance.now();
     this.#settle();
   }
 

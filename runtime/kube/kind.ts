@@ -38,6 +38,7 @@ export interface Definition {
   categories: readonly string[];
   shortNames: readonly string[];
   spokes: readonly Spoke[];
+  isOptional: boolean;
 }
 
 /** A kind of object, typed by `T`. */
@@ -75,6 +76,8 @@ export interface CustomKind<P extends TProperties> extends KindNames {
   columns?: readonly Column[];
   categories?: readonly string[];
   shortNames?: readonly string[];
+  /** True if the operator also works where the CRD is missing: it starts, and its rules find no such objects. */
+  optional?: boolean;
   /** Other versions to serve, through the conversion webhook. */
   spokes?: readonly Spoke<NoInfer<Described<P>>>[];
   /** Saves memory: lookups and controllers get only what this returns. Rules still get the whole object under review. */
@@ -94,7 +97,7 @@ export function defineKind<P extends TProperties>(declared: CustomKind<P>): Kind
 export function defineKind<T extends KubeObject = KubeObject>(declared: KindNames & { hasStatus?: boolean }): Kind<T>;
 export function defineKind(declared: KindNames & Partial<CustomKind<TProperties>>): Kind {
   const { group, version, kind, plural, scope, fields, description } = declared;
-  const { columns = [], categories = [], shortNames = [], spokes = [] } = declared;
+  const { columns = [], categories = [], shortNames = [], spokes = [], optional: isOptional = false } = declared;
   return {
     group,
     version,
@@ -103,7 +106,14 @@ export function defineKind(declared: KindNames & Partial<CustomKind<TProperties>
     scope,
     apiVersion: apiVersionOf(group, version),
     hasStatus: declared.hasStatus ?? (fields !== undefined && "status" in fields),
-    definition: fields && { schema: { description, ...toOpenApi(fields) }, columns, categories, shortNames, spokes },
+    definition: fields && {
+      schema: { description, ...toOpenApi(fields) },
+      columns,
+      categories,
+      shortNames,
+      spokes,
+      isOptional,
+    },
     trim: declared.trim as Kind["trim"],
   };
 }
@@ -120,6 +130,10 @@ export function defineSpoke<Hub extends KubeObject, P extends TProperties>(decla
 }): Spoke<Hub> {
   const { fields, ...spoke } = declared;
   return { ...spoke, schema: toOpenApi(fields) } as unknown as Spoke<Hub>;
+}
+
+export function isOptional({ definition }: Kind): boolean {
+  return definition?.isOptional === true;
 }
 
 export function apiVersionOf(group: string, version: string): string {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseSettings } from "../../server/settings.ts";
+import { modeUnder, parseSettings } from "../../server/settings.ts";
 
 const known = [
   { id: "backup/claim", description: "" },
@@ -64,4 +64,22 @@ test("any text is refused, or gives known modes and relaxes nothing that is alwa
   });
   await fc.assert(property, { seed: 4, numRuns: 500 });
   expect(accepted).toBeGreaterThan(10);
+});
+
+test.each([
+  ["deny", "backup/claim: strict", "backup/claim", "strict"],
+  ["deny", "backup/claim: strict", "backup/size", "deny"],
+  ["deny", "quota/*/*: warn", "quota/a/b", "warn"],
+  ["deny", "quota/a/*: off", "quota/a/b", "off"],
+  ["deny", "quota/a/*: off", "quota/c/b", "deny"],
+  ["deny", "quota/a/b: deny\nquota/*/*: off", "quota/a/b", "deny"],
+  ["off", "quota/a/b: deny", "quota/*/*", "deny"],
+  ["off", "backup/claim: deny", "quota/*/*", "off"],
+])("under mode %s and %j, %s is %s", async (mode, rules, id, expected) => {
+  const settings = await parseSettings({ mode, rules }, [...known, { id: "quota/*/*", description: "" }]);
+  expect(modeUnder(settings, { id, description: "" })).toBe(expected);
+});
+
+test("strict is for one rule at a time", async () => {
+  await expect(parseSettings({ mode: "strict" }, known)).rejects.toThrow('mode is "strict"');
 });
