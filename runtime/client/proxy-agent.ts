@@ -1,6 +1,6 @@
 import type { AgentOptions, ClientRequest, Agent as HttpAgent, IncomingMessage } from "node:http";
-import { checkServerIdentity, type PeerCertificate } from "node:tls";
-import type { Duplex } from "node:stream";
+import type { Socket } from "node:net";
+import { connect, type ConnectionOptions, type TLSSocket } from "node:tls";
 import { Agent, type AgentConnectOpts } from "agent-base";
 import { HttpProxyAgent } from "http-proxy-agent";
 import { HttpsProxyAgent } from "https-proxy-agent";
@@ -26,7 +26,7 @@ class TunnelAgent extends Agent {
     this.#proxy = new URL(proxy.href.replace(/^socks5:/, "socks5h:"));
   }
 
-  async connect(request: ClientRequest, given: AgentConnectOpts): Promise<Duplex> {
+  async connect(request: ClientRequest, given: AgentConnectOpts): Promise<Socket> {
     const stop = new AbortController();
     const { signal } = stop;
     const timer = setTimeout(() => stop.abort(`no answer in ${connectTimeoutMs / 1000} s`), connectTimeoutMs);
@@ -39,9 +39,9 @@ class TunnelAgent extends Agent {
     let status: number | undefined = 200;
     request.once("proxyConnect", ({ statusCode }: IncomingMessage) => (status = statusCode));
     try {
-      const socket = await opener.connect(request, withServerIdentity(given));
+      const tunnel = await opener.connect(request, { host: given.host, port: given.port, secureEndpoint: false });
       if (status !== 200) throw new Error(`HTTP ${status}`);
-      return socket;
+      return given.secureEndpoint ? startTls(tunnel, given) : tunnel;
     } catch (cause) {
       const reason = messageOf(cause instanceof Error && cause.name === "AbortError" ? signal.reason : cause);
       throw new Error(`the proxy ${this.#proxy.host} opened no tunnel: ${reason}`, { cause });
@@ -57,9 +57,11 @@ class TunnelAgent extends Agent {
   }
 }
 
-// For a server that is given by its IP address, the libraries would check the certificate against the proxy's name.
-function withServerIdentity(options: AgentConnectOpts): AgentConnectOpts {
-  if (!options.secureEndpoint) return options;
-  const name = options.servername || options.host || "";
-  return { ...options, checkServerIdentity: (_: string, peer: PeerCertificate) => checkServerIdentity(name, peer) };
+// The libraries can start TLS too, but for a server given by its IP address they verify the proxy's name instead.
+function startTls(tunnel: Socket, options: ConnectionOptions): TLSSocket {
+  // Node 24 discards a connected socket that has unread data, such as a quick reply to the handshake. So the tunnel
+  // passes for still connecting, as a direct socket would, and the handshake waits until the request has taken it.
+  Object.assign(tunnel, { connecting: true });
+  setImmediate(() => Object.assign(tunnel, { connecting: false }).emit("connect"));
+  return connect({ ...options, socket: tunnel });
 }

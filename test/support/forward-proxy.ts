@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import http from "node:http";
+import https from "node:https";
 import { connect, createServer, type AddressInfo, type Server, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 
@@ -18,14 +19,16 @@ export async function listenOnLoopback(server: Server, onFinished: OnFinished) {
 }
 
 export interface ProxyOptions {
-  type?: "http" | "socks5";
+  type?: "http" | "https" | "socks5";
+  /** The certificate of an https proxy. */
+  pair?: { cert: string; key: string };
   /** Answers every request for a tunnel with this HTTP status. */
   refuseWith?: number;
 }
 
 /** A proxy that records whom it is asked for, and connects everybody to one loopback port, whatever they ask. */
 export async function startForwardProxy(port: number, onFinished: OnFinished, options: ProxyOptions = {}) {
-  const { type = "http", refuseWith } = options;
+  const { type = "http", pair = {}, refuseWith } = options;
   const asked: string[] = [];
   const note = (host: string, login = "") =>
     asked.push(`${login && `${atob(login.replace("Basic ", ""))}@`}${host.replace(/:\d+$/, "")}`);
@@ -48,7 +51,7 @@ export async function startForwardProxy(port: number, onFinished: OnFinished, op
       });
     }),
   );
-  const web = http.createServer();
+  const web: http.Server = type === "https" ? https.createServer(pair) : http.createServer();
   web.on("connect", ({ url, headers }, client) => {
     note(url!, headers["proxy-authorization"]);
     if (refuseWith) client.end(`HTTP/1.1 ${refuseWith} Refused\r\ncontent-length: 0\r\n\r\n`);

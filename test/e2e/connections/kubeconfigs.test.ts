@@ -189,6 +189,15 @@ const proxies: Row[] = [
     { proxied: [remoteName] },
   ],
   [
+    "an https proxy",
+    async (site) => {
+      const { root, leaf } = site.certificates;
+      await behindProxy(remoteName, (url) => ({ HTTPS_PROXY: url }), { type: "https", pair: leaf })(site);
+      site.env["NODE_EXTRA_CA_CERTS"] = site.write("root.pem", root.cert);
+    },
+    { proxied: [remoteName] },
+  ],
+  [
     "a proxy that answers 404",
     behindProxy(remoteName, (url) => ({ HTTPS_PROXY: url }), { refuseWith: 404 }),
     { ...refused, proxied: [remoteName] },
