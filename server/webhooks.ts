@@ -19,6 +19,7 @@ import { KeyMoves } from "../runtime/admission/key-moves.ts";
 import { Lookups } from "../runtime/admission/lookups.ts";
 import { RecentClaims } from "../runtime/admission/recent-claims.ts";
 import type { Authorizer } from "../runtime/admission/requester.ts";
+import { withReceipt } from "../runtime/admission/receipt.ts";
 import { Reviewer } from "../runtime/admission/reviewer.ts";
 import { sameJson } from "../runtime/base/json.ts";
 import { defineWatcher } from "../runtime/cache/object-watcher.ts";
@@ -133,10 +134,14 @@ function certificateSource({ assembly, options, clients, log }: ProcessParts): C
 function routesOf({ assembly }: ProcessParts, reviewer: Reviewer): Route[] {
   const routes = assembly.handlers.flatMap((handler) =>
     (handler.plan.mutations.length > 0 ? (["mutate", "validate"] as const) : (["validate"] as const)).map(
-      (phase): Route => ({
-        path: routeOf(phase, handler),
-        answer: (body, timing) => reviewer[phase](handler, body, timing),
-      }),
+      (phase): Route => {
+        const path = routeOf(phase, handler);
+        return {
+          path,
+          answer: async (body, timing) =>
+            withReceipt(await reviewer[phase](handler, body, timing), body, assembly.name, path),
+        };
+      },
     ),
   );
   const convertible = assembly.kinds.filter(needsConversion);
