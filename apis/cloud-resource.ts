@@ -1,6 +1,7 @@
 import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
-import { configurationStatus, trimMetadata } from "./configuration.ts";
+import { configurationStatus } from "./configuration.ts";
 import { api, labels } from "./keys.ts";
+import { boundedName, trimMetadata, trimProviderRef } from "./limits.ts";
 import { references, type PlanRef } from "./references.ts";
 import { runStatusFields, statusFields } from "./status.ts";
 import { planVersionKey } from "./revision.ts";
@@ -44,12 +45,18 @@ export const CloudResource = defineKind({
     apiVersion,
     kind,
     metadata: trimMetadata(metadata),
-    spec: spec && { plan: spec.plan, providerRef: spec.providerRef },
+    spec: spec && {
+      plan: { name: boundedName(spec.plan.name), revision: boundedName(spec.plan.revision) },
+      providerRef: trimProviderRef(spec.providerRef),
+    },
   }),
 });
 export type CloudResource = ObjectOf<typeof CloudResource>;
 
-/** By its labels, as Terranetes finds it, and by its spec: Terranetes labels an order for "the latest" with no version. */
+/**
+ * The versions that it uses: the one in its labels, by which Terranetes finds it, and the one in its spec. Both are
+ * needed, since Terranetes leaves the version out of the labels of an order for the latest.
+ */
 export function orderedVersions({ metadata, spec }: CloudResource): PlanRef[] {
   const [name, revision] = [metadata.labels?.[labels.plan], metadata.labels?.[labels.revision]];
   return [...(name && revision ? [{ name, revision }] : []), ...(spec ? [spec.plan] : [])];

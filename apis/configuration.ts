@@ -1,5 +1,7 @@
-import { defineIndex, defineKind, schema, type KubeObject, type ObjectOf } from "../index.ts";
-import { annotations, api } from "./keys.ts";
+import { defineIndex, defineKind, schema, type Fault, type ObjectOf } from "../index.ts";
+import { appliedPolicies, trimConfiguration, unindexedKinds } from "./configuration-trim.ts";
+import { api } from "./keys.ts";
+import { appliedPoliciesExcess, runSpecExcess } from "./limits.ts";
 import { references } from "./references.ts";
 import { runStatusFields, statusFields } from "./status.ts";
 
@@ -40,28 +42,16 @@ export const Configuration = defineKind({
     { name: "Synchronized", jsonPath: ".status.resourceStatus" },
   ],
   fields: { spec: optional(configurationSpec), status: optional(configurationStatus) },
-  trim: ({ apiVersion, kind, metadata, spec }) => ({
-    apiVersion,
-    kind,
-    metadata: trimMetadata(metadata),
-    spec: spec && { module: spec.module, providerRef: spec.providerRef, valueFrom: spec.valueFrom },
-  }),
+  trim: trimConfiguration,
 });
 export type Configuration = ObjectOf<typeof Configuration>;
 
-/** There can be tens of thousands of these in a cache, and lookups read little of each. */
-export function trimMetadata(metadata: KubeObject["metadata"]): KubeObject["metadata"] {
-  const { name, namespace, uid, resourceVersion, deletionTimestamp, labels } = metadata;
-  const applied = metadata.annotations?.[annotations.appliedDefaults];
-  const kept = applied === undefined ? undefined : { [annotations.appliedDefaults]: applied };
-  return { name, namespace, uid, resourceVersion, deletionTimestamp, labels, annotations: kept };
+export function configurationExcess({ metadata, spec }: Configuration): Fault | undefined {
+  return runSpecExcess(spec) ?? appliedPoliciesExcess(metadata);
 }
 
-/** The Policies whose defaults were merged into it. */
-export function appliedPolicies(configuration: { metadata: { annotations?: Record<string, string> } }): string[] {
-  return configuration.metadata.annotations?.[annotations.appliedDefaults]?.split(",").map((name) => name.trim()) ?? [];
-}
-
+/** Those that name more Contexts, or more Policies, than a cache keeps. Any one of that kind may be among the names. */
+export const configurationsNamingTooMany = defineIndex(Configuration, unindexedKinds);
 export const configurationsWithDefaultsFrom = defineIndex(Configuration, appliedPolicies);
 export const configurationsOfProvider = defineIndex(Configuration, ({ spec }) => [spec?.providerRef?.name]);
 export const configurationsReadingContext = defineIndex(Configuration, ({ spec }) => {

@@ -1,5 +1,15 @@
-import { defineKind, schema, type ObjectOf } from "../index.ts";
+import { defineKind, schema, type Fault, type Infer, type KubeObject, type ObjectOf } from "../index.ts";
 import { api } from "./keys.ts";
+import {
+  countExcess,
+  firstExcess,
+  lengthExcess,
+  limits,
+  sizeExcess,
+  trimMetadata,
+  variablesExcess,
+  type Trimmed,
+} from "./limits.ts";
 import { references } from "./references.ts";
 import { statusFields } from "./status.ts";
 
@@ -54,6 +64,16 @@ const defaults = object({
   variables: optional(schema.raw("Merged into spec.variables. These values win, and null removes a variable.")),
 });
 
+const policySpec = object(
+  {
+    summary: optional(string("What this Policy is for.")),
+    constraints: optional(object({ modules: optional(modules), checkov: optional(checkov) }, "What is allowed.")),
+    defaults: optional(array(defaults, "Values to add, in this order. Policies apply in order of name.")),
+  },
+  "The limits and defaults.",
+);
+type PolicySpec = Infer<typeof policySpec>;
+
 export const Policy = defineKind({
   ...api,
   kind: "Policy",
@@ -62,17 +82,48 @@ export const Policy = defineKind({
   categories: ["terraform"],
   description: "Limits and default values that apply to Configurations.",
   fields: {
-    spec: optional(
-      object(
-        {
-          summary: optional(string("What this Policy is for.")),
-          constraints: optional(object({ modules: optional(modules), checkov: optional(checkov) }, "What is allowed.")),
-          defaults: optional(array(defaults, "Values to add, in this order. Policies apply in order of name.")),
-        },
-        "The limits and defaults.",
-      ),
-    ),
+    spec: optional(policySpec),
     status: optional(object(statusFields, "Nothing reconciles a Policy, so this stays empty.")),
   },
+  trim: trimPolicy,
 });
 export type Policy = ObjectOf<typeof Policy>;
+
+export const modulesPath = "spec.constraints.modules";
+
+/** Each list of module patterns in a Policy, and its path. */
+export function patternLists(spec: PolicySpec | undefined): { path: string; patterns: readonly string[] }[] {
+  const ofDefaults = (spec?.defaults ?? []).map(({ selector }, index) => ({
+    path: `spec.defaults[${index}].selector.modules`,
+    patterns: selector.modules ?? [],
+  }));
+  return [{ path: `${modulesPath}.allowed`, patterns: spec?.constraints?.modules?.allowed ?? [] }, ...ofDefaults];
+}
+
+export function policyExcess({ spec }: { spec?: PolicySpec }): Fault | undefined {
+  const tooLarge = sizeExcess("spec", spec, limits.policySpec);
+  if (tooLarge) return tooLarge;
+  const lists = patternLists(spec);
+  const count = lists.reduce((sum, { patterns }) => sum + patterns.length, 0);
+  return (
+    countExcess("spec", count, limits.patterns, "module patterns") ??
+    firstExcess(lists, ({ path, patterns }) =>
+      firstExcess(patterns, (pattern, index) => lengthExcess(`${path}[${index}]`, pattern, limits.patternLength)),
+    ) ??
+    firstExcess(spec?.defaults, ({ variables }, index) =>
+      variablesExcess(variables, `spec.defaults[${index}].variables`),
+    )
+  );
+}
+
+type Cached = Trimmed<KubeObject & { spec?: PolicySpec }>;
+
+/** Keeps what decides a Configuration's module and variables. If that is past a limit, the Policy allows no module. */
+export function trimPolicy(policy: Cached): Cached {
+  const base = { apiVersion: policy.apiVersion, kind: policy.kind, metadata: trimMetadata(policy.metadata) };
+  const modules = policy.spec?.constraints?.modules;
+  const defaults = policy.spec?.defaults?.map(({ selector, variables }) => ({ selector, variables }));
+  const spec = { constraints: { modules }, defaults };
+  const pastLimit = policy.pastLimit ?? policyExcess({ spec });
+  return pastLimit ? { ...base, pastLimit, spec: { constraints: { modules: modules && {} } } } : { ...base, spec };
+}

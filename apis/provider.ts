@@ -1,9 +1,45 @@
-import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
+import { defineIndex, defineKind, schema, type Fault, type Infer, type KubeObject, type ObjectOf } from "../index.ts";
 import { annotations, api, isMarked } from "./keys.ts";
+import { boundedName, limits, sizeExcess, type Trimmed } from "./limits.ts";
 import { references } from "./references.ts";
 import { readyColumns, statusFields } from "./status.ts";
 
 const { boolean, map, object, optional, string } = schema;
+
+const providerSpec = object(
+  {
+    provider: string("The Terraform provider, such as aws, azurerm or google."),
+    source: string("Where the credentials come from: secret, or injected by workload identity."),
+    secretRef: optional(references.secretRef("With source secret: the Secret, in the controller's namespace.")),
+    serviceAccount: optional(string("With source injected: the ServiceAccount, in the controller's namespace.")),
+    summary: optional(string("What this Provider is for, for those who choose one.")),
+    selector: optional(references.selector("The Configurations that may use this Provider.")),
+    backendTemplate: optional(references.secretRef("A Secret with a template for the Terraform state backend.")),
+    configuration: optional(schema.raw("Settings for the Terraform provider block.")),
+    job: optional(
+      object(
+        {
+          annotations: optional(map(string(), "Annotations to add.")),
+          labels: optional(map(string(), "Labels to add.")),
+        },
+        "Metadata for the jobs that use this Provider.",
+      ),
+    ),
+    preload: optional(
+      object(
+        {
+          enabled: optional(boolean("Whether to load the facts.")),
+          cluster: optional(string("The cloud's name for this cluster. Required.")),
+          context: optional(string("The Context to write. Required.")),
+          region: optional(string("The cluster's region. Required.")),
+          interval: optional(string("How often to load again, such as 6h.")),
+        },
+        "Loads facts about the cluster's cloud into a Context.",
+      ),
+    ),
+  },
+  "The cloud, and how to authenticate to it.",
+);
 
 export const Provider = defineKind({
   ...api,
@@ -19,42 +55,7 @@ export const Provider = defineKind({
     ...readyColumns,
   ],
   fields: {
-    spec: optional(
-      object(
-        {
-          provider: string("The Terraform provider, such as aws, azurerm or google."),
-          source: string("Where the credentials come from: secret, or injected by workload identity."),
-          secretRef: optional(references.secretRef("With source secret: the Secret, in the controller's namespace.")),
-          serviceAccount: optional(string("With source injected: the ServiceAccount, in the controller's namespace.")),
-          summary: optional(string("What this Provider is for, for those who choose one.")),
-          selector: optional(references.selector("The Configurations that may use this Provider.")),
-          backendTemplate: optional(references.secretRef("A Secret with a template for the Terraform state backend.")),
-          configuration: optional(schema.raw("Settings for the Terraform provider block.")),
-          job: optional(
-            object(
-              {
-                annotations: optional(map(string(), "Annotations to add.")),
-                labels: optional(map(string(), "Labels to add.")),
-              },
-              "Metadata for the jobs that use this Provider.",
-            ),
-          ),
-          preload: optional(
-            object(
-              {
-                enabled: optional(boolean("Whether to load the facts.")),
-                cluster: optional(string("The cloud's name for this cluster. Required.")),
-                context: optional(string("The Context to write. Required.")),
-                region: optional(string("The cluster's region. Required.")),
-                interval: optional(string("How often to load again, such as 6h.")),
-              },
-              "Loads facts about the cluster's cloud into a Context.",
-            ),
-          ),
-        },
-        "The cloud, and how to authenticate to it.",
-      ),
-    ),
+    spec: optional(providerSpec),
     status: optional(
       object(
         {
@@ -65,8 +66,31 @@ export const Provider = defineKind({
       ),
     ),
   },
+  trim: trimProvider,
 });
 export type Provider = ObjectOf<typeof Provider>;
+
+export function providerExcess({ spec }: { spec?: object }): Fault | undefined {
+  return sizeExcess("spec", spec, limits.spec);
+}
+
+type Cached = Trimmed<KubeObject & { spec?: Infer<typeof providerSpec> }>;
+
+/** Keeps a Provider whole, unless it was stored past the limit. Then it keeps what rules and the controller read. */
+function trimProvider(provider: Cached): Cached {
+  const { spec } = provider;
+  if (!spec || !providerExcess(provider)) return provider;
+  const bounded = (name?: string): string | undefined => name && boundedName(name);
+  const kept = {
+    provider: boundedName(spec.provider),
+    source: boundedName(spec.source),
+    serviceAccount: bounded(spec.serviceAccount),
+    secretRef: spec.secretRef && { name: bounded(spec.secretRef.name), namespace: bounded(spec.secretRef.namespace) },
+  };
+  const pastLimit = sizeExcess("spec.selector", spec.selector, limits.spec);
+  // A selector with an empty half matches nothing.
+  return { ...provider, pastLimit, spec: { ...kept, selector: pastLimit ? { resource: {} } : spec.selector } };
+}
 
 export const defaultProviders = defineIndex(Provider, (provider) =>
   isMarked(provider, annotations.defaultProvider) ? ["default"] : [],

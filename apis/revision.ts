@@ -1,7 +1,9 @@
 import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
 import { configurationSpec } from "./configuration.ts";
 import { api, labels } from "./keys.ts";
+import { boundedName } from "./limits.ts";
 import type { PlanRef } from "./references.ts";
+import { trimRevision } from "./revision-limits.ts";
 import { readyColumns, statusFields } from "./status.ts";
 import { compareVersions } from "./version.ts";
 
@@ -70,6 +72,7 @@ export const Revision = defineKind({
       ),
     ),
   },
+  trim: trimRevision,
 });
 export type Revision = ObjectOf<typeof Revision>;
 
@@ -93,7 +96,7 @@ export function offeredInOrder(revisions: readonly Revision[]): readonly Offered
 
 /** Versions are matched as text: 1.4.0 and v1.4.0 are different. */
 export function planVersionKey({ name, revision }: PlanRef): string {
-  return `version ${revision} of plan ${name}`;
+  return `version ${boundedName(revision)} of plan ${boundedName(name)}`;
 }
 
 /** The label that admission gives every Revision of a plan. */

@@ -1,8 +1,10 @@
 import { approvesRun } from "../apis/approval.ts";
 import type { CloudResource } from "../apis/cloud-resource.ts";
-import { appliedPolicies, Configuration } from "../apis/configuration.ts";
+import { appliedPolicies } from "../apis/configuration-trim.ts";
+import { Configuration } from "../apis/configuration.ts";
 import { generatedConfiguration, type GeneratedConfiguration } from "../apis/generated-configuration.ts";
 import { labels } from "../apis/keys.ts";
+import { runSpecExcess } from "../apis/limits.ts";
 import type { Fault, Reader, Rule } from "../index.ts";
 import { labelNameFaults } from "./checks/label-name.ts";
 import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placement.ts";
@@ -34,8 +36,8 @@ export function generatedConfigurationRules(allowed: RunPermissions): Rule<Cloud
       id: "cloudresource/configuration-admissible",
       severity: "warn",
       description:
-        "The Configuration made from it would pass the Provider's selector and the module Policies, and could hold " +
-        "the Revision's name in a label.",
+        "The Configuration made from it would pass the limits, the Provider's selector and the module Policies, and " +
+        "could hold the Revision's name in a label.",
       fix: "Nothing will be provisioned until that is resolved; ask your platform team.",
       check: (request, cluster) => (approvesRun(request) ? undefined : refusalsOfNew(request, cluster)),
     },
@@ -51,6 +53,9 @@ export function generatedConfigurationRules(allowed: RunPermissions): Rule<Cloud
 
 /** Why the Configuration would be refused. Each fault is on the field of the CloudResource that leads to it. */
 async function refusals({ metadata, spec }: GeneratedConfiguration, cluster: Reader): Promise<Fault[]> {
+  // A CloudResource and its Revision can each be within a limit that they are past together.
+  const pastLimit = runSpecExcess(spec);
+  if (pastLimit) return [pastLimit];
   const [ofProvider, ofModule, ofPolicies] = await Promise.all([
     spec.providerRef?.name ? providerRefusal(spec.providerRef.name, metadata, cluster) : undefined,
     moduleRefusal(spec.module, metadata, cluster),

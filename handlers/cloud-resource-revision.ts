@@ -1,5 +1,6 @@
 import type { CloudResource } from "../apis/cloud-resource.ts";
 import type { Order } from "../apis/generated-configuration.ts";
+import { pastLimitOf } from "../apis/limits.ts";
 import type { PlanRef } from "../apis/references.ts";
 import {
   isOffered,
@@ -29,12 +30,12 @@ export async function revisionOf(
   ).find(isOffered);
 }
 
-/** A check that has nothing to say when the Revision is missing, since another rule reports that. */
+/** A check that has nothing to say when the Revision is missing or past a limit, since other rules report those. */
 export function againstRevision(
   check: (order: Order, revision: OfferedRevision, cluster: Reader) => Iterable<Fault> | Promise<Iterable<Fault>>,
 ): Rule<CloudResource>["check"] {
   return async ({ object }, cluster) => {
     const revision = await revisionOf(object.spec?.plan, cluster);
-    return revision && check(object as Order, revision, cluster);
+    return revision && !pastLimitOf(revision) ? check(object as Order, revision, cluster) : undefined;
   };
 }

@@ -2,11 +2,13 @@ import { CloudResource } from "../apis/cloud-resource.ts";
 import { Configuration } from "../apis/configuration.ts";
 import { sameRunSpec } from "../apis/empty-fields.ts";
 import { labels } from "../apis/keys.ts";
+import { lengthExcess, pastLimitOf, runSpecExcess } from "../apis/limits.ts";
 import { Policy } from "../apis/policy.ts";
 import { Provider } from "../apis/provider.ts";
 import { Revision } from "../apis/revision.ts";
-import { defineHandler, kinds, nameList, type Fault, type Handler, type Mutation } from "../index.ts";
+import { defineHandler, kinds, nameList, type Fault, type Handler, type Mutation, type Rule } from "../index.ts";
 import { judgingApprovals } from "./checks/approval.ts";
+import { withinLimits, withLimits } from "./checks/limits.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
 import { defaultProvider, runSpecRules, severalDefaultsFix, type RunPermissions } from "./checks/run-spec.ts";
@@ -22,67 +24,92 @@ export function cloudResourceHandler(allowed: RunPermissions): Handler<CloudReso
   return defineHandler(CloudResource, {
     reads: [Revision, Provider, Policy, kinds.Namespace, Configuration],
     sameSpec: sameRunSpec,
-    mutations: [latestRevision, fillProvider, planLabels("cloudresource/plan-labels", labels.revision)],
-    rules: judgingApprovals<CloudResource>([
-      {
-        id: "cloudresource/plan",
-        description: "`spec.plan` has a name and a version that can be labels.",
-        fix: planRefFix,
-        check: ({ object: { spec } }) => planRefFaults(spec?.plan),
-      },
-      ...runSpecRules("cloudresource", allowed.autoApproval),
-      {
-        id: "cloudresource/revision-exists",
-        description: "A Revision has this plan and version, spelled the same.",
-        fix: unknownPlanFix,
-        async check({ object: { spec } }, cluster) {
-          if (!spec || planRefFaults(spec.plan).length > 0 || (await revisionOf(spec.plan, cluster))) return;
-          const { name, revision } = spec.plan;
-          const versions = (await offered(name, cluster)).map((other) => other.spec.plan.revision).reverse();
-          if (versions.length === 0) return unknownPlan(name);
-          return {
-            field: "spec.plan.revision",
-            message: `plan ${name} has no version ${revision}`,
-            fix: `Use one of ${nameList(versions)}. ${earlierSetFix}`,
-          };
-        },
-      },
-      {
-        id: "cloudresource/provider-ref",
-        description: "It names a Provider, was given the default one, or its Revision names one.",
-        fix: "Name a Provider in spec.providerRef.name; kubectl get providers lists them.",
-        async check({ object: { spec } }, cluster) {
-          if (spec?.providerRef) return blankFields(spec.providerRef, "spec.providerRef", "name");
-          const revision = await revisionOf(spec?.plan, cluster);
-          if (!revision || revision.spec.configuration.providerRef?.name) return;
-          return {
-            field: "spec.providerRef",
-            message: `neither this nor Revision ${revision.metadata.name} names a Provider, and there is no default`,
-          };
-        },
-      },
-      {
-        id: "cloudresource/input-offered",
-        description: "Every variable, and every name in `valueFrom`, is an input of the Revision.",
-        fix: "Remove it, or use a version that offers it.",
-        check: againstRevision(({ spec }, revision) => unknownInputs(spec, revision)),
-      },
-      {
-        id: "cloudresource/input-required",
-        description: "Every required input with no default is given, in `variables` or `valueFrom`.",
-        fix: "Give it in spec.variables or spec.valueFrom.",
-        check: againstRevision(({ spec }, revision) => missingInputs(spec, revision)),
-      },
-      {
-        id: "cloudresource/input-type",
-        severity: "warn",
-        description: "Terraform can convert each value, at every depth, to the input's declared type.",
-        fix: "Terraform will refuse it as it is.",
-        check: againstRevision(({ spec }, revision) => mistypedInputs(spec, revision)),
-      },
-      ...generatedConfigurationRules(allowed),
-    ]),
+    mutations: [
+      // The schema requires a version, so without this mutation the API server would blame that and not the limit.
+      latestRevision,
+      ...withinLimits<CloudResource>(excess, [fillProvider, planLabels("cloudresource/plan-labels", labels.revision)]),
+    ],
+    rules: withLimits("cloudresource", excess, rules(allowed)),
   });
+}
+
+function excess({ spec }: CloudResource): Fault | undefined {
+  return runSpecExcess(spec);
+}
+
+function rules(allowed: RunPermissions): Rule<CloudResource>[] {
+  return judgingApprovals<CloudResource>([
+    {
+      id: "cloudresource/plan",
+      description: "`spec.plan` has a name and a version that can be labels.",
+      fix: planRefFix,
+      check: ({ object: { spec } }) => planRefFaults(spec?.plan),
+    },
+    ...runSpecRules("cloudresource", allowed.autoApproval),
+    {
+      id: "cloudresource/revision-exists",
+      description: "A Revision has this plan and version, spelled the same.",
+      fix: unknownPlanFix,
+      async check({ object: { spec } }, cluster) {
+        if (!spec || planRefFaults(spec.plan).length > 0 || (await revisionOf(spec.plan, cluster))) return;
+        const { name, revision } = spec.plan;
+        const versions = (await offered(name, cluster)).map((other) => other.spec.plan.revision).reverse();
+        if (versions.length === 0) return unknownPlan(name);
+        return {
+          field: "spec.plan.revision",
+          message: `plan ${name} has no version ${revision}`,
+          fix: `Use one of ${nameList(versions)}. ${earlierSetFix}`,
+        };
+      },
+    },
+    {
+      id: "cloudresource/revision-limits",
+      description: "Its Revision was not stored past a limit, which would leave the inputs and the module unchecked.",
+      fix: "Ask your platform team to make the Revision smaller.",
+      alwaysEnforced: true,
+      async check({ object: { spec } }, cluster) {
+        const revision = await revisionOf(spec?.plan, cluster);
+        const fault = revision && pastLimitOf(revision);
+        if (!fault) return;
+        const message = `Revision ${revision.metadata.name} cannot be used: in its ${fault.field}, ${fault.message}`;
+        return { field: "spec.plan", message };
+      },
+    },
+    {
+      id: "cloudresource/provider-ref",
+      description: "It names a Provider, was given the default one, or its Revision names one.",
+      fix: "Name a Provider in spec.providerRef.name; kubectl get providers lists them.",
+      async check({ object: { spec } }, cluster) {
+        if (spec?.providerRef) return blankFields(spec.providerRef, "spec.providerRef", "name");
+        const revision = await revisionOf(spec?.plan, cluster);
+        if (!revision || revision.spec.configuration.providerRef?.name) return;
+        return {
+          field: "spec.providerRef",
+          message: `neither this nor Revision ${revision.metadata.name} names a Provider, and there is no default`,
+        };
+      },
+    },
+    {
+      id: "cloudresource/input-offered",
+      description: "Every variable, and every name in `valueFrom`, is an input of the Revision.",
+      fix: "Remove it, or use a version that offers it.",
+      check: againstRevision(({ spec }, revision) => unknownInputs(spec, revision)),
+    },
+    {
+      id: "cloudresource/input-required",
+      description: "Every required input with no default is given, in `variables` or `valueFrom`.",
+      fix: "Give it in spec.variables or spec.valueFrom.",
+      check: againstRevision(({ spec }, revision) => missingInputs(spec, revision)),
+    },
+    {
+      id: "cloudresource/input-type",
+      severity: "warn",
+      description: "Terraform can convert each value, at every depth, to the input's declared type.",
+      fix: "Terraform will refuse it as it is.",
+      check: againstRevision(({ spec }, revision) => mistypedInputs(spec, revision)),
+    },
+    ...generatedConfigurationRules(allowed),
+  ]);
 }
 
 const latestRevision: Mutation<CloudResource> = {
@@ -92,6 +119,8 @@ const latestRevision: Mutation<CloudResource> = {
   sets: ["spec.plan.revision"],
   async mutate({ object: { spec }, specUnchanged }, cluster) {
     if (!spec?.plan?.name || spec.plan.revision || specUnchanged) return;
+    const tooLong = lengthExcess("spec.plan.name", spec.plan.name);
+    if (tooLong) return tooLong;
     const latest = (await offered(spec.plan.name, cluster)).at(-1);
     if (!latest) return unknownPlan(spec.plan.name);
     spec.plan.revision = latest.spec.plan.revision;

@@ -1,5 +1,6 @@
 import { approvesRun } from "../apis/approval.ts";
-import { appliedPolicies, type Configuration } from "../apis/configuration.ts";
+import { appliedPolicies } from "../apis/configuration-trim.ts";
+import type { Configuration } from "../apis/configuration.ts";
 import { annotations } from "../apis/keys.ts";
 import { Policy } from "../apis/policy.ts";
 import type { Variables } from "../apis/variables.ts";

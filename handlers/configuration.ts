@@ -1,12 +1,13 @@
 import { distance } from "fastest-levenshtein";
-import { Configuration } from "../apis/configuration.ts";
+import { Configuration, configurationExcess } from "../apis/configuration.ts";
 import { sameRunSpec } from "../apis/empty-fields.ts";
 import { labels } from "../apis/keys.ts";
 import { Policy } from "../apis/policy.ts";
 import { Provider } from "../apis/provider.ts";
-import { defineHandler, kinds, type Fault, type Handler, type Reader } from "../index.ts";
+import { defineHandler, kinds, type Fault, type Handler, type Reader, type Rule } from "../index.ts";
 import { judgingApprovals } from "./checks/approval.ts";
 import { generatedLabels } from "./checks/label-name.ts";
+import { withinLimits, withLimits } from "./checks/limits.ts";
 import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
@@ -24,7 +25,7 @@ export function configurationHandler(allowed: RunPermissions): Handler<Configura
   return defineHandler(Configuration, {
     reads: [kinds.Namespace, Provider, Policy],
     sameSpec: sameRunSpec,
-    mutations: [
+    mutations: withinLimits<Configuration>(configurationExcess, [
       {
         id: "configuration/default-provider",
         description: "Fills in a missing `spec.providerRef` with the default Provider. There must not be several.",
@@ -40,80 +41,84 @@ export function configurationHandler(allowed: RunPermissions): Handler<Configura
       planLabels("configuration/plan-labels", labels.revisionVersion),
       policyDefaults,
       generatedLabels,
-    ],
-    rules: judgingApprovals<Configuration>([
-      {
-        id: "configuration/provider-ref",
-        description: "It names a Provider, or was given the default one.",
-        fix: "Name a Provider in spec.providerRef.name; kubectl get providers lists them.",
-        check: ({ object: { spec } }) =>
-          spec?.providerRef
-            ? blankFields(spec.providerRef, "spec.providerRef", "name")
-            : { field: "spec.providerRef", message: "no Provider is named, and there is no default Provider" },
-      },
-      {
-        id: "configuration/module",
-        description: "`spec.module` is not empty.",
-        fix: "Give the Terraform module's source.",
-        check: ({ object: { spec } }) => blankFields(spec, "spec", "module"),
-      },
-      {
-        id: "configuration/plan",
-        description: "`spec.plan`, if given, has a name and a version that can be labels.",
-        fix: planRefFix,
-        check: ({ object: { spec } }) => spec?.plan && planRefFaults(spec.plan),
-      },
-      ...runSpecRules("configuration", allowed.autoApproval),
-      {
-        id: "configuration/terraform-version",
-        description: "`spec.terraformVersion` is not set or changed. One that is there can be kept or removed.",
-        fix: "Remove it, to use the platform's version.",
-        override: "Runs only with `--enable-terraform-versions=false`.",
-        enabled: !allowed.terraformVersions,
-        check({ object: { spec }, oldObject }) {
-          if (!spec?.terraformVersion || spec.terraformVersion === oldObject?.spec?.terraformVersion) return;
-          return versionRefusal;
-        },
-      },
-      {
-        id: "configuration/namespace-exists",
-        description: "Its Namespace exists.",
-        fix: "Create the Namespace first.",
-        async check({ object: { metadata } }, cluster) {
-          if (await cluster.get(kinds.Namespace, { name: metadata.namespace ?? "default" })) return;
-          return { field: "metadata.namespace", message: `Namespace ${metadata.namespace} does not exist` };
-        },
-      },
-      {
-        id: "configuration/provider-selector",
-        description: "Its Provider's selector matches it and its Namespace.",
-        fix: "Use another Provider, or ask your platform team for access to this one.",
-        check: ({ object: { metadata, spec } }, cluster) =>
-          spec?.providerRef?.name ? providerRefusal(spec.providerRef.name, metadata, cluster) : undefined,
-      },
-      {
-        id: "configuration/module-allowed",
-        description: "Of the Policies that limit modules and select it, at least one allows its module.",
-        fix: "Use an allowed module, or ask your platform team to allow this one.",
-        check: ({ object: { metadata, spec } }, cluster) =>
-          spec?.module ? moduleRefusal(spec.module, metadata, cluster) : undefined,
-      },
-      {
-        id: "configuration/policies-valid",
-        description: "No stored Policy has a selector that cannot be parsed, which would leave its effect unknown.",
-        fix: "Ask your platform team to correct the Policy.",
-        check: (_request, cluster) => policyRefusals(cluster),
-      },
-      defaultsApplied,
-      {
-        id: "configuration/provider-exists",
-        severity: "warn",
-        description: "Its Provider exists.",
-        fix: "Nothing will run until it does.",
-        check: ({ object }, cluster) => missingProvider(object, cluster),
-      },
     ]),
+    rules: withLimits("configuration", configurationExcess, rules(allowed)),
   });
+}
+
+function rules(allowed: RunPermissions): Rule<Configuration>[] {
+  return judgingApprovals<Configuration>([
+    {
+      id: "configuration/provider-ref",
+      description: "It names a Provider, or was given the default one.",
+      fix: "Name a Provider in spec.providerRef.name; kubectl get providers lists them.",
+      check: ({ object: { spec } }) =>
+        spec?.providerRef
+          ? blankFields(spec.providerRef, "spec.providerRef", "name")
+          : { field: "spec.providerRef", message: "no Provider is named, and there is no default Provider" },
+    },
+    {
+      id: "configuration/module",
+      description: "`spec.module` is not empty.",
+      fix: "Give the Terraform module's source.",
+      check: ({ object: { spec } }) => blankFields(spec, "spec", "module"),
+    },
+    {
+      id: "configuration/plan",
+      description: "`spec.plan`, if given, has a name and a version that can be labels.",
+      fix: planRefFix,
+      check: ({ object: { spec } }) => spec?.plan && planRefFaults(spec.plan),
+    },
+    ...runSpecRules("configuration", allowed.autoApproval),
+    {
+      id: "configuration/terraform-version",
+      description: "`spec.terraformVersion` is not set or changed. One that is there can be kept or removed.",
+      fix: "Remove it, to use the platform's version.",
+      override: "Runs only with `--enable-terraform-versions=false`.",
+      enabled: !allowed.terraformVersions,
+      check({ object: { spec }, oldObject }) {
+        if (!spec?.terraformVersion || spec.terraformVersion === oldObject?.spec?.terraformVersion) return;
+        return versionRefusal;
+      },
+    },
+    {
+      id: "configuration/namespace-exists",
+      description: "Its Namespace exists.",
+      fix: "Create the Namespace first.",
+      async check({ object: { metadata } }, cluster) {
+        if (await cluster.get(kinds.Namespace, { name: metadata.namespace ?? "default" })) return;
+        return { field: "metadata.namespace", message: `Namespace ${metadata.namespace} does not exist` };
+      },
+    },
+    {
+      id: "configuration/provider-selector",
+      description: "Its Provider's selector matches it and its Namespace.",
+      fix: "Use another Provider, or ask your platform team for access to this one.",
+      check: ({ object: { metadata, spec } }, cluster) =>
+        spec?.providerRef?.name ? providerRefusal(spec.providerRef.name, metadata, cluster) : undefined,
+    },
+    {
+      id: "configuration/module-allowed",
+      description: "Of the Policies that limit modules and select it, at least one allows its module.",
+      fix: "Use an allowed module, or ask your platform team to allow this one.",
+      check: ({ object: { metadata, spec } }, cluster) =>
+        spec?.module ? moduleRefusal(spec.module, metadata, cluster) : undefined,
+    },
+    {
+      id: "configuration/policies-valid",
+      description: "No stored Policy has a selector that cannot be parsed, which would leave its effect unknown.",
+      fix: "Ask your platform team to correct the Policy.",
+      check: (_request, cluster) => policyRefusals(cluster),
+    },
+    defaultsApplied,
+    {
+      id: "configuration/provider-exists",
+      severity: "warn",
+      description: "Its Provider exists.",
+      fix: "Nothing will run until it does.",
+      check: ({ object }, cluster) => missingProvider(object, cluster),
+    },
+  ]);
 }
 
 async function missingProvider({ metadata, spec }: Configuration, cluster: Reader): Promise<Fault | undefined> {

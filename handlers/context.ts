@@ -1,8 +1,11 @@
+import { anyKey } from "../apis/configuration-trim.ts";
 import { Configuration, configurationsReadingContext } from "../apis/configuration.ts";
-import { Context } from "../apis/context.ts";
+import { Context, contextExcess } from "../apis/context.ts";
 import { annotations } from "../apis/keys.ts";
-import { defineHandler, type Reader } from "../index.ts";
+import { boundedName } from "../apis/limits.ts";
+import { defineHandler, type Fault, type Reader } from "../index.ts";
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
+import { withLimits } from "./checks/limits.ts";
 
 function readers({ metadata }: Context, cluster: Reader): Promise<readonly Configuration[]> {
   return cluster.list(Configuration, { where: configurationsReadingContext(metadata.name), expect: "none" });
@@ -10,7 +13,7 @@ function readers({ metadata }: Context, cluster: Reader): Promise<readonly Confi
 
 export const contextHandler = defineHandler(Context, {
   reads: [Configuration],
-  rules: [
+  rules: withLimits<Context>("context", contextExcess, [
     {
       id: "context/variables",
       description: "Each variable has a description and a value, neither of them null.",
@@ -33,19 +36,7 @@ export const contextHandler = defineHandler(Context, {
       async check({ object, oldObject }, cluster) {
         const kept = object.spec?.variables ?? {};
         const dropped = Object.keys(oldObject?.spec?.variables ?? {}).filter((key) => !Object.hasOwn(kept, key));
-        if (dropped.length === 0) return;
-        const using = new Map(dropped.map((key) => [key, new Set<Configuration>()]));
-        for (const configuration of await readers(object, cluster)) {
-          for (const { context, key } of configuration.spec?.valueFrom ?? []) {
-            if (context === object.metadata.name) using.get(key)?.add(configuration);
-          }
-        }
-        return [...using]
-          .filter(([, users]) => users.size > 0)
-          .map(([key, users]) => ({
-            field: `spec.variables.${key}`,
-            message: `this key is read by ${describeObjects([...users])}`,
-          }));
+        return dropped.length > 0 ? keysInUse(dropped, object, await readers(object, cluster)) : undefined;
       },
     },
     deleteGuard({
@@ -53,6 +44,25 @@ export const contextHandler = defineHandler(Context, {
       description: "No Configuration reads from it.",
       annotation: annotations.orphan,
       users: readers,
+      isListedByConfigurations: true,
     }),
-  ],
+  ]),
 });
+
+function* keysInUse(keys: string[], { metadata }: Context, configurations: readonly Configuration[]): Generator<Fault> {
+  const using = new Map([anyKey, ...keys].map((key) => [boundedName(key), new Set<Configuration>()]));
+  for (const configuration of configurations) {
+    for (const { context, key } of configuration.spec?.valueFrom ?? []) {
+      if (context === metadata.name) using.get(key)?.add(configuration);
+    }
+  }
+  for (const key of keys) {
+    const users = [...(using.get(boundedName(key)) ?? [])];
+    if (users.length > 0)
+      yield { field: `spec.variables.${key}`, message: `this key is read by ${describeObjects(users)}` };
+  }
+  const unknown = [...(using.get(anyKey) ?? [])];
+  if (unknown.length > 0) {
+    yield { field: "spec.variables", message: `a dropped key may be read by ${describeObjects(unknown)}` };
+  }
+}

@@ -1,13 +1,14 @@
 import { Configuration, configurationsWithDefaultsFrom } from "../apis/configuration.ts";
 import { annotations } from "../apis/keys.ts";
-import { Policy } from "../apis/policy.ts";
+import { modulesPath, Policy, policyExcess, trimPolicy } from "../apis/policy.ts";
 import { defineHandler, kinds, nameList, sameJson, type Fault, type Rule } from "../index.ts";
 import { impactOn } from "./checks/impact.ts";
 import { deleteGuard } from "./checks/in-use.ts";
+import { withLimits } from "./checks/limits.ts";
 import { blankFields } from "./checks/required.ts";
-import { isAnchored, patternProblem } from "./matching/pattern.ts";
-import { defaultsFaults, modulesPath, patternFaults, Policies } from "./matching/policies.ts";
-import { emptyHalves, selectorFaults, type Labels } from "./matching/selector.ts";
+import { Policies } from "./matching/policies.ts";
+import { invalidPatterns, unanchoredPatterns } from "./matching/policy-patterns.ts";
+import { emptyHalves, labelSelectorFaults, selectorFaults, type Labels } from "./matching/selector.ts";
 
 const checkovPath = "spec.constraints.checkov";
 
@@ -26,14 +27,11 @@ const refusesExisting: Rule<Policy> = {
     ]);
     if (configurations.length === 0) return;
     const others = stored.filter(({ metadata }) => metadata.name !== object.metadata.name);
-    const [before, after] = [
-      Policies.of(old ? [...others, old] : others),
-      Policies.of(next ? [...others, next] : others),
-    ];
+    const together = (policy?: Policy): Policies => new Policies(policy ? [...others, trimPolicy(policy)] : others);
+    const [before, after] = [together(old), together(next)];
+    // A cache keeps no module that is past the limit. Such a Configuration is refused whatever the Policies say.
     const newlyRefuses = ({ metadata: { labels }, spec }: Configuration, namespace: Labels): boolean =>
-      spec !== undefined &&
-      !after.allow(spec.module, namespace, labels) &&
-      before.allow(spec.module, namespace, labels);
+      !!spec?.module && !after.allow(spec.module, namespace, labels) && before.allow(spec.module, namespace, labels);
     const readsNamespaces = before.readNamespaces || after.readNamespaces;
     return impactOn(configurations, { field: modulesPath, readsNamespaces, newlyRefuses }, cluster);
   },
@@ -41,7 +39,7 @@ const refusesExisting: Rule<Policy> = {
 
 export const policyHandler = defineHandler(Policy, {
   reads: [Policy, Configuration, kinds.Namespace],
-  rules: [
+  rules: withLimits<Policy>("policy", policyExcess, [
     {
       id: "policy/defaults-content",
       description: "Each entry of `spec.defaults` has variables or secrets.",
@@ -58,21 +56,20 @@ export const policyHandler = defineHandler(Policy, {
       description: "Every module pattern, in constraints and in defaults, is valid RE2.",
       fix: "Use RE2 syntax, which is neither a glob nor has lookaround: .* matches anything.",
       alwaysEnforced: true,
-      check: ({ object: { spec } }) => [
-        ...patternFaults(spec?.constraints?.modules?.allowed, `${modulesPath}.allowed`),
-        ...defaultsFaults(spec).flatMap(({ patterns }) => patterns),
-      ],
+      check: ({ object }) => invalidPatterns(object),
     },
     {
       id: "policy/selectors-valid",
       description: "Every selector, in constraints and in defaults, can be parsed.",
       fix: "Write it as a Kubernetes label selector.",
       alwaysEnforced: true,
-      check: ({ object: { spec } }) => [
-        ...selectorFaults(spec?.constraints?.modules?.selector, `${modulesPath}.selector`),
-        ...selectorFaults(spec?.constraints?.checkov?.selector, `${checkovPath}.selector`),
-        ...defaultsFaults(spec).flatMap(({ namespace }) => namespace),
-      ],
+      *check({ object: { spec } }) {
+        yield* selectorFaults(spec?.constraints?.modules?.selector, `${modulesPath}.selector`);
+        yield* selectorFaults(spec?.constraints?.checkov?.selector, `${checkovPath}.selector`);
+        for (const [index, { selector }] of (spec?.defaults ?? []).entries()) {
+          yield* labelSelectorFaults(selector.namespace, `spec.defaults[${index}].selector.namespace`);
+        }
+      },
     },
     {
       id: "policy/checkov-checks",
@@ -134,23 +131,16 @@ export const policyHandler = defineHandler(Policy, {
       severity: "warn",
       description: "Each allowed pattern, and each of its alternatives, begins with `^`.",
       fix: "Begin it, and each alternative after a |, with ^.",
-      *check({ object: { spec } }) {
-        for (const [index, pattern] of (spec?.constraints?.modules?.allowed ?? []).entries()) {
-          if (isAnchored(pattern) || patternProblem(pattern)) continue;
-          yield {
-            field: `${modulesPath}.allowed[${index}]`,
-            message: "without ^, this also matches inside anyone else's URL",
-          };
-        }
-      },
+      check: ({ object }) => unanchoredPatterns(object),
     },
     refusesExisting,
     deleteGuard({
       id: "policy/in-use",
       description: "No Configuration has had its defaults merged in.",
       annotation: annotations.skipDefaultsCheck,
+      isListedByConfigurations: true,
       users: ({ metadata }, cluster) =>
         cluster.list(Configuration, { where: configurationsWithDefaultsFrom(metadata.name), expect: "none" }),
     }),
-  ],
+  ]),
 });

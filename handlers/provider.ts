@@ -3,7 +3,7 @@ import { Configuration, configurationsOfProvider } from "../apis/configuration.t
 import { isGoDuration } from "../apis/duration.ts";
 import { annotations, isMarked } from "../apis/keys.ts";
 import { credentialFaults, CredentialSecret } from "../apis/provider-credentials.ts";
-import { Provider } from "../apis/provider.ts";
+import { Provider, providerExcess } from "../apis/provider.ts";
 import { Revision, revisionsOfProvider } from "../apis/revision.ts";
 import {
   defineHandler,
@@ -18,6 +18,7 @@ import {
 } from "../index.ts";
 import { impactOn } from "./checks/impact.ts";
 import { deleteGuard } from "./checks/in-use.ts";
+import { withLimits } from "./checks/limits.ts";
 import { blankFields } from "./checks/required.ts";
 import { emptyHalves, missedHalf, selectorFaults, type Labels } from "./matching/selector.ts";
 
@@ -31,7 +32,7 @@ export function providerHandler(namespace: string): Handler<Provider> {
       CloudResource,
       Revision,
     ],
-    rules: [
+    rules: withLimits<Provider>("provider", providerExcess, [
       {
         id: "provider/cloud",
         description: "`spec.provider` is not empty.",
@@ -134,7 +135,7 @@ export function providerHandler(namespace: string): Handler<Provider> {
         annotation: annotations.orphan,
         users,
       }),
-    ],
+    ]),
     unique: [
       {
         id: "provider/one-default",

@@ -3,11 +3,13 @@ import { sameRevisionSpec } from "../apis/empty-fields.ts";
 import { annotations, isMarked, labels } from "../apis/keys.ts";
 import { Policy } from "../apis/policy.ts";
 import type { PlanRef } from "../apis/references.ts";
+import { revisionExcess } from "../apis/revision-limits.ts";
 import { isOffered, planVersionKey, Revision } from "../apis/revision.ts";
 import { canonicalVersion, isVersion } from "../apis/version.ts";
 import { defineHandler, defineIndex, isLabelValue, type Fault, type Handler, type Reader } from "../index.ts";
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
 import { labelNameFaults } from "./checks/label-name.ts";
+import { withinLimits, withLimits } from "./checks/limits.ts";
 import { unofferedModule } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
@@ -21,8 +23,8 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
   return defineHandler(Revision, {
     reads: [CloudResource, Policy],
     sameSpec: sameRevisionSpec,
-    mutations: [planLabels("revision/plan-labels", labels.revisionName)],
-    rules: [
+    mutations: withinLimits<Revision>(revisionExcess, [planLabels("revision/plan-labels", labels.revisionName)]),
+    rules: withLimits<Revision>("revision", revisionExcess, [
       {
         id: "revision/plan",
         description: "`spec.plan` has a name and a version that can be labels, and a description.",
@@ -92,8 +94,10 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
         severity: "warn",
         description: "The outputs and `valueFrom` entries of `spec.configuration` would pass in a Configuration.",
         fix: "Correct it, or the Configurations made from it may be refused.",
-        check: ({ object: { spec } }) =>
-          [outputFaults, valueFromFaults].flatMap((faultsOf) => faultsOf(spec?.configuration, "spec.configuration")),
+        *check({ object: { spec } }) {
+          yield* outputFaults(spec?.configuration, "spec.configuration");
+          yield* valueFromFaults(spec?.configuration, "spec.configuration");
+        },
       },
       {
         id: "revision/name-length",
@@ -165,7 +169,7 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
         annotation: annotations.orphan,
         users,
       }),
-    ],
+    ]),
     unique: [
       {
         id: "revision/one-per-version",

@@ -1,3 +1,4 @@
+import { pastLimitOf } from "../../apis/limits.ts";
 import { Policy } from "../../apis/policy.ts";
 import { Provider } from "../../apis/provider.ts";
 import { nameList, type Fault, type Reader } from "../../index.ts";
@@ -10,16 +11,22 @@ export interface Placement {
   labels?: Labels;
 }
 
+/** What is wrong with each cached Provider's selector, so that a long one is parsed once and not at every review. */
+const unusable = new WeakMap<Provider, Fault | undefined>();
+
 /** Why the Provider may not be used from here. One that does not exist yet passes. */
 export async function providerRefusal(
   name: string,
   { namespace, labels }: Placement,
   cluster: Reader,
 ): Promise<Fault | undefined> {
-  const selector = (await cluster.get(Provider, { name }))?.spec?.selector;
+  const provider = await cluster.get(Provider, { name });
+  const selector = provider?.spec?.selector;
   if (!selector) return undefined;
   const field = "spec.providerRef";
-  const [fault] = selectorFaults(selector, "spec.selector");
+  if (!unusable.has(provider))
+    unusable.set(provider, pastLimitOf(provider) ?? selectorFaults(selector, "spec.selector")[0]);
+  const fault = unusable.get(provider);
   if (fault) return { field, message: `Provider ${name} cannot be used: in its ${fault.field}, ${fault.message}` };
   const missed = missedHalf(selector, selector.namespace && (await namespaceLabels(namespace, cluster)), labels);
   if (!missed) return undefined;
@@ -39,12 +46,8 @@ export async function moduleRefusal(
   const policies = Policies.of(await cluster.list(Policy));
   const around = policies.readNamespaces ? await namespaceLabels(namespace, cluster) : undefined;
   if (policies.allow(module, around, labels)) return undefined;
-  const tried = policies.selecting(around, labels);
-  const names = nameList(tried.map(({ policy }) => policy));
-  const patterns = nameList([...new Set(tried.flatMap(({ allowed }) => allowed))], 3) || "nothing";
   // The module itself is left out, since a URL can hold a token.
-  const who = tried.length === 1 ? `Policy ${names}, which allows` : `Policies ${names}, which allow`;
-  return { field: "spec.module", message: `the module is not allowed by ${who} ${patterns}` };
+  return { field: "spec.module", message: `the module is not allowed by ${policies.summary(around, labels)}` };
 }
 
 /** Says when no Policy allows a Revision's module. Which of them will select an order is not known yet. */

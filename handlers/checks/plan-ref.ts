@@ -27,7 +27,7 @@ export function planLabels(id: string, versionLabel: string): Mutation<KubeObjec
     id,
     description: `Sets the labels \`${labels.plan}\` and \`${versionLabel}\` from \`spec.plan\`.`,
     mutate({ object: { metadata, spec }, specUnchanged }) {
-      // A new label could bring a new fault, and with it block the removal of a finalizer.
+      // A new label could bring the object under a Policy, whose denial would block the removal of a finalizer.
       if (specUnchanged && metadata.deletionTimestamp) return;
       for (const [label, value] of [
         [labels.plan, spec?.plan?.name],

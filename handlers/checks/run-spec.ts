@@ -45,30 +45,25 @@ export function runSpecRules(prefix: string, allowAutoApproval: boolean): Rule<K
   ];
 }
 
-export function outputFaults(spec: RunSpec | undefined, specPath: string): Fault[] {
+export function* outputFaults(spec: RunSpec | undefined, specPath: string): Generator<Fault> {
   const [outputs, path] = [spec?.writeConnectionSecretToRef, `${specPath}.writeConnectionSecretToRef`];
-  if (!outputs) return [];
-  const faults = blankFields(outputs, path, "name");
-  outputs.keys?.forEach((key, index) => {
-    if (/^[^:]+(?::[^:]+)?$/.test(key)) return;
+  if (!outputs) return;
+  yield* blankFields(outputs, path, "name");
+  for (const [index, key] of (outputs.keys ?? []).entries()) {
+    if (/^[^:]+(?::[^:]+)?$/.test(key)) continue;
     const problem = key.split(":").length > 2 ? "more than one colon" : "an empty name";
-    faults.push({ field: `${path}.keys[${index}]`, message: `${JSON.stringify(key)} has ${problem}` });
-  });
-  return faults;
+    yield { field: `${path}.keys[${index}]`, message: `${JSON.stringify(key)} has ${problem}` };
+  }
 }
 
-export function valueFromFaults(spec: RunSpec | undefined, specPath: string): Fault[] {
-  const faults: Fault[] = [];
-  spec?.valueFrom?.forEach((entry, index) => {
+export function* valueFromFaults(spec: RunSpec | undefined, specPath: string): Generator<Fault> {
+  for (const [index, entry] of (spec?.valueFrom ?? []).entries()) {
     const [hasContext, hasSecret] = [entry.context !== undefined, entry.secret !== undefined];
     const field = `${specPath}.valueFrom[${index}]`;
     if (hasContext === hasSecret)
-      faults.push({ field, message: hasSecret ? "it has both context and secret" : "it has no context or secret" });
-    faults.push(
-      ...(hasSecret && !hasContext ? blankFields(entry, field, "key", "name") : blankFields(entry, field, "key")),
-    );
-  });
-  return faults;
+      yield { field, message: hasSecret ? "it has both context and secret" : "it has no context or secret" };
+    yield* hasSecret && !hasContext ? blankFields(entry, field, "key", "name") : blankFields(entry, field, "key");
+  }
 }
 
 export const versionRefusal: Fault = {

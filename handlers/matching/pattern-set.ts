@@ -1,55 +1,77 @@
-import { anyCharacter, leadOf, matchesPattern } from "./pattern.ts";
+import { anyCharacter, foldCase } from "./pattern-text.ts";
+import type { Pattern } from "./pattern.ts";
 
-interface Entry<T> {
-  pattern: string;
+/** One way for a match of the pattern to begin. */
+interface Entry {
+  pattern: Pattern;
   lead: string;
-  owners: T[];
 }
 
 /** Entries are split by their lead only until one is left, so the tree grows with their number and not their length. */
-interface Branch<T> {
-  entries: Entry<T>[];
-  next?: Map<string, Branch<T>>;
+interface Branch {
+  entries: Entry[];
+  next?: Map<string, Branch>;
 }
 
 /** Many patterns, searched at about the cost of one: RE2 sees only those whose plain beginning fits the text. */
 export class PatternSet<T> {
-  readonly #anchored: Branch<T>;
-  readonly #floating: Entry<T>[] = [];
+  readonly #owners = new Map<Pattern, T[]>();
+  readonly #anchored: Branch;
+  /** Patterns that may match anywhere. The lead of each is a text that the module must contain. */
+  readonly #floating: Entry[] = [];
 
-  constructor(patterns: Iterable<readonly [pattern: string, owner: T]>) {
-    const owners = new Map<string, T[]>();
+  constructor(patterns: Iterable<readonly [pattern: Pattern, owner: T]>) {
     for (const [pattern, owner] of patterns) {
-      if (owners.has(pattern)) owners.get(pattern)?.push(owner);
-      else owners.set(pattern, [owner]);
+      if (!this.#owners.get(pattern)?.push(owner)) this.#owners.set(pattern, [owner]);
     }
-    const anchored: Entry<T>[] = [];
-    for (const [pattern, all] of owners) {
-      const lead = leadOf(pattern);
-      const longestRun = lead.text.split(anyCharacter).reduce((a, b) => (b.length > a.length ? b : a));
-      if (lead.anchored) anchored.push({ pattern, lead: lead.text, owners: all });
-      else this.#floating.push({ pattern, lead: longestRun, owners: all });
+    const anchored: Entry[] = [];
+    for (const pattern of this.#owners.keys()) {
+      for (const lead of pattern.leads.texts) {
+        if (pattern.leads.anchored) anchored.push({ pattern, lead });
+        else this.#floating.push({ pattern, lead: longest(lead.split(anyCharacter)) });
+      }
     }
     this.#anchored = grow(anchored, 0);
   }
 
-  /** The owner of each pattern that matches. */
-  ownersOf(text: string): T[] {
-    const candidates = this.#floating.filter(({ lead }) => text.includes(lead));
+  /** Whether a pattern of a wanted owner matches. It stops at the first that does, and tries no other owner's. */
+  matchesAny(text: string, isWanted: (owner: T) => boolean): boolean {
+    for (const pattern of this.#candidates(text)) {
+      if (this.#owners.get(pattern)?.some(isWanted) && pattern.matches(text)) return true;
+    }
+    return false;
+  }
+
+  /** Every owner that has a matching pattern. Once one of an owner's patterns has matched, its others are not tried. */
+  ownersOf(text: string): Set<T> {
+    const found = new Set<T>();
+    for (const pattern of this.#candidates(text)) {
+      const owners = this.#owners.get(pattern) ?? [];
+      if (owners.every((owner) => found.has(owner)) || !pattern.matches(text)) continue;
+      for (const owner of owners) found.add(owner);
+    }
+    return found;
+  }
+
+  #candidates(module: string): Set<Pattern> {
+    const text = foldCase(module);
+    const candidates = new Set<Pattern>();
     collect(this.#anchored, text, 0, candidates);
-    const owners: T[] = [];
-    for (const entry of candidates) if (matchesPattern(entry.pattern, text)) owners.push(...entry.owners);
-    return owners;
+    for (const { pattern, lead } of this.#floating) if (text.includes(lead)) candidates.add(pattern);
+    return candidates;
   }
 }
 
-function grow<T>(entries: Entry<T>[], depth: number): Branch<T> {
+function longest(texts: string[]): string {
+  return texts.reduce((a, b) => (b.length > a.length ? b : a));
+}
+
+function grow(entries: Entry[], depth: number): Branch {
   if (entries.length <= 1) return { entries };
-  const groups = new Map<string, Entry<T>[]>();
+  const groups = new Map<string, Entry[]>();
   for (const entry of entries) {
     const character = entry.lead.charAt(depth);
-    if (groups.has(character)) groups.get(character)?.push(entry);
-    else groups.set(character, [entry]);
+    if (!groups.get(character)?.push(entry)) groups.set(character, [entry]);
   }
   const ended = groups.get("") ?? [];
   groups.delete("");
@@ -59,9 +81,9 @@ function grow<T>(entries: Entry<T>[], depth: number): Branch<T> {
   };
 }
 
-function collect<T>(root: Branch<T>, text: string, from: number, candidates: Entry<T>[]): void {
-  for (let branch: Branch<T> | undefined = root, at = from; branch; at++) {
-    for (const entry of branch.entries) candidates.push(entry);
+function collect(root: Branch, text: string, from: number, candidates: Set<Pattern>): void {
+  for (let branch: Branch | undefined = root, at = from; branch; at++) {
+    for (const { pattern } of branch.entries) candidates.add(pattern);
     if (!branch.next || at >= text.length) return;
     const wildcard = branch.next.get(anyCharacter);
     if (wildcard) collect(wildcard, text, at + ((text.codePointAt(at) ?? 0) > 0xffff ? 2 : 1), candidates);

@@ -1,19 +1,26 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { PatternSet } from "../../handlers/matching/pattern-set.ts";
-import { leadOf, matchesPattern } from "../../handlers/matching/pattern.ts";
+import { leadsOf } from "../../handlers/matching/pattern-text.ts";
+import { Pattern } from "../../handlers/matching/pattern.ts";
 import { seeded } from "../support/arbitraries.ts";
 
 test.each([
   ["^https://a\\.b/", true, "https://a.b/"],
   ["^a.b/.*", true, "a…b/"],
-  ["\\Aab?", true, "a"],
-  ["^ab/(c|d)", true, "ab"],
+  ["\\Aab?", true, "ab", "a"],
+  ["^ab/(c|d)", true, "ab/c", "ab/d"],
+  ["^(git::)?https?://a", true, "git::https://a", "git::http://a", "https://a", "http://a"],
+  ["^a(?:b\\||)[c]", true, "ab|", "a"],
+  ["^a(b|c)*", true, "a"],
+  ["^ab?(?i)*", true, "a"],
+  ["^a?b?c?d?e", true, "ab", "a", "b", ""],
   ["^ab[c|d]", true, "ab"],
   ["^ab|c", false, ""],
-  ["(?i)^ab", false, ""],
+  ["(?i)^Ab", true, "ab"],
+  ["(?m)^ab", false, ""],
   ["ab$", false, "ab"],
-])("the lead of %s", (pattern, anchored, text) => expect(leadOf(pattern)).toEqual({ anchored, text }));
+])("the leads of %s", (pattern, anchored, ...texts) => expect(leadsOf(pattern)).toEqual({ anchored, texts }));
 
 test("the filter never changes what RE2 alone would match", () => {
   const pieces = [
@@ -34,6 +41,12 @@ test("the filter never changes what RE2 alone would match", () => {
     "(",
     ")",
     "(a|b)",
+    "(a/)?",
+    "K",
+    "s",
+    "(?:ab|.|)",
+    "(?:",
+    "??",
     "(?i)",
     "(?m)",
     "[",
@@ -57,21 +70,26 @@ test("the filter never changes what RE2 alone would match", () => {
     ".*",
   );
   const pattern = fc.tuple(
-    fc.constantFrom("^", "^", "\\A", ""),
+    fc.constantFrom("^", "^", "\\A", "", "(?i)^", "^(?i)", "(?i)"),
     fc.array(fc.constantFrom(...pieces), { maxLength: 6 }),
   );
-  const text = fc.array(fc.constantFrom("a", "a", "b", "b", "A", "/", ".", "(", "|", "\n", "…", "🙂"), {
-    maxLength: 5,
-  });
+  const text = fc.array(
+    fc.constantFrom("a", "a", "b", "b", "A", "k", "\u212a", "\u017f", "\u0130", "/", ".", "(", "|", "\n", "…", "🙂"),
+    {
+      maxLength: 5,
+    },
+  );
   fc.assert(
     fc.property(
       fc.array(pattern, { minLength: 10, maxLength: 25 }),
       fc.array(text, { minLength: 10 }),
       (parts, texts) => {
-        const patterns = [...new Set(parts.map(([anchor, rest]) => anchor + rest.join("")))];
-        const set = new PatternSet(patterns.map((one) => [one, one] as const));
+        const patterns = parts.map(([anchor, rest]) => new Pattern(anchor + rest.join("")));
+        const set = new PatternSet(patterns.map((one) => [one, one.text] as const));
         for (const module of texts.map((characters) => characters.join(""))) {
-          expect(set.ownersOf(module).sort()).toEqual(patterns.filter((one) => matchesPattern(one, module)).sort());
+          const matching = new Set(patterns.filter((one) => one.matches(module)).map((one) => one.text));
+          expect(set.ownersOf(module)).toEqual(matching);
+          expect(set.matchesAny(module, () => true)).toBe(matching.size > 0);
         }
       },
     ),

@@ -74,7 +74,14 @@ relaxable:
   - cloudresource/approval
   - namespace/holds-resources
 alwaysEnforced:
+  - provider/limits
   - provider/preload-interval
   - provider/selector-valid
+  - configuration/limits
+  - policy/limits
   - policy/patterns-valid
   - policy/selectors-valid
+  - context/limits
+  - revision/limits
+  - cloudresource/limits
+  - cloudresource/revision-limits

@@ -1,0 +1,48 @@
+import { modulesPath, patternLists, type Policy } from "../../apis/policy.ts";
+import type { Fault } from "../../index.ts";
+import { inSlices } from "../checks/time-slices.ts";
+import { isAnchored } from "./pattern-text.ts";
+import { Policies } from "./policies.ts";
+
+// The checks of the patterns in a Policy that is being written.
+
+/** No review waits longer than this, so compiling for longer would serve nobody. */
+const budgetMs = 30_000;
+const checked = new WeakMap<Policy, Promise<Map<string, string | undefined>>>();
+
+/** Why each pattern does not compile, by its text. Thousands take seconds, so other reviews run in between. */
+function problemsIn(policy: Policy): Promise<Map<string, string | undefined>> {
+  const compileAll = async (): Promise<Map<string, string | undefined>> => {
+    const problems = new Map<string, string | undefined>();
+    const texts = new Set(patternLists(policy.spec).flatMap(({ patterns }) => patterns));
+    const isDone = await inSlices(texts, budgetMs, (text) => void problems.set(text, Policies.pattern(text).problem));
+    if (!isDone) throw new Error("there was no time to compile the patterns");
+    return problems;
+  };
+  let problems = checked.get(policy);
+  if (!problems) checked.set(policy, (problems = compileAll()));
+  return problems;
+}
+
+export async function invalidPatterns(policy: Policy): Promise<Iterable<Fault>> {
+  const problems = await problemsIn(policy);
+  return (function* () {
+    for (const { path, patterns } of patternLists(policy.spec)) {
+      for (const [index, text] of patterns.entries()) {
+        const problem = problems.get(text);
+        if (problem) yield { field: `${path}[${index}]`, message: `this is not an RE2 pattern: ${problem}` };
+      }
+    }
+  })();
+}
+
+export async function unanchoredPatterns(policy: Policy): Promise<Iterable<Fault>> {
+  const problems = await problemsIn(policy);
+  return (function* () {
+    for (const [index, text] of (policy.spec?.constraints?.modules?.allowed ?? []).entries()) {
+      if (isAnchored(text) || problems.get(text)) continue;
+      const message = "without ^, this also matches inside anyone else's URL";
+      yield { field: `${modulesPath}.allowed[${index}]`, message };
+    }
+  })();
+}
