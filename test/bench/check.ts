@@ -4,13 +4,12 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { stringify } from "yaml";
+import { times } from "./workloads.ts";
 
 const sizes = [100, 1000, 10_000];
 const rounds = 5;
 const maxRatio = 12;
 
-const times = <T>(count: number, make: (index: number) => T) =>
-  Array.from({ length: count }, (_, index) => make(index));
 const manifest = (kind: string, metadata: object, spec: object) => {
   return { apiVersion: "terraform.appvia.io/v1alpha1", kind, metadata, spec };
 };

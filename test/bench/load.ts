@@ -10,6 +10,8 @@ export interface Server {
   url: string;
   /** Without it, CPU and memory are not reported. */
   pid?: number | undefined;
+  /** True for the floor, which has no rules to deny by. */
+  allowsAll?: boolean;
 }
 
 export interface Figures {
@@ -61,7 +63,7 @@ export async function round(
   { path, body, allowed, mayShed = false }: Workload,
   seconds: number,
   connections = 16,
-): Promise<Figures> {
+): Promise<Figures & { verdicts: number; shed: number }> {
   const cpuBefore = cpuMicrosOf(server.pid);
   const flags = ["-t1", `-c${connections}`, `-d${seconds}s`, "--timeout=10s", "-s", "test/bench/reviews.lua"];
   const { stdout } = await promisify(execFile)(findWrk(), [
@@ -69,16 +71,17 @@ export async function round(
     server.url + path,
     "--",
     body,
-    String(allowed),
+    String(allowed || server.allowsAll === true),
     String(sent),
     String(mayShed),
   ]);
-  const { requests, micros, p50, p99, failed } = JSON.parse(/^RESULT (.*)$/m.exec(stdout)![1]!);
+  const { requests, micros, p50, p99, failed, shed } = JSON.parse(/^RESULT (.*)$/m.exec(stdout)![1]!);
   if (failed > 0 || requests === 0)
     throw new Error(`${server.name} gave ${failed} wrong replies in ${requests} to ${path}`);
   sent += requests + connections;
   const cpuMicros = (cpuMicrosOf(server.pid) - cpuBefore) / requests;
-  return { rate: requests / (micros / 1e6), p50Ms: p50 / 1000, p99Ms: p99 / 1000, cpuMicros };
+  const verdicts = requests - shed;
+  return { rate: verdicts / (micros / 1e6), p50Ms: p50 / 1000, p99Ms: p99 / 1000, cpuMicros, verdicts, shed };
 }
 
 export const median = (values: number[]) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)]!;
@@ -90,7 +93,7 @@ export async function compare(
   { rounds, seconds }: { rounds: number; seconds: number },
 ) {
   const all = servers.map((): Figures[] => []);
-  for (const server of servers) await round(server, workload, 2);
+  for (const server of servers) await round(server, workload, 1);
   for (let count = 0; count < rounds; count++) {
     for (const [index, server] of servers.entries()) all[index]!.push(await round(server, workload, seconds));
   }

@@ -1,12 +1,12 @@
--- Sends one review, with a new number wherever it says @N@ and so many bytes for @PAD123@, and checks every reply.
+-- Sends one review, with a new number wherever it says @N@ and 123 copies of text for @REPEAT123:text@, and checks every reply.
 local threads = {}
 function setup(thread) table.insert(threads, thread) end
 
 local pieces, headers, expected, count = {}, { ["Content-Type"] = "application/json" }, nil, 0
-wrong = 0
+wrong, shed = 0, 0
 
 function init(args)
-  local review = args[1]:gsub("@PAD(%d+)@", function(size) return ("x"):rep(tonumber(size)) end)
+  local review = args[1]:gsub("@REPEAT(%d+):(.-)@", function(copies, text) return text:rep(tonumber(copies)) end)
   for piece in (review .. "@N@"):gmatch("(.-)@N@") do table.insert(pieces, piece) end
   expected, count = '"allowed":' .. args[2], tonumber(args[3])
   mayShed = args[4] == "true"
@@ -18,7 +18,7 @@ function request()
 end
 
 function response(status, _, body)
-  if status == 429 and mayShed then return end
+  if status == 429 and mayShed then shed = shed + 1 return end
   local right = status == 200 and body:find(expected, 1, true) and body:find('"uid":"bench-', 1, true)
   if not right or body:find("not checked", 1, true) then wrong = wrong + 1 end
 end
@@ -26,6 +26,6 @@ end
 function done(summary, latency)
   local errors = summary.errors
   local failed = threads[1]:get("wrong") + errors.connect + errors.read + errors.write + errors.timeout
-  io.write(string.format('RESULT {"requests":%d,"micros":%d,"p50":%d,"p99":%d,"failed":%d}\n',
-    summary.requests, summary.duration, latency:percentile(50), latency:percentile(99), failed))
+  io.write(string.format('RESULT {"requests":%d,"micros":%d,"p50":%d,"p99":%d,"failed":%d,"shed":%d}\n',
+    summary.requests, summary.duration, latency:percentile(50), latency:percentile(99), failed, threads[1]:get("shed")))
 end

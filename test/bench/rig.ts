@@ -1,15 +1,16 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import https from "node:https";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { startControlPlane } from "kube-gatehouse/testing";
+import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { issueCa, issueLeaf } from "../../certs/issue.ts";
 import { freePort } from "../../runtime/testing/processes.ts";
 import { apiOf } from "../support/api.ts";
+import { home, namespace, provider, secret } from "../support/objects.ts";
+import { kubeconfigUnder } from "../support/service-account.ts";
 import { metricValue } from "../support/service-process.ts";
-import type { Server } from "./load.ts";
+import { addTenant, sendReview } from "./callers.ts";
 import { workloads } from "./workloads.ts";
 
 export async function until(what: string, holds: () => Promise<boolean>, everyMs = 20) {
@@ -33,76 +34,107 @@ export async function timed(work: () => Promise<unknown>): Promise<number> {
   return performance.now() - began;
 }
 
-// A dry run, so that waiting for a server leaves no admitted write behind.
-function givesVerdict(url: string): Promise<boolean> {
-  const { path, body } = workloads.provider;
-  return new Promise((resolve) => {
-    const options = {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      rejectUnauthorized: false,
-      agent: false,
-    };
-    const request = https.request(url + path, options, (response) => resolve(response.resume().statusCode === 200));
-    request
-      .on("error", () => resolve(false))
-      .end(body.replaceAll("@N@", "0").replace('"dryRun":false', '"dryRun":true'));
-  });
+export interface StartOptions {
+  /** By default 256, which is what Node takes under the chart's memory limit of 512 MiB. */
+  heapMiB?: number | undefined;
+  /** Makes standard output a pipe that nobody reads. */
+  hasUnreadLog?: boolean | undefined;
 }
 
 /** A control plane, and ways to start servers beside it. Each start resolves at the server's first verdict. */
-export async function startRig() {
+export async function startRig(serviceNodeFlags: string[]) {
   const plane = await startControlPlane({ onProgress: (line) => console.error(line) });
-  const options = await plane.startOptions();
-  const floorPort = await freePort();
-  const keyPairFile = join(dirname(plane.kubeconfig), "floor.json");
-  writeFileSync(
-    keyPairFile,
-    JSON.stringify(await issueLeaf(await issueCa("floor", Date.now()), ["127.0.0.1"], Date.now())),
-  );
   const running = new Set<() => Promise<unknown>>();
+  async function stop() {
+    await Promise.all([...running].map((stopServer) => stopServer()));
+    await plane.stop();
+  }
+  try {
+    return { ...(await equip(plane, running, serviceNodeFlags)), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
 
-  async function launch(name: string, url: string, program: string, args: string[]) {
+async function equip(plane: ControlPlane, running: Set<() => Promise<unknown>>, serviceNodeFlags: string[]) {
+  const api = apiOf(plane);
+  const options = await plane.startOptions();
+  const floorPort = String(await freePort());
+  const keyPairFile = join(dirname(plane.kubeconfig), "floor.json");
+  const keyPair = await issueLeaf(await issueCa("floor", Date.now()), ["127.0.0.1"], Date.now());
+  writeFileSync(keyPairFile, JSON.stringify(keyPair));
+  await api.given(namespace(home));
+  const rbac = execFileSync(process.execPath, ["dist/main.js", "manifests", "rbac"], { encoding: "utf8" });
+  const serviceKubeconfig = await kubeconfigUnder(plane, rbac);
+
+  async function launch(name: string, url: string, [program, ...args]: string[], hasUnreadLog = false) {
     const began = performance.now();
-    const child = spawn(program, args, {
-      env: { ...process.env, KUBECONFIG: plane.kubeconfig },
-      stdio: ["ignore", "ignore", 2],
+    const child = spawn(program!, args, {
+      env: { ...process.env, KUBECONFIG: name === "gatehouse" ? serviceKubeconfig : plane.kubeconfig },
+      stdio: ["ignore", hasUnreadLog ? "pipe" : "ignore", 2],
     });
     const exited = once(child, "exit");
-    const stop = () => (running.delete(stop), child.kill(), exited);
+    const isAlive = () => child.exitCode === null && child.signalCode === null;
+    /** Resolves to whether SIGTERM was enough. */
+    async function stop() {
+      running.delete(stop);
+      child.kill();
+      const timer = setTimeout(() => child.kill("SIGKILL"), 30_000);
+      await exited;
+      clearTimeout(timer);
+      return child.exitCode === 0;
+    }
     running.add(stop);
-    const answers = () => (child.exitCode === null ? givesVerdict(url) : Promise.reject(new Error(`${name} stopped`)));
-    await until(`${name} answers`, answers, 10);
-    return { name, url, pid: child.pid, startMs: performance.now() - began, stop } satisfies Server &
-      Record<string, unknown>;
+    const holds = (check: () => Promise<boolean>) => () =>
+      isAlive() ? check() : Promise.reject(new Error(`${name} stopped`));
+    const answers = async () => (await sendReview(url, workloads.provider)).status === 200;
+    await until(`${name} answers`, holds(answers), 10);
+    return { name, url, pid: child.pid, startMs: performance.now() - began, isAlive, holds, stop };
   }
 
-  const ports = (["webhooks", "health", "metrics"] as const).map((port) => `--${port}-port=${options[`${port}Port`]}`);
-  const serve = [
-    "dist/main.js",
-    "serve",
-    "--bind-address=127.0.0.1",
-    `--webhook-url=${options.webhookUrl}`,
-    "--shutdown-delay=0",
-    ...ports,
-  ];
-  const api = apiOf(plane);
+  const node = (heapMiB = 256) => [process.execPath, `--max-heap-size=${heapMiB}`];
+  const page = (port: number, path: string) => fetch(`http://127.0.0.1:${port}${path}`);
+
+  /** Also waits until the service is ready, which `startMs` does not count. */
+  async function startService({ heapMiB, hasUnreadLog }: StartOptions = {}) {
+    const ports = (["webhooks", "health", "metrics"] as const).map(
+      (port) => `--${port}-port=${options[`${port}Port`]}`,
+    );
+    const flags = ["--bind-address=127.0.0.1", `--webhook-url=${options.webhookUrl}`, "--shutdown-delay=0", ...ports];
+    const command = [...node(heapMiB), ...serviceNodeFlags, "dist/main.js", "serve", ...flags];
+    const service = await launch("gatehouse", options.webhookUrl, command, hasUnreadLog);
+    await until(
+      "gatehouse is ready",
+      service.holds(async () => (await page(options.healthPort, "/readyz")).ok),
+    );
+    const metric = async (name: string, labels?: Record<string, string>) =>
+      metricValue(await (await page(options.metricsPort, "/metrics")).text(), name, labels);
+    const untilMetric = (name: string, labels: Record<string, string>, least: number) =>
+      until(
+        `${name} is ${least}`,
+        service.holds(async () => (await metric(name, labels)) >= least),
+        100,
+      );
+    return {
+      ...service,
+      metric,
+      untilCached: (resource: string, count: number) => untilMetric("gatehouse_cache_objects", { resource }, count),
+      untilReconciled: (controller: string, passes: number) =>
+        untilMetric("controller_runtime_reconcile_total", { controller, result: "success" }, passes),
+    };
+  }
+
+  const first = await startService();
+  await api.given(secret("keys"), provider("aws"));
+  await first.stop();
   return {
     api,
+    startService,
     startFloor: () =>
-      launch("floor", `https://127.0.0.1:${floorPort}`, process.execPath, [
-        "test/bench/floor.js",
-        String(floorPort),
-        keyPairFile,
-      ]),
-    startService: (nodeFlags: string[] = []) =>
-      launch("gatehouse", options.webhookUrl, process.execPath, [...nodeFlags, ...serve]),
-    startPeer: (url: string, command: string) => launch("peer", url, "sh", ["-c", `exec ${command}`]),
-    serviceReady: () =>
-      until("gatehouse is ready", async () => (await fetch(`http://127.0.0.1:${options.healthPort}/readyz`)).ok),
-    async metric(name: string, labels?: Record<string, string>) {
-      return metricValue(await (await fetch(`http://127.0.0.1:${options.metricsPort}/metrics`)).text(), name, labels);
-    },
+      launch("floor", `https://127.0.0.1:${floorPort}`, [...node(), "test/bench/floor.js", floorPort, keyPairFile]),
+    startPeer: (url: string, command: string) => launch("peer", url, ["sh", "-c", `exec ${command}`]),
+    addTenant: (name: string) => addTenant(plane, name),
     /** For loading data while the service is stopped. It registers them again when it starts. */
     async removeWebhooks() {
       for (const kind of ["mutating", "validating"]) {
@@ -110,11 +142,8 @@ export async function startRig() {
       }
       await sleep(500);
     },
-    async stop() {
-      await Promise.all([...running].map((stop) => stop()));
-      await plane.stop();
-    },
   };
 }
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
+export type Service = Awaited<ReturnType<Rig["startService"]>>;

@@ -1,16 +1,23 @@
 // npm run bench: see docs/performance.md for the method and the options.
-import { writeFileSync } from "node:fs";
-import { cpus } from "node:os";
+import { availableParallelism, cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
-import { provider, secret } from "../support/objects.ts";
 import { startRig } from "./rig.ts";
-import { sections } from "./sections.ts";
+import { fixed, Report, type Section, type Settings } from "./section.ts";
+import { footprint } from "./sections/footprint.ts";
+import { memory } from "./sections/memory.ts";
+import { reconcile } from "./sections/reconcile.ts";
+import { scale } from "./sections/scale.ts";
+import { tenants } from "./sections/tenants.ts";
+import { verdicts } from "./sections/verdicts.ts";
+
+const sections: Record<string, Section> = { verdicts, footprint, reconcile, scale, tenants, memory };
 
 const { values } = parseArgs({
   options: {
     only: { type: "string", default: Object.keys(sections).join() },
+    loads: { type: "string", default: "" },
     rounds: { type: "string", default: "5" },
-    seconds: { type: "string", default: "3" },
+    seconds: { type: "string", default: "1" },
     peer: { type: "string" },
     "peer-command": { type: "string" },
     profile: { type: "boolean", default: false },
@@ -20,34 +27,37 @@ const { values } = parseArgs({
 if (values.peer && !/^https:\/\/(127(\.\d+){3}|localhost|\[::1\]):\d+$/.test(values.peer)) {
   throw new Error("--peer takes a loopback address, such as https://127.0.0.1:10250");
 }
-const settings = {
+const names = values.only.split(",");
+if (!names.every((name) => Object.hasOwn(sections, name))) {
+  throw new Error(`--only takes ${Object.keys(sections).join(", ")}`);
+}
+for (const name of ["rounds", "seconds"] as const) {
+  if (!/^[1-9]\d?$/.test(values[name])) throw new Error(`--${name} takes a whole number from 1 to 99`);
+}
+const settings: Settings = {
   rounds: Number(values.rounds),
   seconds: Number(values.seconds),
-  nodeFlags: values.profile ? ["--cpu-prof"] : [],
+  loads: new RegExp(values.loads, "i"),
+  plotFile: values.plot,
   peer: values.peer ? { url: values.peer, command: values["peer-command"] } : undefined,
 };
 
-console.log(
-  `Node ${process.version}, ${cpus().length} cores of ${cpus()[0]?.model}. Ratios to the floor are in brackets.`,
-);
-for (const name of values.only.split(",")) {
-  const section = sections[name];
-  if (!section) throw new Error(`--only takes ${Object.keys(sections).join(", ")}`);
-  const rig = await startRig();
+const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, load ${fixed(loadavg()[0]!, 1)}`;
+console.log(`Node ${process.version}, ${machine}. Ratios are in brackets.`);
+const report = new Report();
+for (const name of names) {
+  console.log(`\n## ${name}`);
+  const began = performance.now();
+  const rig = await startRig(values.profile ? ["--cpu-prof"] : []);
   try {
-    const first = await rig.startService();
-    await rig.serviceReady();
-    await rig.api.given(secret("keys"), provider("aws"));
-    await first.stop();
-    const { table, svg } = await section(rig, settings);
-    table.splice(
-      1,
-      0,
-      table[0]!.map(() => "---"),
-    );
-    console.log(`\n${table.map((row) => `| ${row.join(" | ")} |`).join("\n")}`);
-    if (svg) writeFileSync(values.plot, svg);
+    await sections[name]!(rig, report, settings);
+  } catch (error) {
+    console.error(error);
+    report.target(`The section ${name}`, "Runs to its end", "It failed", false);
   } finally {
     await rig.stop();
   }
+  console.error(`${name} took ${fixed((performance.now() - began) / 1000)} s`);
 }
+console.log("\n## Against the targets");
+process.exitCode = report.printTargets() ? 0 : 1;

@@ -1,4 +1,7 @@
-import { allowing, configuration, context, provider } from "../support/objects.ts";
+import { allowing, configuration, provider } from "../support/objects.ts";
+
+export const times = <T>(count: number, make: (index: number) => T) =>
+  Array.from({ length: count }, (_, index) => make(index));
 
 const repository = (policy: number, pattern: number) => `https://git.example.test/team-${policy}/module-${pattern}.git`;
 
@@ -28,7 +31,7 @@ export interface Workload {
 }
 
 /** About 2 kB, as the API server sends for a `kubectl apply`. */
-function workload(object: any, allowed = true, operation = "CREATE"): Workload {
+function workload(object: any, allowed = true): Workload {
   const { name, namespace } = object.metadata;
   const [group, version, resource] = ["terraform.appvia.io", "v1alpha1", `${object.kind.toLowerCase()}s`];
   const fieldsOf = (value: any): object =>
@@ -53,10 +56,10 @@ function workload(object: any, allowed = true, operation = "CREATE"): Workload {
     requestResource: { group, version, resource },
     name,
     namespace,
-    operation,
+    operation: "CREATE",
     userInfo: { username: "developer", groups: ["developers", "system:authenticated"] },
-    object: operation === "CREATE" ? { ...object, metadata } : null,
-    oldObject: operation === "CREATE" ? null : { ...object, metadata },
+    object: { ...object, metadata },
+    oldObject: null,
     dryRun: false,
     options: {
       kind: "CreateOptions",
@@ -73,10 +76,13 @@ export const workloads = {
   provider: workload(provider("provider-@N@", { summary: "Credentials for the platform team's own test account" })),
   configuration: (policies: number) => workload(benchConfiguration("queue-@N@", policies)),
   denial: workload(benchConfiguration("queue-@N@", -1), false),
-  /** Denials, since each stays in flight until a live read has confirmed it. It holds the padding twice. */
-  flood: (bytes: number) => ({
-    ...workload(benchConfiguration("queue-@N@", -1, { tfVars: `@PAD${bytes / 2}@` }), false),
-    mayShed: true,
-  }),
-  contextDelete: (name: string, allowed: boolean) => workload(context(name), allowed, "DELETE"),
+  faultyProvider: workload(provider("provider-@N@", { source: "neither" }), false),
+  /** A denial stays in flight until a live read has confirmed it. The review holds the padding twice. */
+  largeDenial: (bytes: number) =>
+    workload(benchConfiguration("queue-@N@", -1, { tfVars: `@REPEAT${bytes / 2}:x@` }), false),
+  /** Empty maps take the most heap for their bytes, and no rule limits or reads `managedFields`. */
+  denialWithMaps(count: number): Workload {
+    const { body, ...rest } = workload(benchConfiguration("queue-@N@", -1), false);
+    return { ...rest, body: body.replace('"managedFields":[', `$&@REPEAT${count}:{},@`) };
+  },
 };
