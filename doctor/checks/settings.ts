@@ -2,7 +2,7 @@ import { declaredRules } from "../../operator/operator.ts";
 import { objectNames } from "../../operator/options.ts";
 import { messageOf, nameList } from "../../runtime/base/text.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
-import { parseSettings, type Settings } from "../../server/settings.ts";
+import { parseSettings, type Settings } from "../../operator/settings.ts";
 import { fine, problem, warning, type Diagnosis } from "../diagnosis.ts";
 import type { Installation } from "../installation.ts";
 

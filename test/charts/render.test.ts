@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { gatehouse } from "../../gatehouse.ts";
 import { assemble } from "../../operator/operator.ts";
-import { parseSettings } from "../../server/settings.ts";
+import { parseSettings } from "../../operator/settings.ts";
 import {
   chart,
   containerOf,
