@@ -1,21 +1,20 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { impersonated } from "../offline/apiserver/impersonation.ts";
 import { audit } from "../offline/audit.ts";
-import { check, type Checked } from "../offline/check.ts";
-import { unbuiltKustomization } from "../offline/files/kustomization.ts";
-import { manifestsIn, type Manifests } from "../offline/files/manifests.ts";
-import { readFiles } from "../offline/files/read-files.ts";
-import { countOf, type Report } from "../offline/report.ts";
-import { liveCluster, noCluster, type ExistingObjects } from "../offline/review/existing-objects.ts";
-import { assemble, type Assembly, type Operator } from "../operator/operator.ts";
-import type { StartOptions } from "../operator/options.ts";
-import { nameList } from "../runtime/base/text.ts";
+import { check, guardedBy, type Checked } from "../offline/check.ts";
+import { readInputs, type Inputs } from "../offline/files/inputs.ts";
+import type { Manifests } from "../offline/files/manifests.ts";
+import { liveModes } from "../offline/live-settings.ts";
+import type { Report } from "../offline/report.ts";
+import { liveCluster, noCluster } from "../offline/review/existing-objects.ts";
+import { assemble, declaredRules, type Assembly, type Operator } from "../operator/operator.ts";
+import { objectNames, withDefaults, type StartOptions } from "../operator/options.ts";
+import { printable } from "../runtime/base/text.ts";
 import { Client } from "../runtime/client/client.ts";
 import { Credentials } from "../runtime/client/credentials.ts";
 import { Transport } from "../runtime/client/transport.ts";
-import type { AuditFlags, CheckFlags, ReportFlags } from "./flags.ts";
+import { failingSeverities, type AuditFlags, type CheckFlags, type ReportFlags } from "./check-flags.ts";
 import { asAnnotations } from "./formats/github.ts";
 import { asJson } from "./formats/json.ts";
 import { asSarif } from "./formats/sarif.ts";
@@ -33,70 +32,97 @@ export async function runCheck(
   paths: readonly string[],
   flags: CheckFlags,
 ): Promise<boolean> {
+  requireSensible(paths, flags);
+  const { kustomize, exclude, defaultNamespace } = flags;
+  const as = flags.as ? { username: flags.as, groups: flags.asGroup } : undefined;
+  const assembly = assemble(operator, options);
+  const manifests = await read(assembly, { paths, kustomize, exclude, readElsewhere: flags.given });
+  const given = flags.given && (await read(assembly, { paths: flags.given, exclude, readElsewhere: paths }));
+  const overCluster = async (client: Client, contextNamespace: string | undefined): Promise<Checked> => {
+    const onIgnored = (reason: string): void => note(operator, `${reason}, so every rule has its declared severity`);
+    const modeOf = await liveModes(assembly, client, objectNames(assembly, withDefaults(options)).settings, onIgnored);
+    const live = { as, given, modeOf, defaultNamespace: defaultNamespace ?? contextNamespace };
+    return check(assembly, manifests, liveCluster(client), live);
+  };
+  const { report } = flags.cluster
+    ? await withCluster(operator, options, overCluster)
+    : await check(assembly, manifests, noCluster(flags.complete, assembly.namespace), {
+        as,
+        given,
+        defaultNamespace,
+      });
+  return conclude({ ...report, changes: flags.diff ? report.changes : undefined }, operator, assembly, flags);
+}
+
+function requireSensible(paths: readonly string[], flags: CheckFlags): void {
+  if (paths.length === 0 && !flags.kustomize) {
+    throw new Error(
+      `missing required argument 'paths': name files, folders, - or -k FOLDER${flags.given ? " before --given" : ""}`,
+    );
+  }
   if (flags.diff && flags.output !== "text" && flags.output !== "json") {
     throw new Error(`--output ${flags.output} cannot show changes: use --diff with text or json`);
   }
   if (flags.asGroup && !flags.as) throw new Error("--as-group needs --as, as in kubectl");
-  const user = flags.as ? impersonated(flags.as, flags.asGroup) : undefined;
-  const assembly = assemble(operator, options);
-  const manifests = await readManifests(paths, assembly);
-  const over = (existing: ExistingObjects): Promise<Checked> => check(assembly, manifests, existing, user);
-  const { report } = flags.cluster
-    ? await withCluster(operator, options, (client) => over(liveCluster(client)))
-    : await over(noCluster(flags.complete, assembly.namespace));
-  return conclude({ ...report, changes: flags.diff ? report.changes : undefined }, operator, assembly, flags);
+  if (paths.includes("-") && flags.given?.includes("-")) {
+    throw new Error("the standard input can be either checked or given, and not both");
+  }
 }
 
 /** Resolves to whether the stored objects pass, and throws if they could not be checked. */
 export async function runAudit(operator: Operator, options: StartOptions, flags: AuditFlags): Promise<boolean> {
   const assembly = assemble(operator, options);
-  const files = flags.with && (await readManifests(flags.with, assembly));
+  const files = flags.with && (await read(assembly, { paths: flags.with, exclude: flags.exclude }));
   const bar = new ProgressBar(process.stderr);
   const onNotInstalled = (resource: string): void => {
     bar.clear();
-    process.stderr.write(`${operator.name}: skipped ${resource}, which this cluster does not have\n`);
+    note(operator, `skipped ${resource}, which this cluster does not have`);
   };
-  const report = await withCluster(operator, options, (client) =>
-    audit(assembly, client, { files, onNotInstalled, onProgress: bar.show.bind(bar) }).finally(() => bar.clear()),
+  const report = await withCluster(operator, options, (client, contextNamespace) =>
+    audit(assembly, client, {
+      files,
+      defaultNamespace: flags.defaultNamespace ?? contextNamespace,
+      onlyNamespace: flags.onlyNamespace,
+      onNotInstalled,
+      onProgress: bar.show.bind(bar),
+    }).finally(() => bar.clear()),
   );
   return conclude(report, operator, assembly, flags);
 }
 
-async function readManifests(paths: readonly string[], { name }: Assembly): Promise<Manifests> {
-  const read = await manifestsIn(readFiles(paths));
-  if (read.faults.length + read.manifests.length > 0) return read;
-  const hint =
-    unbuiltKustomization(read, name)?.fix ??
-    (read.files.length > 0 ? "a manifest has an apiVersion and a kind" : "no .yaml, .yml or .json file is there");
-  throw new Error(
-    `found no manifest in ${nameList(paths.map((path) => (path === "-" ? "the standard input" : path)))}: ${hint}`,
-  );
+function read(assembly: Assembly, inputs: Inputs): Promise<Manifests> {
+  return readInputs(inputs, guardedBy(assembly), assembly.name);
+}
+
+function note({ name }: Operator, message: string): void {
+  process.stderr.write(`${name}: ${printable(message)}\n`);
 }
 
 async function withCluster<T>(
   { name }: Operator,
   { kubeconfig }: StartOptions,
-  work: (client: Client) => Promise<T>,
+  work: (client: Client, contextNamespace: string | undefined) => Promise<T>,
 ): Promise<T> {
   // Unlike serve, these commands are typed by people, who expect the cluster that kubectl would use.
   const usual = join(homedir(), ".kube", "config");
   const credentials = await Credentials.load(kubeconfig || (existsSync(usual) ? usual : undefined), surroundings());
   const transport = new Transport(credentials, maxConnections);
-  return work(new Client(transport, name)).finally(() => transport.close());
+  return work(new Client(transport, name), credentials.namespace || undefined).finally(() => transport.close());
 }
 
 async function conclude(
   report: Report,
   { name, version }: Operator,
-  { handlers }: Assembly,
-  { output, strict }: ReportFlags,
+  assembly: Assembly,
+  flags: ReportFlags,
 ): Promise<boolean> {
   const formats = {
     text: () => asText(report, painter(process.stdout)),
     json: () => asJson(report),
-    sarif: () => asSarif(report, { name, version, rules: handlers.flatMap(({ plan }) => plan.documented) }),
+    sarif: () => asSarif(report, { name, version, rules: declaredRules(assembly) }),
     github: () => asAnnotations(report),
   };
-  await print(formats[output]());
-  return (strict ? report.findings.length : countOf(report, "deny")) === 0;
+  await print(formats[flags.output]());
+  const failing = failingSeverities(flags);
+  return !report.findings.some(({ severity }) => failing.includes(severity));
 }

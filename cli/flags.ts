@@ -44,39 +44,6 @@ export function addKubeconfigFlag(command: Command, fallback = "the Pod's own"):
   );
 }
 
-const outputs = ["text", "json", "sarif", "github"] as const;
-
-export type ReportFlags = { output: (typeof outputs)[number]; strict: boolean };
-export type CheckFlags = ReportFlags & {
-  complete: boolean;
-  cluster: boolean;
-  diff: boolean;
-  as?: string;
-  asGroup?: string[];
-};
-export type AuditFlags = ReportFlags & { with?: string[] };
-
-function addReportFlags(command: Command): void {
-  addKubeconfigFlag(command, "that of ~/.kube/config, or the Pod's own");
-  command.addOption(new Option("-o, --output <format>", "how to print the findings").choices(outputs).default("text"));
-  addSwitch(command, "strict", "also fail on warnings and unchecked rules");
-}
-
-export function addCheckFlags(command: Command): void {
-  addSwitch(command, "complete", "the files are everything: an object that they lack does not exist");
-  addSwitch(command, "cluster", "lay the files over a live cluster, which is only read");
-  addSwitch(command, "diff", "show what the mutations would change");
-  command.option("--as <user>", "the user who applies the files, for rules that depend on who is asking");
-  const repeated = (group: string, earlier: string[] = []): string[] => [...earlier, group];
-  command.option("--as-group <group>", "a group of that user; it can be repeated", repeated);
-  addReportFlags(command);
-}
-
-export function addAuditFlags(command: Command): void {
-  command.option("--with <paths...>", "audit the cluster as it would be with these files, folders or - applied");
-  addReportFlags(command);
-}
-
 /** The flags of `serve`, less the rule flags and `--kubeconfig`. */
 export function addServeFlags(command: Command): void {
   const add = <T>(

@@ -1,17 +1,8 @@
 import { Argument, CommanderError, type Command } from "commander";
 import { droppedPartsWarnings, type Flags, type Operator } from "../operator/operator.ts";
 import { messageOf, printable } from "../runtime/base/text.ts";
-import {
-  addAuditFlags,
-  addCheckFlags,
-  addKubeconfigFlag,
-  addRuleFlags,
-  addServeFlags,
-  optionsOf,
-  spellOutSwitches,
-  type AuditFlags,
-  type CheckFlags,
-} from "./flags.ts";
+import { addAuditFlags, addCheckFlags, type AuditFlags, type CheckFlags } from "./check-flags.ts";
+import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf, spellOutSwitches } from "./flags.ts";
 import type { ManifestSet } from "./manifests.ts";
 import { OperatorCommand } from "./operator-command.ts";
 import { serve } from "./serve.ts";
@@ -99,7 +90,7 @@ function addCommands(program: Command, operator: Operator, ending: Ending, serve
   };
 
   const checking = command("check", "run the rules on manifest files, with no cluster", addCheckFlags);
-  checking.argument("<paths...>", "files, folders, or - for the standard input");
+  checking.argument("[paths...]", "files, folders, or - for the standard input");
   checking.action((paths: string[], flags: CheckFlags) =>
     judge(({ runCheck }) => runCheck(operator, optionsOf(checking, operator), paths, flags)),
   );

@@ -21,18 +21,26 @@ const refusesExisting: Rule<Policy> = {
   async check({ operation, object, oldObject }, cluster) {
     const [old, next] = operation === "delete" ? [object, undefined] : [oldObject, object];
     if (sameJson(old?.spec?.constraints?.modules, next?.spec?.constraints?.modules)) return;
-    const [stored, configurations] = await Promise.all([
+    // In a cluster the two lists of Policies are the same. For `check`, the first lacks those later in the files.
+    const [earlier, all, configurations] = await Promise.all([
       cluster.list(Policy, { expect: "none" }),
+      cluster.list(Policy),
       cluster.list(Configuration),
     ]);
     if (configurations.length === 0) return;
-    const others = stored.filter(({ metadata }) => metadata.name !== object.metadata.name);
-    const together = (policy?: Policy): Policies => new Policies(policy ? [...others, trimPolicy(policy)] : others);
-    const [before, after] = [together(old), together(next)];
+    const together = (policies: readonly Policy[], policy?: Policy): Policies => {
+      const others = policies.filter(({ metadata }) => metadata.name !== object.metadata.name);
+      return new Policies(policy ? [...others, trimPolicy(policy)] : others);
+    };
+    const [before, after] = [together(earlier, old), together(earlier, next)];
+    const inTheEnd = all.length === earlier.length ? after : together(all, next);
     // A cache keeps no module that is past the limit. Such a Configuration is refused whatever the Policies say.
     const newlyRefuses = ({ metadata: { labels }, spec }: Configuration, namespace: Labels): boolean =>
-      !!spec?.module && !after.allow(spec.module, namespace, labels) && before.allow(spec.module, namespace, labels);
-    const readsNamespaces = before.readNamespaces || after.readNamespaces;
+      !!spec?.module &&
+      !after.allow(spec.module, namespace, labels) &&
+      before.allow(spec.module, namespace, labels) &&
+      !inTheEnd.allow(spec.module, namespace, labels);
+    const readsNamespaces = [before, after, inTheEnd].some(({ readNamespaces }) => readNamespaces);
     return impactOn(configurations, { field: modulesPath, readsNamespaces, newlyRefuses }, cluster);
   },
 };

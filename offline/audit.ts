@@ -1,27 +1,28 @@
 import type { Assembly } from "../operator/operator.ts";
 import type { Finding } from "../runtime/admission/finding.ts";
-import { runPipeline } from "../runtime/admission/pipeline.ts";
-import { writeOf } from "../runtime/admission/request.ts";
-import { requesterUnknown, unknownUser } from "../runtime/admission/requester.ts";
+import { messageOf } from "../runtime/base/text.ts";
 import { hasReason } from "../runtime/client/api-error.ts";
 import type { Client } from "../runtime/client/client.ts";
-import { resourceName } from "../runtime/kube/kind.ts";
-import { byName, keyOf, type KubeObject } from "../runtime/kube/object.ts";
+import { resourceName, type Kind } from "../runtime/kube/kind.ts";
+import { byName, type KubeObject } from "../runtime/kube/object.ts";
 import { check } from "./check.ts";
 import type { Manifests } from "./files/manifests.ts";
 import type { Report, Reported } from "./report.ts";
 import { Catalog, type Known } from "./review/catalog.ts";
-import { offlineContext } from "./review/context.ts";
 import { liveCluster } from "./review/existing-objects.ts";
 import { Overlay } from "./review/overlay.ts";
-import { View } from "./review/view.ts";
+import { reviewStored } from "./review/stored-object.ts";
 
 export interface AuditOptions {
   /** Manifests to take as applied. */
-  files: Manifests | undefined;
+  files?: Manifests | undefined;
+  /** The namespace of those manifests that name none. */
+  defaultNamespace?: string | undefined;
+  /** Audits only the objects of this namespace, which leaves out the cluster-scoped kinds. */
+  onlyNamespace?: string | undefined;
   /** `total` is missing while the API server gives no estimate. */
-  onProgress(resource: string, done: number, total: number | undefined): void;
-  onNotInstalled(resource: string): void;
+  onProgress?(resource: string, done: number, total: number | undefined): void;
+  onNotInstalled?(resource: string): void;
 }
 
 /** The cluster with the files applied, if there are any, and as it stands. */
@@ -30,31 +31,53 @@ interface States {
   current: Overlay;
 }
 
-/** Runs the rules on every stored object, as if it were being created. It only reads. */
-export async function audit(assembly: Assembly, client: Client, options: AuditOptions): Promise<Report> {
+/** Runs the rules and mutations on every stored object, as if it were being created. It only reads. */
+export async function audit(assembly: Assembly, client: Client, options: AuditOptions = {}): Promise<Report> {
+  const { files, defaultNamespace, onlyNamespace } = options;
   const existing = liveCluster(client);
-  const applied = options.files && (await check(assembly, options.files, existing));
+  const applied = files && (await check(assembly, files, existing, { defaultNamespace }));
   const states = { proposed: applied?.overlay, current: new Overlay(existing) };
   let { findings = [], checked = 0 } = applied?.report ?? {};
-  const audited = new Catalog(assembly).all.filter(({ handlers }) =>
-    handlers.some(({ plan }) => plan.rules.create.length > 0),
+  const audited = new Catalog(assembly).all.filter(
+    (known) => judgesCreates(known) && (!onlyNamespace || known.kind.scope === "Namespaced"),
   );
   const missing: string[] = [];
+  const forbidden: unknown[] = [];
   for (const known of audited) {
     try {
       const result = await auditKind(known, client, states, options);
       findings = findings.concat(result.findings);
       checked += result.checked;
     } catch (error) {
-      if (!hasReason(error, "KindNotInstalled")) throw error;
-      missing.push(resourceName(known.kind));
+      if (hasReason(error, "KindNotInstalled")) missing.push(resourceName(known.kind));
+      else if (onlyNamespace && hasReason(error, "Forbidden")) {
+        forbidden.push(error);
+        findings.push(notListed(known.kind, onlyNamespace, error));
+      } else throw error;
     }
   }
   if (missing.length > 0 && missing.length === audited.length) {
     throw new Error(`this cluster has none of the kinds that ${assembly.name} checks: is it the right one?`);
   }
-  for (const resource of missing) options.onNotInstalled(resource);
+  // A tenant who may list nothing has most likely named the wrong namespace.
+  if (forbidden.length > 0 && forbidden.length + missing.length === audited.length) throw forbidden[0];
+  for (const resource of missing) options.onNotInstalled?.(resource);
   return { findings, checked, skipped: applied?.report.skipped ?? 0, isPartial: false };
+}
+
+function judgesCreates({ handlers }: Known): boolean {
+  return handlers.some(({ plan }) => plan.rules.create.length > 0 || plan.match.operations.mutate.includes("create"));
+}
+
+function notListed({ kind }: Kind, namespace: string, error: unknown): Reported {
+  const subject = { kind, name: undefined, namespace };
+  return {
+    rule: "audit/forbidden",
+    severity: "unchecked",
+    field: "",
+    message: `not checked: ${messageOf(error)}`,
+    subject,
+  };
 }
 
 async function auditKind(
@@ -66,24 +89,23 @@ async function auditKind(
   const { kind } = known;
   const faulty: { object: KubeObject; findings: Reported[] }[] = [];
   let [done, checked] = [0, 0];
-  for await (const { items, metadata } of client.pages(kind)) {
+  for await (const { items, metadata } of client.pages(kind, { namespace: options.onlyNamespace })) {
     const remaining = metadata.continue ? metadata.remainingItemCount : 0;
     const total = remaining === undefined ? undefined : done + items.length + remaining;
     for (const object of items) {
       // An object that the files replace has been checked as it would become.
       const isReplaced = states.proposed?.layer(kind).files.get(object.metadata) !== undefined;
       const findings = isReplaced ? undefined : await auditObject(known, object, states);
-      if (findings) {
+      if (findings) checked++;
+      if (findings?.length) {
         // Only the name is kept, so that memory follows the findings and not the cluster.
         const { name, namespace } = object.metadata;
-        if (findings.length > 0)
-          faulty.push({
-            object: { apiVersion: kind.apiVersion, kind: kind.kind, metadata: { name, namespace } },
-            findings,
-          });
-        checked++;
+        faulty.push({
+          object: { apiVersion: kind.apiVersion, kind: kind.kind, metadata: { name, namespace } },
+          findings,
+        });
       }
-      options.onProgress(resourceName(kind), ++done, total);
+      options.onProgress?.(resourceName(kind), ++done, total);
     }
   }
   return { checked, findings: faulty.sort((a, b) => byName(a.object, b.object)).flatMap(({ findings }) => findings) };
@@ -91,24 +113,22 @@ async function auditKind(
 
 /** Gives nothing for an object that no handler selects. */
 async function auditObject(
-  { kind, handlers }: Known,
+  known: Known,
   object: KubeObject,
   { proposed, current }: States,
 ): Promise<Reported[] | undefined> {
-  const reviewed = { kind, key: keyOf(object.metadata), order: undefined, kindsRead: new Set<string>() };
-  const findIn = async (overlay: Overlay): Promise<Finding[] | undefined> => {
-    const context = offlineContext(overlay.existing, () => new View(overlay, reviewed));
-    const result = await runPipeline(handlers, writeOf(object, { user: unknownUser }), context, { only: "validate" });
-    // Nobody is asking, so a rule about who asks has nothing to say of a stored object.
-    return result.wasReviewed
-      ? result.findings.filter(({ message }) => !message.endsWith(requesterUnknown))
-      : undefined;
-  };
-  const findings = await findIn(proposed ?? current);
-  if (!findings) return undefined;
-  const already = proposed && findings.length > 0 ? ((await findIn(current)) ?? []) : findings;
-  const subject = { kind: kind.kind, name: object.metadata.name, namespace: object.metadata.namespace };
-  // Messages are not compared: the same fault may be worded differently once the files are applied.
-  const isOld = ({ rule, field }: Finding): boolean => already.some((had) => had.rule === rule && had.field === field);
-  return findings.map((finding) => ({ ...finding, subject, isNew: !isOld(finding) }));
+  const found = await reviewStored(known, object, proposed ?? current);
+  if (!found) return undefined;
+  const { faults, changes } = found;
+  const already = proposed && faults.length + changes.length > 0 ? await reviewStored(known, object, current) : found;
+  const subject = { kind: known.kind.kind, name: object.metadata.name, namespace: object.metadata.namespace };
+  // A fault may be worded differently once the files are applied. Another wording of a change is another change.
+  const isOldFault = ({ rule, field }: Finding): boolean =>
+    already?.faults.some((had) => had.rule === rule && had.field === field) ?? false;
+  const isOldChange = ({ rule, message }: Finding): boolean =>
+    already?.changes.some((had) => had.rule === rule && had.message === message) ?? false;
+  return [
+    ...changes.map((finding) => ({ ...finding, subject, isNew: !isOldChange(finding) })),
+    ...faults.map((finding) => ({ ...finding, subject, isNew: !isOldFault(finding) })),
+  ];
 }

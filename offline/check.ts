@@ -1,18 +1,32 @@
 import type { Assembly } from "../operator/operator.ts";
-import { unknownUser } from "../runtime/admission/requester.ts";
-import { sameJson } from "../runtime/base/json.ts";
+import type { Finding } from "../runtime/admission/finding.ts";
 import { kinds } from "../runtime/kube/builtin-kinds.ts";
-import { sameKind, type Kind } from "../runtime/kube/kind.ts";
+import { sameKind } from "../runtime/kube/kind.ts";
 import type { KubeObject } from "../runtime/kube/object.ts";
-import { unbuiltKustomization } from "./files/kustomization.ts";
-import type { Manifest, Manifests } from "./files/manifests.ts";
+import { impersonated } from "./apiserver/impersonation.ts";
+import { Guarded } from "./files/guarded.ts";
+import { unbuiltKustomization, untilBuilt } from "./files/kustomization.ts";
+import type { Manifests } from "./files/manifests.ts";
+import { blamingPlaceholder } from "./files/placeholders.ts";
 import type { Change, Report, Reported } from "./report.ts";
-import { withoutWebhooks, type Prediction } from "./review/admission.ts";
+import type { Prediction, ReviewOptions } from "./review/admission.ts";
 import { Catalog } from "./review/catalog.ts";
-import { kindId, remembered, type ExistingObjects } from "./review/existing-objects.ts";
-import { Overlay } from "./review/overlay.ts";
+import { classify } from "./review/classify.ts";
+import type { ExistingObjects } from "./review/existing-objects.ts";
+import { withGiven } from "./review/given.ts";
+import { ObjectsRead } from "./review/objects-read.ts";
+import type { Overlay } from "./review/overlay.ts";
 import { settle } from "./review/settle.ts";
-import { overStored, subjectOf, submit, type Submission } from "./review/submission.ts";
+import type { Submission } from "./review/submission.ts";
+
+export interface CheckOptions extends Pick<ReviewOptions, "modeOf"> {
+  /** The user who applies the files, as with kubectl's `--as` and `--as-group`. */
+  as?: { username: string; groups: readonly string[] | undefined } | undefined;
+  /** The namespace of the objects that name none. By default, `default`. */
+  defaultNamespace?: string | undefined;
+  /** Objects that answer lookups, and get no findings. */
+  given?: Manifests | undefined;
+}
 
 export interface Checked {
   report: Required<Report>;
@@ -20,31 +34,42 @@ export interface Checked {
   overlay: Overlay;
 }
 
-const readsAtOnce = 32;
+/** Tells which files concern the operator. */
+export function guardedBy(assembly: Assembly): Guarded {
+  return new Guarded(new Catalog(assembly).all.flatMap(({ kind, isChecked }) => (isChecked ? kind : [])));
+}
 
 /** Gives every manifest the verdict that the API server and the operator's webhooks would give it. */
 export async function check(
   assembly: Assembly,
   read: Manifests,
-  existing: ExistingObjects,
-  user = unknownUser,
+  stored: ExistingObjects,
+  { defaultNamespace = "default", given, as, modeOf }: CheckOptions = {},
 ): Promise<Checked> {
-  const { created, others, mistakes } = classify(read.manifests, new Catalog(assembly));
-  reportRepeats(created);
-  const submissions: Submission[] = [];
-  for (let start = 0; start < created.length; start += readsAtOnce) {
-    const batch = created.slice(start, start + readsAtOnce);
-    submissions.push(...(await Promise.all(batch.map((submission) => overStored(submission, existing)))));
-  }
-  const overlay = new Overlay(existing, (kind) => wellFormed(kind, others));
-  const predictions = [...(await settle(submissions, overlay, user))];
-  const findings = predictions.flatMap(([{ subject, manifest }, prediction]) =>
-    prediction.findings.map((finding) => ({ ...finding, subject, location: manifest.locate(finding.field) })),
+  const catalog = new Catalog(assembly);
+  const existing = given ? await withGiven(stored, given, catalog, defaultNamespace) : stored;
+  const { submissions, others, mistakes, overlay } = await classify(
+    read.manifests,
+    catalog,
+    existing,
+    defaultNamespace,
   );
+  const user = as && impersonated(as.username, as.groups);
+  const objectsRead = new ObjectsRead();
+  const predictions = [...(await settle(submissions, overlay, { user, modeOf, objectsRead }))];
+  const findings = predictions.flatMap(([submission, prediction]) => {
+    const { kind, key, subject, manifest } = submission;
+    return worthReporting(submission, prediction.findings, objectsRead.has(kind, key)).map((finding): Reported => {
+      const explained = untilBuilt(blamingPlaceholder(finding, manifest.value), manifest.unbuilt);
+      return { ...explained, subject, location: manifest.locate(finding.field) };
+    });
+  });
   const checked = submissions.filter(({ isChecked }) => isChecked).length;
-  const unbuilt = checked === 0 ? unbuiltKustomization(read, assembly.name) : undefined;
+  const unbuilt = checked === 0 && read.faults.length === 0 ? unbuiltKustomization(read, assembly.name) : undefined;
+  // What is left of the given faults says that a chart or a patch there may hold objects that the lookups missed.
+  const faults = [...read.faults, ...(given?.faults ?? [])];
   const report = {
-    findings: inFileOrder([...read.faults, ...mistakes, ...findings].concat(unbuilt ?? []), read.files),
+    findings: inFileOrder([...faults, ...mistakes, ...findings].concat(unbuilt ?? []), read.files),
     changes: predictions.flatMap(([submission, prediction]) => changeOf(submission, prediction) ?? []),
     checked,
     skipped: submissions.length - checked + others.length,
@@ -53,52 +78,11 @@ export async function check(
   return { report, overlay };
 }
 
-function classify(
-  manifests: readonly Manifest[],
-  catalog: Catalog,
-): { created: Submission[]; others: Manifest[]; mistakes: Reported[] } {
-  const created: Submission[] = [];
-  const others: Manifest[] = [];
-  const mistakes: Reported[] = [];
-  for (const [order, manifest] of manifests.entries()) {
-    const known = catalog.find(manifest.value);
-    const mistake = known ? undefined : catalog.mistakeIn(manifest.value);
-    if (known) created.push(submit(known, manifest, order));
-    else if (mistake?.severity !== "deny") others.push(manifest);
-    if (!mistake) continue;
-    const subject = subjectOf(manifest);
-    mistakes.push({
-      ...mistake,
-      subject: subject.kind ? subject : undefined,
-      location: manifest.locate(mistake.field),
-    });
-  }
-  return { created, others, mistakes };
-}
-
-function reportRepeats(submissions: readonly Submission[]): void {
-  const firsts = new Map<string, Submission>();
-  for (const submission of submissions) {
-    const { kind, key, object, isChecked, findings } = submission;
-    const first = remembered(firsts, `${kindId(kind)} ${key}`, () => submission);
-    if (first === submission) continue;
-    const finding = { rule: "manifest/duplicate", field: "metadata.name" };
-    const { file, line } = first.manifest.locate(finding.field);
-    if (isChecked) {
-      const message = `is already defined at ${file}:${line}`;
-      findings.push({ ...finding, severity: "deny", message, fix: "Remove or rename one of the two." });
-    } else if (!sameJson(object, first.object)) {
-      const message = `is defined differently at ${file}:${line}, and rules see only the last copy`;
-      findings.push({ ...finding, severity: "warn", message, fix: "Keep one copy, or make them the same." });
-    }
-  }
-}
-
-function wellFormed(kind: Kind, manifests: readonly Manifest[]): KubeObject[] {
-  return manifests.flatMap((manifest, order) => {
-    if (manifest.value["apiVersion"] !== kind.apiVersion || manifest.value["kind"] !== kind.kind) return [];
-    return withoutWebhooks(submit({ kind, handlers: [], isChecked: false }, manifest, order)).admitted ?? [];
-  });
+/** An object of a kind that rules only look up is not ours to judge, so its faults matter only if a rule read it. */
+function worthReporting({ isChecked, manifest }: Submission, findings: Finding[], wasRead: boolean): Finding[] {
+  if (isChecked) return findings;
+  if (manifest.isForeign) return wasRead ? findings.map((finding) => ({ ...finding, severity: "warn" })) : [];
+  return findings.filter(({ rule }) => wasRead || rule !== "manifest/duplicate");
 }
 
 function changeOf({ kind, subject, manifest, object }: Submission, { mutated }: Prediction): Change | undefined {

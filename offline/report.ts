@@ -47,6 +47,6 @@ export function titleOf({ kind, name, namespace }: Subject): string {
 }
 
 /** The object, the field and what is wrong there. */
-export function describe({ subject, field, message }: Reported): string {
+export function describe({ subject, field, message }: Pick<Reported, "subject" | "field" | "message">): string {
   return [subject && titleOf(subject), field, message].filter(Boolean).join(": ");
 }

@@ -1,3 +1,4 @@
+import { changedByKustomization } from "../../offline/files/kustomization.ts";
 import type { Location } from "../../offline/files/source.ts";
 import { countOf, describe, titleOf, type Change, type Report, type Reported } from "../../offline/report.ts";
 import type { Severity } from "../../runtime/admission/finding.ts";
@@ -43,7 +44,7 @@ function findingLines(finding: Reported, paint: Paint): string[] {
   const label = paint(styles[severity], `${severity}${isNew ? " (new)" : ""}:`);
   const message = printable(describe(finding), maxMessageLength);
   const heading = `${location ? position(location, paint) : ""}${label} ${message} ${paint("dim", `[${printable(rule)}]`)}`;
-  // Nothing in the line is known to be wrong.
+  // The source line of an unchecked rule is not shown, since nothing in it is known to be wrong.
   if (severity === "unchecked") return [heading];
   return [
     heading,
@@ -102,5 +103,9 @@ function summary(report: Report, paint: Paint): string[] {
     skipped > 0 && `Skipped ${skipped.toLocaleString("en")} of ${skipped === 1 ? "another kind" : "other kinds"}.`,
   ];
   const advice = "To check those rules, add the objects that they need, or pass --cluster or --complete.";
-  return [sentences.filter(Boolean).join(" "), ...(isPartial && countOf(report, "unchecked") > 0 ? [advice] : [])];
+  // A finding about a chart or a Kustomization gives its own advice.
+  const lacksObjects = findings.some(({ severity, rule, message }) => {
+    return severity === "unchecked" && !rule.startsWith("file/") && !message.startsWith(changedByKustomization);
+  });
+  return [sentences.filter(Boolean).join(" "), ...(isPartial && lacksObjects ? [advice] : [])];
 }

@@ -22,11 +22,18 @@ const bytesAroundValue = 4;
 /** Turns the syntax trees of one file into the JSON that kubectl would send. */
 export class ValueReader {
   readonly #anchors = new Map<string, Measured>();
+  /** The values that were read ahead of their document, by offset. */
+  readonly #early = new Map<number, Measured>();
   #aliasBytes = 0;
 
   read(document: ParsedNode | null): Placed {
     this.#anchors.clear();
     return this.#node(document);
+  }
+
+  /** Reads a map ahead of its document. `read` then takes an empty map at `standIn` to stand for it. */
+  readEarly(map: ParsedNode | null, standIn: number): void {
+    this.#early.set(standIn, this.#node(map));
   }
 
   #node(node: ParsedNode | null): Measured {
@@ -59,6 +66,8 @@ export class ValueReader {
   }
 
   #map({ items, range: [offset] }: YAMLMap.Parsed): Measured {
+    const early = items.length === 0 && this.#early.get(offset);
+    if (early) return early;
     const value: JsonObject = {};
     const children = new Map<string, Place>();
     const written = new Set<string>();
@@ -67,7 +76,7 @@ export class ValueReader {
       const [key, item] = [this.#node(pair.key), this.#node(pair.value)];
       const at = pair.key?.range[0] ?? offset;
       parts.push(key, item);
-      if (isScalar(pair.key) && pair.key.type === "PLAIN" && key.value === "<<") {
+      if (isScalar(pair.key) && isMergeKey(pair.key)) {
         merge(item, at, value, children);
         continue;
       }
@@ -84,6 +93,10 @@ export class ValueReader {
   }
 }
 
+function isMergeKey({ source, type, tag }: Scalar.Parsed): boolean {
+  return source === "<<" && (tag ? tag === `${standardTag}merge` : type === "PLAIN");
+}
+
 function measure(parts: readonly Measured[]): Pick<Measured, "size" | "depth"> {
   return {
     size: parts.reduce((sum, { size }) => sum + size, bytesAroundValue),
@@ -93,6 +106,8 @@ function measure(parts: readonly Measured[]): Pick<Measured, "size" | "depth"> {
 
 function scalar(node: Scalar.Parsed): Measured {
   const [offset] = node.range;
+  // V8 keeps a string that was built piece by piece as a chain, 32 times its size, until a character of it is read.
+  node.source.charCodeAt(0);
   const value = scalarValue(node);
   if (typeof value === "number" && !Number.isFinite(value)) {
     throw new Unreadable("file/syntax", offset, `JSON has no number ${node.source}`, "Put the value in quotes.");

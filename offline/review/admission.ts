@@ -1,6 +1,8 @@
+import type { ReviewContext } from "../../runtime/admission/context.ts";
 import { isDenial, Unanswerable, type Finding } from "../../runtime/admission/finding.ts";
 import { runPipeline } from "../../runtime/admission/pipeline.ts";
 import { writeOf } from "../../runtime/admission/request.ts";
+import { unknownUser } from "../../runtime/admission/requester.ts";
 import { ancestorsOf } from "../../runtime/base/field-path.ts";
 import { sameJson } from "../../runtime/base/json.ts";
 import { messageOf } from "../../runtime/base/text.ts";
@@ -11,6 +13,7 @@ import type { UserInfo } from "../../runtime/kube/permissions.ts";
 import { decodeObject, objectFaults, withStatusOf } from "../apiserver/object-validation.ts";
 import { asStored } from "../apiserver/stored-form.ts";
 import { offlineContext } from "./context.ts";
+import { NotingView, type ObjectsRead } from "./objects-read.ts";
 import type { Overlay } from "./overlay.ts";
 import { findingOf, inVersion, type Submission } from "./submission.ts";
 import { View, type ReviewedObject } from "./view.ts";
@@ -26,6 +29,17 @@ export interface Prediction {
   kindsRead: ReadonlySet<string>;
 }
 
+export interface ReviewOptions {
+  /** The user who applies the files, if that is known. */
+  user?: UserInfo | undefined;
+  /** The live settings. Without them, every rule has its declared severity. */
+  modeOf?: ReviewContext["modeOf"];
+  /** For objects that are taken to exist: they are mutated and held to their schema, and nothing more. */
+  only?: "mutate";
+  /** Collects the objects that the rules read. */
+  objectsRead?: ObjectsRead;
+}
+
 /** What would become of the manifest if there were no webhooks. */
 export function withoutWebhooks(submission: Submission): Prediction {
   const { object } = submission;
@@ -36,7 +50,8 @@ export function withoutWebhooks(submission: Submission): Prediction {
 }
 
 /** Runs the pipeline as the API server would, which checks the schema between the mutations and the rules. */
-export async function admit(submission: Submission, overlay: Overlay, user: UserInfo): Promise<Prediction> {
+export async function admit(submission: Submission, overlay: Overlay, options: ReviewOptions): Promise<Prediction> {
+  const { user = unknownUser, modeOf, only, objectsRead } = options;
   const { kind, key, order, object, handlers, stored: oldObject } = submission;
   if (!object || !submission.isChecked) return withoutWebhooks(submission);
   const reviewed: ReviewedObject = { kind, key, order, kindsRead: new Set() };
@@ -54,13 +69,13 @@ export async function admit(submission: Submission, overlay: Overlay, user: User
   };
   const context = offlineContext(
     overlay.existing,
-    () => new View(overlay, reviewed, !kind.definition || Boolean(schema?.findings.length)),
+    () => new NotingView(objectsRead, overlay, reviewed, !kind.definition || Boolean(schema?.findings.length)),
   );
   const { findings } =
     hub instanceof Error
       ? checkSchema(object)
-      : await runPipeline(handlers, writeOf(hub, { oldObject, user }), context, { checkSchema });
-  if (!findings.some((found) => isDenial(found) && found.field === "metadata.namespace")) {
+      : await runPipeline(handlers, writeOf(hub, { oldObject, user }), { ...context, modeOf }, { checkSchema, only });
+  if (!only && !findings.some((found) => isDenial(found) && found.field === "metadata.namespace")) {
     findings.push(...(await namespaceFindings(object, overlay, reviewed)));
   }
   const all = together(submission, findings);

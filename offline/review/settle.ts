@@ -1,7 +1,6 @@
 import { isDenial } from "../../runtime/admission/finding.ts";
 import type { Kind } from "../../runtime/kube/kind.ts";
-import type { UserInfo } from "../../runtime/kube/permissions.ts";
-import { admit, withoutWebhooks, type Prediction } from "./admission.ts";
+import { admit, withoutWebhooks, type Prediction, type ReviewOptions } from "./admission.ts";
 import { kindId, remembered } from "./existing-objects.ts";
 import type { FileEntry, Overlay } from "./overlay.ts";
 import type { Submission } from "./submission.ts";
@@ -16,7 +15,7 @@ const maxRounds = 10;
 export async function settle(
   submissions: readonly Submission[],
   overlay: Overlay,
-  user: UserInfo,
+  options: ReviewOptions,
 ): Promise<Map<Submission, Prediction>> {
   const predictions = new Map(submissions.map((submission) => [submission, withoutWebhooks(submission)]));
   let changed = updateOverlay(predictions, overlay);
@@ -25,7 +24,7 @@ export async function settle(
       if (round > 1 && ![...last.kindsRead].some((id) => changed.has(id))) continue;
       // Two objects that refuse each other would flip between refused and admitted for ever, so the last round keeps denials.
       if (round === maxRounds && last.findings.some(isDenial)) continue;
-      predictions.set(submission, await admit(submission, overlay, user));
+      predictions.set(submission, await admit(submission, overlay, options));
     }
     changed = updateOverlay(predictions, overlay);
   }

@@ -8,6 +8,7 @@ import { keyOf, type KubeObject } from "../../runtime/kube/object.ts";
 import { decodeObject, type ObjectFault } from "../apiserver/object-validation.ts";
 import { appliedOver, withServerFields } from "../apiserver/stored-form.ts";
 import type { Manifest } from "../files/manifests.ts";
+import { textAt } from "../files/source.ts";
 import { helmActionsIn } from "../files/unrendered.ts";
 import type { Subject } from "../report.ts";
 import type { Known } from "./catalog.ts";
@@ -37,20 +38,26 @@ export function inVersion(kind: Kind, object: KubeObject, apiVersion: string): K
   return isDefined(kind) ? convert(kind, object, apiVersion) : object;
 }
 
-export function subjectOf({ value: { kind, metadata } }: Manifest, scope?: Kind["scope"]): Subject {
+export function subjectOf(
+  { value: { kind, metadata } }: Manifest,
+  scope?: Kind["scope"],
+  defaultNamespace?: string,
+): Subject {
   const text = (field: string): string | undefined => {
     const value = isJsonObject(metadata) ? metadata[field] : undefined;
     return typeof value === "string" && value !== "" ? value : undefined;
   };
-  const namespace = scope === "Cluster" ? undefined : (text("namespace") ?? (scope && "default"));
+  const namespace = scope === "Cluster" ? undefined : (text("namespace") ?? defaultNamespace);
   return { kind: typeof kind === "string" ? kind : "", name: text("name") ?? text("generateName"), namespace };
 }
 
 /** The manifest as a create. */
-export function submit(known: Known, manifest: Manifest, order: number): Submission {
-  const subject = subjectOf(manifest, known.kind.scope);
+export function submit(known: Known, manifest: Manifest, order: number, defaultNamespace: string): Submission {
+  const subject = subjectOf(manifest, known.kind.scope, defaultNamespace);
   const { object, faults, isReadable } = decodeObject(known.kind, manifest.value);
-  const { name, generateName = "" } = isReadable ? object.metadata : { name: "" };
+  // An object that cannot be read keeps its name, so that a lookup can say why it is missing.
+  const written = { name: textAt(manifest.value, "metadata.name") };
+  const { name, generateName = "" }: { name: string; generateName?: string } = isReadable ? object.metadata : written;
   const generated = generateName.slice(0, 58) + order.toString(36).padStart(5, "0");
   return {
     ...known,

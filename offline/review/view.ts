@@ -44,10 +44,12 @@ export class View implements Reader {
     const query = given as Query<KubeObject>;
     const all = (await this.#read(kind).store(query.namespace)).list(query);
     const found = sameKind(kind, this.#reviewed.kind) ? await this.#amongOwnKind(all, query) : all;
-    // Most clusters hold nothing of an optional kind, so files without any leave no doubt.
-    if (found.length > 0 || query.expect === "none" || isOptional(kind) || this.#overlay.existing.isComplete)
-      return found as readonly T[];
     const isNarrowed = query.namespace ?? query.labels ?? query.where;
+    // The files hold an object of this kind if the one under review is such an object, although the list hides it.
+    const isInFiles = found.length > 0 || (!isNarrowed && sameKind(kind, this.#reviewed.kind));
+    // Most clusters hold nothing of an optional kind, so files without any leave no doubt.
+    if (isInFiles || query.expect === "none" || isOptional(kind) || this.#overlay.existing.isComplete)
+      return found as readonly T[];
     throw new Unanswerable(`the files hold no ${isNarrowed ? "matching " : ""}${kind.kind}`);
   }
 

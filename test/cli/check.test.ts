@@ -4,6 +4,8 @@ import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { acme, backup, core, vault } from "../offline/acme.ts";
+import { runIn } from "./repository.ts";
+import { sarifErrors, sarifPlaces } from "./sarif-schema.ts";
 import { folderWith, runBuilt, runInProcess, spawnBuilt } from "./run-command.ts";
 
 const yaml = (...objects: object[]) => objects.map((object) => stringify(object)).join("---\n");
@@ -28,6 +30,12 @@ describe("exit codes", () => {
     ["a warning", warned, ["--strict"], 1],
     ["an unchecked rule", unchecked, ["--strict=false"], 0],
     ["an unchecked rule", unchecked, ["--strict"], 1],
+    ["a warning", warned, ["--fail-on=deny,unchecked"], 0],
+    ["a warning", warned, ["--fail-on=deny", "--fail-on=warn"], 1],
+    ["an unchecked rule", unchecked, ["--fail-on=deny,warn"], 0],
+    ["an unchecked rule", unchecked, ["--fail-on", "deny, unchecked"], 1],
+    ["an unchecked rule", unchecked, ["--fail-on=deny", "--strict"], 1],
+    ["a denial", [closed], ["--fail-on=warn"], 0],
     ["a missing object", unchecked, ["--complete"], 1],
     ["the operator's own flag", [vault("v"), backup("b", { vault: "v", keep: 11 })], ["--most-copies=11"], 0],
   ])("%s", async (_name, objects, flags, code) => {
@@ -37,11 +45,16 @@ describe("exit codes", () => {
   test.each<[Record<string, string>, string]>([
     [{ "a.txt": "" }, "no .yaml, .yml or .json file is there"],
     [{ "a.yaml": "# nothing\n---\n", "values.yaml": "a: 1" }, "a manifest has an apiVersion and a kind"],
-    [{ "kustomization.yaml": "resources: [../base]" }, "Check what it builds: kustomize build \\| acme check -"],
+    [{ "kustomization.yaml": "resources: [../base]" }, "Check what it builds: acme check -k .*"],
   ])("no manifest in %j", async (files, hint) => {
     const { code, stdout, stderr } = await check(files);
     expect({ code, stdout }).toEqual({ code: 2, stdout: "" });
     expect(stderr).toMatch(new RegExp(`^acme: found no manifest in .*: ${hint}\n$`));
+  });
+
+  test.each(["", "deny,error"])("--fail-on=%s is a usage error", async (value) => {
+    const stderr = expect.stringContaining("Use one or more of deny, warn and unchecked");
+    expect(await check({ "a.yaml": yaml(closed) }, `--fail-on=${value}`)).toMatchObject({ code: 2, stderr });
   });
 
   test("a path that is not there", async () => {
@@ -60,13 +73,13 @@ test("a Kustomization gets a warning when nothing is checked", async () => {
     const { code, stdout } = await check(files);
     expect(code).toBe(0);
     expect(stdout).toContain(`${place}: warn: no object in the files was checked`);
-    expect(stdout).toContain("kustomize build | acme check -\n");
+    expect(stdout).toContain("Check what it builds: acme check -k ");
   }
   expect((await check({ "kustomization.yaml": typed, "a.yaml": yaml(vault("v")) }, "--strict")).code).toBe(0);
 });
 
 describe("output", () => {
-  const files = { "a.yaml": yaml(closed, backup("b", { vault: "v" })), "b.yaml": "kind:\n\tb: 1\n" };
+  const files = { "a.yaml": yaml(closed, backup("b", { vault: "v" })), "b.yaml": "acme.example:\n\tb: 1\n" };
 
   test("text", async () => {
     expect((await check(files)).stdout).toBe(
@@ -114,6 +127,24 @@ describe("output", () => {
     ]);
   });
 
+  test("sarif is valid, and GitHub gets paths from the root of the repository", async () => {
+    const root = folderWith({ ".git/HEAD": "", "apps/a b.yaml": files["a.yaml"], "apps/b.yaml": files["b.yaml"] });
+    const printed = async (format: string, path: string) =>
+      (await runIn(join(root, "apps"), ["check", "-o", format, path], acme)).stdout;
+    for (const path of [".", root]) {
+      expect(sarifPlaces(await printed("sarif", path))).toEqual([
+        "apps/a%20b.yaml:6",
+        "apps/a%20b.yaml:8",
+        "apps/b.yaml:2",
+      ]);
+      expect(await printed("github", path)).toContain("::error file=apps/b.yaml,line=2,");
+    }
+    expect(sarifPlaces((await check({ "a.yaml": yaml(vault("v")) }, "-o", "sarif")).stdout)).toEqual([]);
+    expect(
+      sarifErrors({ version: "2.1.0", runs: [{ tool: { driver: { name: "a", rules: [{ id: "a", help: "" }] } } }] }),
+    ).not.toEqual([]);
+  });
+
   test("github", async () => {
     const { stdout } = await check(
       { "a,b:c.yaml": yaml(backup("b", { vault: "100%\r\n::error::x" })) },
@@ -123,7 +154,7 @@ describe("output", () => {
     );
     expect(stdout).toBe(
       "::error file=a%2Cb%3Ac.yaml,line=6,col=3,title=backup/vault-exists::" +
-        "Backup default/b: spec.vault: no Vault is named 100%25%0D%0A::error::x\n",
+        "a,b:c.yaml:6:3: Backup default/b: spec.vault: no Vault is named 100%25%0D%0A::error::x [backup/vault-exists]\n",
     );
   });
 
@@ -169,7 +200,7 @@ describe("output", () => {
           `  a: !hunter2!x b`,
           `  a: "\\hunter2"`,
         ]
-          .map((data) => `---\n${secret}${data}\n`)
+          .map((data) => `--- # for acme.example\n${secret}${data}\n`)
           .join(""),
       };
       const { code, stdout } = await check(hostile, "--complete", "-o", format);

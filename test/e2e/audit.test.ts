@@ -1,9 +1,10 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { folderWith, runBuilt, runInProcess } from "../cli/run-command.ts";
+import { sarifPlaces } from "../cli/sarif-schema.ts";
 import { checkText, lookupProbe, probeManifest } from "../offline/run-check.ts";
 import { startApiProxy, type ApiProxy } from "../support/api-proxy.ts";
 import { apiOf, type Api } from "../support/api.ts";
@@ -61,6 +62,17 @@ async function run(args: string[], objects: object[] = [], kubeconfig = proxy.ku
   return { ...result, findings, brief: findings.map(({ severity, name, rule }) => `${severity} ${name} ${rule}`) };
 }
 
+function editedKubeconfig(edit: (config: any) => void) {
+  const config = JSON.parse(readFileSync(proxy.kubeconfig, "utf8"));
+  edit(config);
+  return join(folderWith({ kubeconfig: JSON.stringify(config) }), "kubeconfig");
+}
+
+async function kubeconfigOf(namespace: string, account: string) {
+  const { stdout } = await plane.kubectl(["create", "token", account, "-n", namespace]);
+  return editedKubeconfig((config) => (config.users[0].user.token = stdout.trim()));
+}
+
 const check = (...objects: object[]) => run(["check", "--cluster", "-"], objects);
 
 test("on a cluster without the CRDs, audit cannot run and check sees creates", async () => {
@@ -112,6 +124,9 @@ describe("with the CRDs", () => {
       yaml([policy("^other/")]),
     );
     expect(stdout).toContain("deny (new): Configuration team/fine: spec.module:");
+    // Of two new Policies, neither refuses what the other allows.
+    const wider = { ...policy("^good/"), metadata: { name: "wider" } };
+    expect((await check(policy("^other/"), wider)).brief).toEqual([]);
     const repaired = [policy("^other/"), configuration("team", "fine", "other/a")];
     expect(await run(["audit", "--with", "-"], repaired)).toMatchObject({ code: 0, findings: [] });
   });
@@ -219,12 +234,7 @@ describe("with the CRDs", () => {
       "--clusterrole=ci",
       "--serviceaccount=terraform-system:runner",
     ]);
-    const config = JSON.parse(readFileSync(proxy.kubeconfig, "utf8"));
-    config.users[0].user.token = (
-      await plane.kubectl(["create", "token", "runner", "-n", "terraform-system"])
-    ).stdout.trim();
-    const limited = join(folderWith({}), "kubeconfig");
-    writeFileSync(limited, JSON.stringify(config));
+    const limited = await kubeconfigOf("terraform-system", "runner");
     await eventually(async () => {
       const result = await run(["check", "--cluster", "-"], [provider("other"), core("Secret", "s", "team")], limited);
       expect(result).toMatchObject({ code: 0, brief: ["unchecked other provider/credentials"] });
@@ -234,8 +244,97 @@ describe("with the CRDs", () => {
     expect(await check(configuration("team", "a", "good/a"))).toMatchObject({
       code: 2,
       stdout: "",
-      stderr: "gatehouse: list policies.terraform.appvia.io: HTTP 500 down\n",
+      stderr:
+        "gatehouse: rule configuration/policy-defaults failed: list policies.terraform.appvia.io: HTTP 500 down\n",
     });
+  });
+
+  test("audit warns of what a mutation would now change, and --with of what a new default will", async () => {
+    const missed = configuration("team", "missed", "good/a", {});
+    await api.given(missed);
+    const message = 'a mutation would now set spec.providerRef.name to "main"';
+    expect((await run(["audit"])).findings).toContainEqual(
+      expect.objectContaining({ severity: "warn", name: "missed", rule: "configuration/default-provider", message }),
+    );
+    await api.delete(missed);
+
+    const defaults = [{ selector: { modules: ["^good/"] }, variables: { region: "north" } }];
+    const proposed = yaml([{ ...policy(), metadata: { name: "region" }, spec: { defaults } }]);
+    const printed = (...args: string[]) =>
+      runBuilt(["audit", "--kubeconfig", proxy.kubeconfig, "--with", "-", ...args], proposed);
+    expect(await printed()).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/warn \(new\): Configuration team\/fine: .*set spec\.variables\.region to "north"/),
+    });
+    expect(sarifPlaces((await printed("-o", "sarif")).stdout)).toEqual(["cluster/team/Configuration/fine:1"]);
+  });
+
+  test("a tenant audits one namespace, and what it may not read is unchecked", async () => {
+    await api.given(core("ServiceAccount", "tenant", "team"));
+    await plane.kubectl(["create", "role", "tenant", "-n", "team", "--verb=get,list", "--resource=configurations"]);
+    await plane.kubectl([
+      "create",
+      "rolebinding",
+      "tenant",
+      "-n",
+      "team",
+      "--role=tenant",
+      "--serviceaccount=team:tenant",
+    ]);
+    const other = configuration("team-b", "other", "bad/a");
+    await api.given(other);
+    const tenant = await kubeconfigOf("team", "tenant");
+    await eventually(async () => {
+      const { code, findings, brief } = await run(["audit", "--only-namespace", "team"], [], tenant);
+      expect(code).toBe(0);
+      expect(brief).toEqual(
+        expect.arrayContaining(["unchecked fine configuration/module-allowed", "unchecked null audit/forbidden"]),
+      );
+      expect(new Set(findings.map(({ severity, namespace }) => `${severity} ${namespace}`))).toEqual(
+        new Set(["unchecked team"]),
+      );
+    });
+    expect(await run(["audit", "--only-namespace", "team-b"], [], tenant)).toMatchObject({ code: 2 });
+    expect(await run(["audit", "--only-namespace", "team"])).toMatchObject({ code: 0, brief: [] });
+    expect((await run(["audit", "--only-namespace", "team-b"])).brief).toEqual([
+      "deny other configuration/module-allowed",
+    ]);
+    await api.delete(other);
+  });
+
+  test("an object with no namespace is in that of the kubeconfig's context", async () => {
+    const inTeam = editedKubeconfig((config) => (config.contexts[0].context.namespace = "team"));
+    const objects = [configuration(undefined as any, "a", "bad/a")];
+    const placed = async (...args: string[]) =>
+      (await run([...args, "-"], objects, inTeam)).findings.map((found) => found.namespace);
+    expect(await placed("check", "--cluster")).toEqual(["team"]);
+    expect(await placed("audit", "--with")).toEqual(["team"]);
+    expect(await placed("check", "--cluster", "--default-namespace=team-b")).toEqual(["team-b"]);
+  });
+
+  test("check --cluster honours the live settings where it may read them", async () => {
+    const settings = {
+      ...core("ConfigMap", "gatehouse-settings", "terraform-system"),
+      data: { rules: "configuration/module-allowed: warn" },
+    };
+    const banned = [configuration("team", "a", "bad/a")];
+    const denied = { code: 1, brief: ["deny a configuration/module-allowed"] };
+    await api.given(settings);
+    expect(await check(...banned)).toMatchObject({
+      code: 0,
+      brief: ["warn a configuration/module-allowed"],
+      stderr: "",
+    });
+    expect(await run(["check", "--cluster", "--settings-configmap=", "-"], banned)).toMatchObject(denied);
+    const { stderr } = await run(
+      ["check", "--cluster", "-"],
+      [provider("other")],
+      await kubeconfigOf("terraform-system", "runner"),
+    );
+    expect(stderr).toContain("terraform-system/gatehouse-settings may not be read");
+    await api.patch(settings, { data: { mode: "lax" } });
+    expect(await check(...banned)).toMatchObject({ ...denied, stderr: expect.stringContaining('mode is "lax"') });
+    await api.delete(settings);
   });
 
   test("audit names every holder of a unique key", async () => {
@@ -268,7 +367,7 @@ describe("with the CRDs", () => {
     expect(second.findings.slice(0, 1000)).toEqual(first.findings.slice(0, 1000));
     expect(second.brief).toEqual(first.brief);
     // Each run reads the three pages twice: to audit them, and for the Policy's own lookup.
-    expect(proxy.requests.filter(({ url }) => url.includes("/configurations?limit=500"))).toHaveLength(12);
+    expect(proxy.requests.filter(({ url }) => /\/configurations\?.*limit=500/.test(url))).toHaveLength(12);
     expect(proxy.requests.length).toBeLessThan(60);
 
     // On a terminal, and with a clock that moves a second at each reading, the progress bar is drawn for every object.

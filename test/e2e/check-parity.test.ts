@@ -135,6 +135,13 @@ test("keys, tags, anchors, merges and loose layouts are read as kubectl reads th
       "again: [&base 1, *base]",
       'pasted: {\n"a": {\n"b": [1]\n}\n}',
       'wrapped: "a\nb"# c',
+      "named: &name key",
+      "*name: {*name: 1, inner: {*name:2}}",
+      "indicators: [-, a:, {b:, c: 1}]",
+      `escaped: "a\\'b"`,
+      "under:\n|\n  a",
+      "collections: [!!omap [a: 1], !!set {a}, {!!merge <<: {b: 1}}]",
+      "hidden: 1 # c\x85    shown: 2",
       "folded: >-\n  a\n  b\n\n  c",
     ].join("\n"),
   );

@@ -65,13 +65,16 @@ describe.each([false, true])("with --complete=%s", (complete) => {
     },
     { name: "the same Namespace twice", objects: [core("Namespace", "a"), core("Namespace", "a")], findings: [] },
     {
-      name: "copies of a Namespace that differ",
+      name: "copies of a Namespace that differ, which no rule reads",
       objects: [core("Namespace", "a"), core("Namespace", "a", { metadata: { name: "a", labels: { tier: "prod" } } })],
-      findings: ["warn a manifest/duplicate"],
+      findings: [],
     },
     {
-      name: "copies of a Secret that differ",
-      objects: ["abc", "abd"].map((token) => core("Secret", "s", { stringData: { token } })),
+      name: "copies of a Secret that differ, which a rule reads",
+      objects: [
+        vault("v", { secret: "s" }),
+        ...["abc", "abd"].map((token) => core("Secret", "s", { stringData: { token } })),
+      ],
       findings: ["warn s manifest/duplicate"],
     },
     ...["v1", "/v1", "v1alpha1", "acne.example/v1", "amce.example/v1", "ACME.example/v1"].map((apiVersion) => ({

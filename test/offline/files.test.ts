@@ -2,8 +2,10 @@ import fc from "fast-check";
 import { symlinkSync, truncateSync } from "node:fs";
 import { join, relative } from "node:path";
 import { describe, expect, test } from "vitest";
+import { kinds } from "kube-gatehouse";
 import { stringify } from "yaml";
-import { manifestsIn } from "../../offline/files/manifests.ts";
+import { Guarded } from "../../offline/files/guarded.ts";
+import { manifestsIn as guardedManifestsIn } from "../../offline/files/manifests.ts";
 import { readFiles } from "../../offline/files/read-files.ts";
 import { SourceFile } from "../../offline/files/source.ts";
 import { limits } from "../../offline/files/unreadable.ts";
@@ -14,6 +16,8 @@ const clean = `${head}metadata:\n  name: café\nspec:\n  text: |\n    a\n    b\n
 const thing = { apiVersion: "v1", kind: "Thing", metadata: { name: "café" }, spec: { text: "a\nb\n", size: 3 } };
 const json = JSON.stringify(thing);
 
+const guarded = new Guarded([{ ...kinds.Pod, kind: "Thing" }]);
+const manifestsIn = (sources: Parameters<typeof guardedManifestsIn>[0]) => guardedManifestsIn(sources, guarded);
 const read = (text: string) => manifestsIn([new SourceFile("f", text)]);
 const specOf = async (text: string) => {
   const { manifests, faults } = await read(head + text);
@@ -35,6 +39,7 @@ describe("files as people save them", () => {
     ["UTF-16 LE", Buffer.from(`\ufeff${clean}`, "utf16le")],
     ["UTF-16 BE", Buffer.from(`\ufeff${clean}`, "utf16le").swap16()],
     ["comments and empty documents", `# {{ a }}\n---\n---\n# b\n--- # c\n${clean}...\n---\n`],
+    ["a comment right after the dashes", `${clean}---#c\n${clean}`, 2],
     ["a directive", `%YAML 1.1\n---\n${clean}`],
     ["helm's output", `---\n# Source: a/templates/a.yaml\n${clean}---\n# Source: a/templates/b.yaml\n${clean}`, 2],
     [
@@ -75,6 +80,14 @@ test.each<[string, unknown]>([
   ["{<<: [{p: 1}, {p: 2, q: 2}]}", { p: 1, q: 2 }],
   ["{p: 1, <<: {p: 2}}", { p: 2 }],
   ['{\n"a": [\n\t1\n]\n}\nother: |\n  x', { a: [1] }],
+  ["\n  a: &x p\n  *x:\n    q: {*x: 1, r: {*x:2}}", { a: "p", p: { q: { p: 1, r: { p: 2 } } } }],
+  ["[-, a:, {b:, c: 1}]", ["-", "a:", { "b:": null, c: 1 }]],
+  [`"a\\'b\\\\'"`, "a'b\\'"],
+  ["\n>-\n  a\nother: 1", "a"],
+  ["[!!omap [a: 1], !!set {a}, {!!merge <<: {b: 1}}]", [[{ a: 1 }], { a: null }, { b: 1 }]],
+  ["\n  a: 1 # c\u2028  b: 2\x85  c: 3", { a: 1, b: 2, c: 3 }],
+  ["'a\u2028b'", "a\u2028b"],
+  ['"a\n\tb"', "a b"],
   ['"a\nb"# c\nother: 1', "a b"],
 ])("spec: %s", async (text, value) => expect(await specOf(`spec: ${text}`)).toEqual(value));
 
@@ -142,16 +155,56 @@ test.each<[string, string, string, boolean]>([
   ["JSON with comments", '{\n  // Strict: always\n  "a": 1 /* b */\n  "c": {}\n}', "file/syntax", false],
   ["a repeated key", "kindly: 1\nkindly: 2", "file/duplicate-key", false],
   ["a template", "a: {{ b }}", "file/template", false],
-  ["a broken file with a kind", "kind: a: b", "file/syntax", true],
-  ["a broken file with an apiVersion", '{"apiVersion": "v1"', "file/syntax", true],
-  ["a control character", "a\0:\0", "file/syntax", true],
-  ["deep nesting", "[".repeat(200), "file/limit", true],
+  ["a broken file of another kind", "kind: a: b", "file/syntax", false],
+  ["a broken file of a guarded kind", '{"kind": "Thing"', "file/syntax", true],
+  ["a control character", "a\0:\0", "file/syntax", false],
+  ["a control character beside a guarded kind", `${head}a\0:\0`, "file/syntax", true],
+  ["deep nesting", "[".repeat(200), "file/limit", false],
+  ["deep nesting in a guarded kind", `${head}a: ${"[".repeat(200)}`, "file/limit", true],
 ])("%s is a fault when named, and in a folder only if it may hide a manifest", async (_name, text, rule, isShown) => {
   const folder = folderWith({ "a.json": text });
   const rules = async (...paths: string[]) => (await manifestsIn(readFiles(paths))).faults.map((fault) => fault.rule);
   expect(await rules(folder)).toEqual(isShown ? [rule] : []);
   expect(await rules(join(folder, "a.json"))).toEqual([rule]);
   expect(await rules(folder, join(folder, "a.json"))).toEqual([rule]);
+});
+
+describe("a long List, whose items are read one at a time", () => {
+  const items = Array.from({ length: 600 }, (_, n) => ({ ...thing, metadata: { name: `n${n}` } }));
+  const list = { apiVersion: "v1", items, kind: "List", metadata: {} };
+  const asKubectl = stringify(list, { indentSeq: false, aliasDuplicateObjects: false });
+
+  test.each([
+    ["as kubectl writes it", asKubectl],
+    ["with comments", asKubectl.replaceAll("\n- ", "\n  # a\n\n# b\n- ")],
+    ["with aliases", stringify(list)],
+    [
+      "with JSON items",
+      `${head.replace("Thing", "List")}items:\n${items.map((item) => `- ${JSON.stringify(item)} # a\n`).join("")}`,
+    ],
+    ["as JSON", JSON.stringify(list, undefined, 4)],
+    ["as JSON on one line", JSON.stringify(list)],
+  ])("%s keeps every value and place", async (_name, text) => {
+    const { manifests, faults } = await read(text);
+    expect(faults).toEqual([]);
+    expect(manifests.map(({ value }) => value)).toEqual(items);
+    for (const [n, manifest] of manifests.entries()) {
+      const { text: line, column } = manifest.locate("metadata.name");
+      expect(line!.slice(column - 1, column + 20)).toMatch(new RegExp(`^"?name"?: ?"?n${n}\\b`));
+    }
+  });
+
+  test.each(["name: a: b", "name: a\n    name: b"])("reports the fault %j in a late item", async (broken) => {
+    const text = asKubectl.replace("name: n590", broken);
+    const line = text.slice(0, text.indexOf(broken) + broken.length).split("\n").length;
+    expect((await read(text)).faults).toMatchObject([{ location: { line } }]);
+  });
+
+  test("may hold more tokens than one document", async () => {
+    const item = JSON.stringify({ ...thing, spec: Array(5000).fill(1) });
+    const { manifests } = await read(`{"kind": "List", "items": [${Array(51).fill(item).join()}]}`);
+    expect(manifests).toHaveLength(51);
+  });
 });
 
 describe("limits", () => {
@@ -166,6 +219,8 @@ describe("limits", () => {
     ["a million brackets", nested(1e6), "nested more than 100"],
     ["block lists", `${head}spec:\n${"- ".repeat(1e5)}a`, "nested more than 100"],
     ["nesting by aliases", levels((below) => `[${below}]`, 200), "nested more than 100"],
+    ["one long document", `${head}spec: [${"1,".repeat(limits.tokens / 2)}]`, "more than 500,000 tokens"],
+    ["one long quoted string", `${head}spec: "${"a".repeat(limits.tokens * 8)}"`, "more than 500,000 tokens"],
     ["an alias bomb", levels((below) => `[${Array(9).fill(below).join(", ")}]`, 30), "more than 4 MiB"],
   ])("%s", async (_name, text, message) => {
     expect((await read(text)).faults).toMatchObject([
@@ -174,7 +229,7 @@ describe("limits", () => {
   });
 
   test("a huge file and a binary one do not stop the others", async () => {
-    const folder = folderWith({ "a.yaml": "", "b.yaml": Buffer.from(clean, "utf16le"), "c.yaml": clean });
+    const folder = folderWith({ "a.yaml": head, "b.yaml": Buffer.from(clean, "utf16le"), "c.yaml": clean });
     truncateSync(join(folder, "a.yaml"), limits.fileBytes + 1);
     const { manifests, faults } = await manifestsIn(readFiles([folder]));
     expect(faults.map(({ message }) => message)).toEqual([
@@ -190,7 +245,7 @@ test("a folder gives each manifest file once, in order of name", async () => {
   const folder = folderWith(Object.fromEntries(names.map((name) => [name, json])));
   symlinkSync(folder, join(folder, "b", "loop"));
   const { files } = await manifestsIn(readFiles([join(folder, "a.txt"), folder, join(folder, "c.yaml")]));
-  expect(files.map((file) => relative(folder, file))).toEqual(["a.txt", "b/a.Json", "b/z.YML", "c.yaml"]);
+  expect(files.map((file) => relative(folder, file))).toEqual(["b/a.Json", "b/z.YML", "c.yaml", "a.txt"]);
 });
 
 test.each([

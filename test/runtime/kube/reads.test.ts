@@ -74,7 +74,7 @@ test("a rule's read of a namespaced kind with no namespace fails, in admit and i
     answers.push(await cluster.get(kinds.ConfigMap, { name: "stored" }).catch((error) => error.message)),
   );
   await admit(handler, { object: { metadata: { name: "pod" } }, cluster: [stored()] });
-  const folder = folderWith({ "pod.yaml": "{ apiVersion: v1, kind: Pod, metadata: { name: pod } }" });
+  const folder = folderWith({ "pod.yaml": "{ apiVersion: v1, kind: Pod, metadata: { name: pod, namespace: team } }" });
   await runInProcess({ name: "reader", handlers: [handler] }, ["check", folder]);
   expect(answers).toEqual(Array(2).fill('ConfigMap "stored" needs a namespace: its kind is namespaced'));
 });
