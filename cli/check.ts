@@ -1,6 +1,3 @@
-import { existsSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
 import { audit } from "../offline/audit.ts";
 import { check, guardedBy, type Checked } from "../offline/check.ts";
 import { readInputs, type Inputs } from "../offline/files/inputs.ts";
@@ -12,18 +9,14 @@ import { assemble, declaredRules, type Assembly, type Operator } from "../operat
 import { objectNames, withDefaults, type StartOptions } from "../operator/options.ts";
 import { printable } from "../runtime/base/text.ts";
 import { Client } from "../runtime/client/client.ts";
-import { Credentials } from "../runtime/client/credentials.ts";
-import { Transport } from "../runtime/client/transport.ts";
 import { failingSeverities, type AuditFlags, type CheckFlags, type ReportFlags } from "./check-flags.ts";
+import { withCluster } from "./cluster.ts";
 import { asAnnotations } from "./formats/github.ts";
 import { asJson } from "./formats/json.ts";
 import { asSarif } from "./formats/sarif.ts";
 import { asText } from "./formats/text.ts";
 import { ProgressBar } from "./progress.ts";
-import { surroundings } from "./surroundings.ts";
 import { painter, print } from "./terminal.ts";
-
-const maxConnections = 8;
 
 /** Resolves to whether the manifests pass, and throws if they could not be checked. */
 export async function runCheck(
@@ -96,18 +89,6 @@ function read(assembly: Assembly, inputs: Inputs): Promise<Manifests> {
 
 function note({ name }: Operator, message: string): void {
   process.stderr.write(`${name}: ${printable(message)}\n`);
-}
-
-async function withCluster<T>(
-  { name }: Operator,
-  { kubeconfig }: StartOptions,
-  work: (client: Client, contextNamespace: string | undefined) => Promise<T>,
-): Promise<T> {
-  // Unlike serve, these commands are typed by people, who expect the cluster that kubectl would use.
-  const usual = join(homedir(), ".kube", "config");
-  const credentials = await Credentials.load(kubeconfig || (existsSync(usual) ? usual : undefined), surroundings());
-  const transport = new Transport(credentials, maxConnections);
-  return work(new Client(transport, name), credentials.namespace || undefined).finally(() => transport.close());
 }
 
 async function conclude(

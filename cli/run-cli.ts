@@ -2,6 +2,7 @@ import { Argument, CommanderError, type Command } from "commander";
 import { droppedPartsWarnings, type Flags, type Operator } from "../operator/operator.ts";
 import { messageOf, printable } from "../runtime/base/text.ts";
 import { addAuditFlags, addCheckFlags, type AuditFlags, type CheckFlags } from "./check-flags.ts";
+import { addDoctorFlags, type DoctorFlags } from "./doctor-flags.ts";
 import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf, spellOutSwitches } from "./flags.ts";
 import type { ManifestSet } from "./manifests.ts";
 import { OperatorCommand } from "./operator-command.ts";
@@ -17,7 +18,7 @@ interface Ending {
 }
 
 /**
- * Gives an operator its command line: `serve`, `dev`, `check`, `audit` and `manifests`. Resolves to the exit code.
+ * Gives an operator its command line: `serve`, `dev`, `check`, `audit`, `doctor` and `manifests`. Resolves to the exit code.
  * @example process.exitCode = await runCli({ name: "acme-backups", handlers: [backups] });
  */
 export async function runCli<F extends Flags>(
@@ -99,6 +100,16 @@ function addCommands(program: Command, operator: Operator, ending: Ending, serve
   auditing.action((flags: AuditFlags) =>
     judge(({ runAudit }) => runAudit(operator, optionsOf(auditing, operator), flags)),
   );
+
+  const diagnosing = command(
+    "doctor",
+    "find what is wrong with an installation, even one that is down",
+    addDoctorFlags,
+  );
+  diagnosing.action(async (flags: DoctorFlags) => {
+    ending.codeOnError = exitCodes.couldNotRun;
+    if (!(await (await import("./doctor.ts")).runDoctor(operator, diagnosing, flags))) ending.code = exitCodes.failed;
+  });
 
   const printing = command("manifests", "print what serve needs in a cluster, given the same flags", addServeFlags);
   printing.addArgument(

@@ -133,9 +133,14 @@ test("the commands for looking around find the Lease, and the manual's Deploymen
   expect((await template()).metadata.annotations).toHaveProperty(["kubectl.kubernetes.io/restartedAt"]);
 });
 
-test("with no replica, writes are let through and refused again, and audit lists what got in", async () => {
+test("with no replica, doctor says so, writes are let through and refused again, and audit lists what got in", async () => {
   await service.stop();
   expect((await untilAnswer(500)).message).toContain("failed calling webhook");
+
+  expect(await shell(commandWith("gatehouse doctor"))).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/^problem +webhooks: .*connection refused/m),
+  });
 
   const loop = commandWith("failurePolicy");
   await succeed(loop);
