@@ -1,12 +1,13 @@
-import { CloudResource, cloudResourcesOfProvider, cloudResourcesOfVersion } from "../apis/cloud-resource.ts";
+import { CloudResource, cloudResourcesOfProvider, orderedVersions } from "../apis/cloud-resource.ts";
 import { Configuration, configurationsOfProvider } from "../apis/configuration.ts";
 import { isGoDuration } from "../apis/duration.ts";
 import { annotations, isMarked } from "../apis/keys.ts";
 import { credentialFaults, CredentialSecret } from "../apis/provider-credentials.ts";
 import { Provider, providerExcess } from "../apis/provider.ts";
-import { Revision, revisionsOfProvider } from "../apis/revision.ts";
+import { planVersionKey, Revision, revisionsOfProvider } from "../apis/revision.ts";
 import {
   defineHandler,
+  defineIndex,
   kinds,
   sameJson,
   selectorProblems,
@@ -180,17 +181,20 @@ const refusesExisting: Rule<Provider> = {
   },
 };
 
+/** A CloudResource that names no Provider uses its Revision's. These are filed by the version that they order. */
+const inheritingProvider = defineIndex(CloudResource, (resource) =>
+  resource.spec?.providerRef?.name ? [] : orderedVersions(resource).map(planVersionKey),
+);
+
 async function users({ metadata: { name } }: Provider, cluster: Reader): Promise<KubeObject[]> {
   const [configurations, resources, revisions] = await Promise.all([
     cluster.list(Configuration, { where: configurationsOfProvider(name), expect: "none" }),
     cluster.list(CloudResource, { where: cloudResourcesOfProvider(name), expect: "none" }),
     cluster.list(Revision, { where: revisionsOfProvider(name), expect: "none" }),
   ]);
-  // A CloudResource that names no Provider uses its Revision's.
-  const ordered = await Promise.all(
-    revisions.flatMap(({ spec }) =>
-      spec ? [cluster.list(CloudResource, { where: cloudResourcesOfVersion(spec.plan) })] : [],
-    ),
+  const versions = revisions.flatMap(({ spec }) => (spec ? [planVersionKey(spec.plan)] : []));
+  const inheriting = await Promise.all(
+    versions.map((key) => cluster.list(CloudResource, { where: inheritingProvider(key), expect: "none" })),
   );
-  return [...configurations, ...resources, ...ordered.flat().filter(({ spec }) => !spec?.providerRef?.name)];
+  return [...configurations, ...resources, ...inheriting.flat()];
 }

@@ -178,6 +178,18 @@ test("a refused delete is confirmed by reading its users, with no list of their 
   });
 });
 
+test("a Provider that an order uses through its Revision is kept, with no list of orders", async () => {
+  await api.given(revision("r"), cloudResource("order"), provider("aws"));
+  await eventually(async () => {
+    proxy.requests.length = 0;
+    expect((await api.delete(provider("aws"))).message).toContain("CloudResource default/order");
+    const reads = proxy.requests.filter(({ url, isWatch }) => !isWatch && url.includes("cloudresources"));
+    expect(reads.map(({ url }) => url)).toEqual([
+      "/apis/terraform.appvia.io/v1alpha1/namespaces/default/cloudresources/order",
+    ]);
+  });
+});
+
 describe("with 40 Revisions stored", () => {
   const prefix = "/apis/terraform.appvia.io/v1alpha1/";
   /** The reads of one resource that `work` causes, and the bytes that they return. */
