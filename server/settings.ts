@@ -14,6 +14,10 @@ export class LiveSettings {
 
   readonly modeOf = (rule: RuleInfo): Mode => modeUnder(this.#settings, rule);
 
+  get current(): Settings {
+    return this.#settings;
+  }
+
   watcher(
     name: string,
     known: readonly RuleInfo[],

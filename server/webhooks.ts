@@ -38,6 +38,7 @@ export class Webhooks {
   readonly server: WebhookServer;
   readonly keeper: CertificateKeeper;
   readonly claims: Claims;
+  readonly settings: LiveSettings;
   readonly #parts: ProcessParts;
   readonly #lookups: Lookups;
   readonly #recentClaims = new RecentClaims();
@@ -57,9 +58,11 @@ export class Webhooks {
     return new Webhooks(parts, source, certificates, settings);
   }
 
-  private constructor(parts: ProcessParts, source: CertificateSource, first: Certificates, { modeOf }: LiveSettings) {
+  private constructor(parts: ProcessParts, source: CertificateSource, first: Certificates, settings: LiveSettings) {
     const { assembly, options, clients, caches, log, metrics } = parts;
+    const { modeOf } = settings;
     this.#parts = parts;
+    this.settings = settings;
     this.#lookups = new Lookups(clients, caches, metrics);
     this.claims = new Claims(clients.admission, { operator: assembly.name, namespace: assembly.namespace, log });
     const keys = new KeyMoves(this.claims, this.#recentClaims, log);

@@ -37,6 +37,8 @@ export interface ReviewContext {
   authorize: Authorizer;
   /** The time that waivers are judged at. By default, the present. */
   now?: Date | undefined;
+  /** Hears when each waiver that was applied will end, if the handler says. */
+  onWaivedUntil?(until: Date): void;
   /** Without a deadline, rules may take as long as they need. */
   deadline?: Deadline;
   /** Turns a rule's failure into a finding. If it gives none, and the verdict depends on the rule, the review throws. */

@@ -11,6 +11,8 @@ import { hasSameSpec, isWellTyped } from "./request.ts";
 import type { AdmissionRequest, Mutation, Operation, Rule, RuleInfo, RuleSet, UniqueKey } from "./rule.ts";
 import { uniquenessRule } from "./unique-key.ts";
 
+type Waived = string | { reason: string; until: Date } | undefined;
+
 /** The rules and mutations of one kind. */
 export interface HandlerSpec<T> extends MatchSpec {
   /** Tells apart several handlers of one kind, in their routes and webhook names. A DNS label. */
@@ -33,12 +35,10 @@ export interface HandlerSpec<T> extends MatchSpec {
   /**
    * Asked about each rule that refuses a write, except those that are always enforced. Returning a reason, such as
    * "waived until Friday", makes that rule's denials warnings that begin with it. Compare with `now`, which `audit --at`
-   * can move. It reads from the caches alone, so a new exception counts once its watch event has arrived.
+   * can move. It reads from the caches alone, so a new exception counts once its watch event has arrived. Give
+   * `{ reason, until }` for an exception that ends by itself, so that the background audit looks again at that time.
    */
-  waive?(
-    denial: { rule: string; request: AdmissionRequest<T>; now: Date },
-    cluster: Reader,
-  ): string | undefined | Promise<string | undefined>;
+  waive?(denial: { rule: string; request: AdmissionRequest<T>; now: Date }, cluster: Reader): Waived | Promise<Waived>;
 }
 
 /** A declared handler, for an operator's `handlers`. */

@@ -97,6 +97,11 @@ export async function selects(match: Match, write: Write, cluster: Reader): Prom
   return match.matchConditions.length === 0 || new Unanswerable("only an API server evaluates its matchConditions");
 }
 
+/** Whether `selects` has to look up a Namespace. */
+export function readsNamespaceLabels({ namespaceRequirements }: Match): boolean {
+  return namespaceRequirements.some(({ key }) => key !== nameLabel);
+}
+
 function meets(requirements: readonly Requirement[], labels: Record<string, string> | undefined): boolean {
   return matchesSelector({ matchExpressions: [...requirements] }, labels);
 }

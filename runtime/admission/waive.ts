@@ -18,7 +18,9 @@ export async function waive(
   const reasons = new Map<string, string | undefined>();
   for (const rule of ids) {
     try {
-      reasons.set(rule, await plan.waive?.({ rule, request, now }, cluster));
+      const waiver = await plan.waive?.({ rule, request, now }, cluster);
+      reasons.set(rule, typeof waiver === "object" ? waiver.reason : waiver);
+      if (typeof waiver === "object") context.onWaivedUntil?.(waiver.until);
     } catch (error) {
       const severity = error instanceof Unanswerable ? "unchecked" : "warn";
       return [...findings, { rule, severity, field: "", message: `not checked for a waiver: ${messageOf(error)}` }];

@@ -70,9 +70,14 @@ export class Client {
   }
 
   /** The pages of a list, each bounded in objects and in bytes. */
-  async *pages<T extends KubeObject>(kind: Kind<T>, scope: Scope = {}, form?: "metadata"): AsyncGenerator<Page<T>> {
+  async *pages<T extends KubeObject>(
+    kind: Kind<T>,
+    scope: Scope = {},
+    form?: "metadata",
+    maxObjects?: number,
+  ): AsyncGenerator<Page<T>> {
     const isBulky = !form && !kind.group && ["Secret", "ConfigMap"].includes(kind.kind);
-    const size = new PageSize(isBulky ? bulkyFirstPage : undefined);
+    const size = new PageSize(isBulky ? bulkyFirstPage : undefined, maxObjects);
     let token: string | undefined;
     do {
       const page: Page<T> = await this.#page(size, this.#listCall(kind, scope, form, token));

@@ -5,9 +5,11 @@ const maxPageObjects = 500;
 /** How many objects to ask for in each page of one list. The API server can limit only their number, not their size. */
 export class PageSize {
   limit: number;
+  readonly #most: number;
 
-  constructor(first = maxPageObjects) {
-    this.limit = first;
+  constructor(first = maxPageObjects, most = maxPageObjects) {
+    this.limit = Math.min(first, most);
+    this.#most = most;
   }
 
   /** The page's text. It gives up on a page that is too large, and lowers the limit for asking again. */
@@ -21,7 +23,7 @@ export class PageSize {
       this.limit = Math.max(1, Math.floor(this.limit / 4));
       return undefined;
     }
-    if (bytes < maxPageBytes / 3) this.limit = Math.min(maxPageObjects, this.limit * 2);
+    if (bytes < maxPageBytes / 3) this.limit = Math.min(this.#most, this.limit * 2);
     return Buffer.concat(chunks).toString();
   }
 }
