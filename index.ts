@@ -17,10 +17,19 @@ export { subresourceOf, type Subresources } from "./runtime/kube/subresources.ts
 export { matchesSelector, selectorProblems, type LabelSelector } from "./runtime/kube/selector.ts";
 
 export type { Finding } from "./runtime/admission/finding.ts";
-export { defineHandler, type Handler, type HandlerSpec } from "./runtime/admission/handler.ts";
+export { defineHandler, rulesOf, type Handler, type HandlerSpec } from "./runtime/admission/handler.ts";
 export { containersOf, definePodHandlers } from "./runtime/admission/pod-handlers.ts";
 export { requesterCan } from "./runtime/admission/requester.ts";
-export type { AdmissionRequest, Fault, Faults, Mutation, Rule, UniqueKey } from "./runtime/admission/rule.ts";
+export type {
+  AdmissionRequest,
+  Fault,
+  Faults,
+  Mutation,
+  Rule,
+  RuleInfo,
+  RuleSet,
+  UniqueKey,
+} from "./runtime/admission/rule.ts";
 
 export { ownerReference } from "./runtime/reconcile/children.ts";
 export { setCondition, type Condition } from "./runtime/reconcile/conditions.ts";
@@ -39,6 +48,7 @@ export type { Metrics } from "./runtime/telemetry/metrics.ts";
 export { nameList } from "./runtime/base/text.ts";
 
 export { defineOperator, type Operator } from "./operator/operator.ts";
+export type { Diagnosis, DoctorCheck } from "./operator/doctor-check.ts";
 export type { StartOptions } from "./operator/options.ts";
 export { start, type RunningOperator } from "./server/start.ts";
 export { runCli } from "./cli/run-cli.ts";

@@ -14,6 +14,7 @@ export default defineConfig({
   resolve: {
     alias: {
       "kube-gatehouse/testing": join(import.meta.dirname, "dist/testing.js"),
+      "kube-gatehouse/terraform": join(import.meta.dirname, "dist/terraform.js"),
       "kube-gatehouse": join(import.meta.dirname, "dist/index.js"),
     },
   },

@@ -1,13 +1,14 @@
 import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
 import { configurationStatus } from "./configuration.ts";
 import { api, labels } from "./keys.ts";
-import { boundedName, trimMetadata, trimProviderRef } from "./limits.ts";
+import { boundedName, trimMetadata, trimOutputs, trimProviderRef } from "./limits.ts";
 import { references, type PlanRef } from "./references.ts";
-import { runStatusFields, statusFields } from "./status.ts";
 import { planVersionKey } from "./revision.ts";
+import { runStatusFields, statusFields } from "./status.ts";
 
 const { object, optional, string } = schema;
 
+/** An order for one version of a plan. Lookups keep its plan, Provider and outputs Secret. */
 export const CloudResource = defineKind({
   ...api,
   kind: "CloudResource",
@@ -41,14 +42,16 @@ export const CloudResource = defineKind({
       ),
     ),
   },
-  trim: ({ apiVersion, kind, metadata, spec }) => ({
+  trim: ({ apiVersion, kind, metadata, spec, status }) => ({
     apiVersion,
     kind,
     metadata: trimMetadata(metadata),
     spec: spec && {
       plan: { name: boundedName(spec.plan.name), revision: boundedName(spec.plan.revision) },
       providerRef: trimProviderRef(spec.providerRef),
+      writeConnectionSecretToRef: trimOutputs(spec.writeConnectionSecretToRef),
     },
+    status: status?.configurationName ? { configurationName: boundedName(status.configurationName) } : undefined,
   }),
 });
 export type CloudResource = ObjectOf<typeof CloudResource>;
@@ -69,3 +72,13 @@ export function cloudResourcesOfVersion(plan: PlanRef): ReturnType<typeof orderi
 }
 
 export const cloudResourcesOfProvider = defineIndex(CloudResource, ({ spec }) => [spec?.providerRef?.name]);
+
+/** By `namespace/name` of the outputs Secret that it names itself. */
+export const cloudResourcesWritingSecret = defineIndex(CloudResource, ({ metadata, spec }) => [
+  spec?.writeConnectionSecretToRef && `${metadata.namespace}/${spec.writeConnectionSecretToRef.name}`,
+]);
+
+/** By namespace, those that leave the outputs Secret to their Revision. */
+export const cloudResourcesInheritingSecret = defineIndex(CloudResource, ({ metadata, spec }) => [
+  spec?.writeConnectionSecretToRef ? undefined : metadata.namespace,
+]);

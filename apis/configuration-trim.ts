@@ -5,6 +5,7 @@ import {
   boundedName,
   limits,
   trimMetadata,
+  trimOutputs,
   trimProviderRef,
   valueFromExcess,
 } from "./limits.ts";
@@ -39,6 +40,7 @@ export function trimConfiguration(configuration: Cached): Cached {
     spec: spec && {
       module: spec.module.length > limits.moduleLength ? "" : spec.module,
       providerRef: trimProviderRef(spec.providerRef),
+      writeConnectionSecretToRef: trimOutputs(spec.writeConnectionSecretToRef),
       valueFrom: reads?.length ? reads : undefined,
     },
     ...(unindexed.length > 0 && { unindexed }),

@@ -27,6 +27,7 @@ export const configurationStatus = object(
   "How the Terraform runs went. Terranetes writes this.",
 );
 
+/** A Terraform module to apply. Lookups keep its module, Provider, outputs Secret and Context keys. */
 export const Configuration = defineKind({
   ...api,
   kind: "Configuration",
@@ -57,3 +58,7 @@ export const configurationsOfProvider = defineIndex(Configuration, ({ spec }) =>
 export const configurationsReadingContext = defineIndex(Configuration, ({ spec }) => {
   return spec?.valueFrom?.map(({ context }) => context) ?? [];
 });
+/** By `namespace/name` of the outputs Secret. */
+export const configurationsWritingSecret = defineIndex(Configuration, ({ metadata, spec }) => [
+  spec?.writeConnectionSecretToRef && `${metadata.namespace}/${spec.writeConnectionSecretToRef.name}`,
+]);

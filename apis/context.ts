@@ -5,6 +5,7 @@ import { statusFields } from "./status.ts";
 
 const { map, object, optional } = schema;
 
+/** Shared values that Configurations read through `valueFrom`. */
 export const Context = defineKind({
   ...api,
   kind: "Context",

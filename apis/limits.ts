@@ -53,6 +53,11 @@ export function trimProviderRef(providerRef: RunSpec["providerRef"]): RunSpec["p
   return providerRef && { name: boundedName(providerRef.name) };
 }
 
+/** Keeps the Secret's name, and not the keys. */
+export function trimOutputs(outputs: RunSpec["writeConnectionSecretToRef"]): RunSpec["writeConnectionSecretToRef"] {
+  return outputs && { name: boundedName(outputs.name) };
+}
+
 /** Drops the annotations. The runtime adds back the labels, and the other metadata that it needs itself. */
 export function trimMetadata({ name, namespace }: KubeObject["metadata"]): KubeObject["metadata"] {
   return { name, namespace };

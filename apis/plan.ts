@@ -6,6 +6,7 @@ const { array, object, optional, string } = schema;
 
 const entryFields = { name: string("The Revision's name."), revision: string("Its version.") };
 
+/** The versions on offer of one cloud resource, derived from its Revisions. */
 export const Plan = defineKind({
   ...api,
   kind: "Plan",

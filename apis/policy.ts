@@ -74,6 +74,7 @@ const policySpec = object(
 );
 type PolicySpec = Infer<typeof policySpec>;
 
+/** Limits on modules, and default values, for Configurations. */
 export const Policy = defineKind({
   ...api,
   kind: "Policy",

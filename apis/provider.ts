@@ -41,6 +41,7 @@ const providerSpec = object(
   "The cloud, and how to authenticate to it.",
 );
 
+/** Credentials for one cloud, and which Configurations may use them. */
 export const Provider = defineKind({
   ...api,
   kind: "Provider",

@@ -39,6 +39,7 @@ const dependency = object({
   terranetes: optional(object({ version: string("A version constraint.") }, "The Terranetes release that it needs.")),
 });
 
+/** One version of a plan: a Configuration template, and its inputs. */
 export const Revision = defineKind({
   ...api,
   kind: "Revision",
@@ -110,3 +111,6 @@ export const revisionsWithKey = defineIndex(Revision, ({ spec }) => [spec && pla
   // The key's last word is the plan's name, since admission refuses a name with a space.
   labels: (key) => labelsOfPlan(key.slice(key.lastIndexOf(" ") + 1)),
 });
+export const revisionsWritingSecret = defineIndex(Revision, ({ spec }) => [
+  spec?.configuration.writeConnectionSecretToRef?.name,
+]);

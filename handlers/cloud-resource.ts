@@ -12,24 +12,34 @@ import { withinLimits, withLimits } from "./checks/limits.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
 import { defaultProvider, runSpecRules, severalDefaultsFix, type RunPermissions } from "./checks/run-spec.ts";
+import { oneWriterRule } from "./checks/secret-writers.ts";
 import { generatedConfigurationRules } from "./cloud-resource-configuration.ts";
 import { missingInputs, mistypedInputs, unknownInputs } from "./cloud-resource-inputs.ts";
 import { againstRevision, offered, revisionOf } from "./cloud-resource-revision.ts";
+import type { PlatformRules } from "./platform-rules.ts";
 
 const earlierSetFix =
   "A dry run stores nothing, and Flux dry-runs a whole set first, so a new Revision belongs in an earlier set.";
 const unknownPlanFix = `kubectl get revisions lists the plans and versions on offer. ${earlierSetFix}`;
 
-export function cloudResourceHandler(allowed: RunPermissions): Handler<CloudResource> {
+export function cloudResourceHandler(allowed: RunPermissions, platform: PlatformRules): Handler<CloudResource> {
   return defineHandler(CloudResource, {
-    reads: [Revision, Provider, Policy, kinds.Namespace, Configuration],
+    reads: [Revision, Provider, Policy, kinds.Namespace, Configuration, ...platform.reads],
     sameSpec: sameRunSpec,
     mutations: [
       // The schema requires a version, so without this mutation the API server would blame that and not the limit.
       latestRevision,
       ...withinLimits<CloudResource>(excess, [fillProvider, planLabels("cloudresource/plan-labels", labels.revision)]),
     ],
-    rules: withLimits("cloudresource", excess, rules(allowed)),
+    rules: [
+      ...withLimits<CloudResource>("cloudresource", excess, [
+        ...rules(allowed),
+        oneWriterRule("cloudresource", platform.accounts),
+      ]),
+      ...platform.rules,
+    ],
+    ruleSets: platform.ruleSets,
+    waive: platform.waive,
   });
 }
 

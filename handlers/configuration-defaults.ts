@@ -57,7 +57,7 @@ export async function missedDefaults(subject: Subject, cluster: Reader): Promise
   return entries.length > 0 ? missed(own, withDefaults(own, entries), entries) : [];
 }
 
-async function defaultsFor({ metadata, spec }: Subject, cluster: Reader): Promise<Defaults[]> {
+export async function defaultsFor({ metadata, spec }: Subject, cluster: Reader): Promise<Defaults[]> {
   const policies = Policies.of(await cluster.list(Policy));
   return policies.defaultsFor(spec?.module ?? "", () => namespaceLabels(metadata.namespace, cluster));
 }

@@ -18,12 +18,14 @@ import {
   versionRefusal,
   type RunPermissions,
 } from "./checks/run-spec.ts";
+import { oneWriterRule } from "./checks/secret-writers.ts";
 import { defaultsApplied, policyDefaults } from "./configuration-defaults.ts";
 import { missedHalf, namespaceLabels } from "./matching/selector.ts";
+import type { PlatformRules } from "./platform-rules.ts";
 
-export function configurationHandler(allowed: RunPermissions): Handler<Configuration> {
+export function configurationHandler(allowed: RunPermissions, platform: PlatformRules): Handler<Configuration> {
   return defineHandler(Configuration, {
-    reads: [kinds.Namespace, Provider, Policy],
+    reads: [kinds.Namespace, Provider, Policy, ...platform.reads],
     sameSpec: sameRunSpec,
     mutations: withinLimits<Configuration>(configurationExcess, [
       {
@@ -42,7 +44,15 @@ export function configurationHandler(allowed: RunPermissions): Handler<Configura
       policyDefaults,
       generatedLabels,
     ]),
-    rules: withLimits("configuration", configurationExcess, rules(allowed)),
+    rules: [
+      ...withLimits<Configuration>("configuration", configurationExcess, [
+        ...rules(allowed),
+        oneWriterRule("configuration", platform.accounts),
+      ]),
+      ...platform.rules,
+    ],
+    ruleSets: platform.ruleSets,
+    waive: platform.waive,
   });
 }
 

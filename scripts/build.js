@@ -23,9 +23,7 @@ const onlyKubeConfig = {
 
 rmSync("dist", { recursive: true, force: true });
 const { metafile } = await build({
-  // The package does not export gatehouse.js. Tests load it to run the very code that main.js runs, in their own
-  // process.
-  entryPoints: { main: "main.ts", index: "index.ts", testing: "runtime/testing/index.ts", gatehouse: "gatehouse.ts" },
+  entryPoints: { main: "main.ts", index: "index.ts", testing: "runtime/testing/index.ts", terraform: "terraform.ts" },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,

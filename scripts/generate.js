@@ -18,6 +18,7 @@ const switches = {
   enableRevisionUpdateProtection: "--enable-revision-update-protection",
   enableTerraformVersions: "--enable-terraform-versions",
   enableAutoApproval: "--enable-auto-approval",
+  enableAccessChecks: "--enable-access-checks",
 };
 
 /** The arguments that the chart gives with every option off. A flag added after these overrides them. */
@@ -53,12 +54,20 @@ export async function generatedFiles() {
     "mutating-webhooks.yaml": additions(webhooks, webhooksOf("MutatingWebhookConfiguration"), isDeepStrictEqual),
     "validating-webhooks.yaml": additions(webhooks, webhooksOf("ValidatingWebhookConfiguration"), isDeepStrictEqual),
     "rules.yaml": ruleIdsOf(reference),
+    "own-crds.yaml": objectsOf(crds).filter(isOwn),
   };
   return Object.fromEntries([
-    ...objectsOf(crds).map((crd) => [`${chart}/crds/${crd.metadata.name}.yaml`, yamlOf(crd)]),
+    ...objectsOf(crds)
+      .filter((crd) => !isOwn(crd))
+      .map((crd) => [`${chart}/crds/${crd.metadata.name}.yaml`, yamlOf(crd)]),
     ...Object.entries(data).map(([name, value]) => [`${chart}/generated/${name}`, yamlOf(value)]),
     ["docs/rules.md", reference],
   ]);
+}
+
+// Beside Terranetes the chart is installed with --skip-crds, so the kinds that we add are rendered by a template.
+function isOwn(crd) {
+  return crd.spec.group === "kube-gatehouse.io";
 }
 
 async function manifests(...args) {

@@ -35,6 +35,7 @@ const inputs = [
   ...sources,
   "index.ts",
   "gatehouse.ts",
+  "terraform.ts",
   "main.ts",
   "package.json",
   "package-lock.json",

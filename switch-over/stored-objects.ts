@@ -1,7 +1,14 @@
 import { CloudResource } from "../apis/cloud-resource.ts";
 import { Configuration } from "../apis/configuration.ts";
-import { defineIndex, nameList, type Kind, type KubeObject, type Reader } from "../index.ts";
-import type { Diagnosis, DoctorCheck } from "./check.ts";
+import {
+  defineIndex,
+  nameList,
+  type Kind,
+  type KubeObject,
+  type Reader,
+  type Diagnosis,
+  type DoctorCheck,
+} from "../index.ts";
 
 type Run = KubeObject & { spec?: { enableAutoApproval?: boolean; terraformVersion?: string } };
 

@@ -1,5 +1,4 @@
-import { defineIndex, defineKind, type KubeObject } from "../index.ts";
-import type { Diagnosis, DoctorCheck } from "./check.ts";
+import { defineIndex, defineKind, type KubeObject, type Diagnosis, type DoctorCheck } from "../index.ts";
 
 type Lease = KubeObject & { spec?: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number } };
 const Lease = defineKind<Lease>({

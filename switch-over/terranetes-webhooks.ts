@@ -1,5 +1,13 @@
-import { defineKind, kinds, nameList, type Kind, type KubeObject, type Reader } from "../index.ts";
-import type { Diagnosis, DoctorCheck } from "./check.ts";
+import {
+  defineKind,
+  kinds,
+  nameList,
+  type Kind,
+  type KubeObject,
+  type Reader,
+  type Diagnosis,
+  type DoctorCheck,
+} from "../index.ts";
 
 interface Webhook {
   name: string;

@@ -23,7 +23,7 @@ const mayImport: Record<string, string[]> = {
   "server/": [...runtime, "certs/", "operator/"],
   "offline/apiserver/": model,
   "offline/": [...runtime, "operator/"],
-  "doctor/": [...runtime, "certs/", "operator/", "server/settings.ts", "offline/apiserver/"],
+  "doctor/": [...runtime, "certs/", "operator/", "offline/apiserver/"],
   "cli/": ["runtime/", "certs/", "operator/", "server/", "offline/", "doctor/"],
   "index.ts": [...runtime, "operator/", "server/", "cli/"],
   "apis/": ["index.ts"],
@@ -31,12 +31,14 @@ const mayImport: Record<string, string[]> = {
   "controllers/": ["index.ts", "apis/"],
   "switch-over/": ["index.ts", "apis/"],
   "gatehouse.ts": ["index.ts", "apis/", "handlers/", "controllers/", "switch-over/", "package.json"],
+  "terraform.ts": ["apis/", "handlers/", "gatehouse.ts"],
   "main.ts": ["index.ts", "gatehouse.ts"],
   "examples/": [],
 };
 const soleUsers = {
   "@kubernetes/client-node/dist/config": "runtime/client/",
   selfsigned: "certs/",
+  "@marcbachmann/cel-js": "handlers/",
   fastify: "server/",
   commander: "cli/",
 };

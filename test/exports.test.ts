@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import * as library from "kube-gatehouse";
+import * as terraform from "kube-gatehouse/terraform";
 import * as testing from "kube-gatehouse/testing";
 
 // A name that has been released stays: add to these lists with care, and do not take from them.
@@ -11,12 +12,21 @@ const entryPoints = [
     module: library,
     values: `ApiError containersOf defineController defineHandler defineIndex defineKind defineOperator
       definePodHandlers defineSpoke defineTrigger defineWatcher isLabelValue isObjectName kinds
-      matchesSelector mergePatch nameList ownerReference requesterCan runCli sameJson schema selectorProblems
-      setCondition start subresourceOf when`,
-    types: `Access AdmissionRequest Builtin Cluster Condition Controller Described Fault Faults Finding Flag Handler
-      HandlerSpec IndexMatch Infer Kind KubeObject LabelSelector Logger Metrics Mutation ObjectOf ObjectRef
-      Operator PassContext Predicate Reader ReconcileContext ReconcileResult Rule RunningOperator Source Spoke
-      StartOptions Subresources Trigger UniqueKey UserInfo Watcher`,
+      matchesSelector mergePatch nameList ownerReference requesterCan rulesOf runCli sameJson schema
+      selectorProblems setCondition start subresourceOf when`,
+    types: `Access AdmissionRequest Builtin Cluster Condition Controller Described Diagnosis DoctorCheck Fault
+      Faults Finding Flag Handler HandlerSpec IndexMatch Infer Kind KubeObject LabelSelector Logger Metrics
+      Mutation ObjectOf ObjectRef Operator PassContext Predicate Reader ReconcileContext ReconcileResult Rule
+      RuleInfo RuleSet RunningOperator Source Spoke StartOptions Subresources Trigger UniqueKey UserInfo
+      Watcher`,
+  },
+  {
+    file: "terraform.ts",
+    module: terraform,
+    page: "docs/guardrails.md",
+    values: `CloudResource Configuration Context Guardrail Plan Policy Provider Revision Waiver extendGatehouse
+      resolveView resolvedReads`,
+    types: "Extension ResolvedView TerraformRule",
   },
   {
     file: "runtime/testing/index.ts",
@@ -26,7 +36,7 @@ const entryPoints = [
   },
 ];
 
-describe.each(entryPoints)("$file", ({ file, module, values, types }) => {
+describe.each(entryPoints)("$file", ({ file, module, values, types, page = "docs/library.md" }) => {
   const statements = [...readFileSync(file, "utf8").matchAll(/^export (?:type )?\{([^}]+)\} from "(.+)";/gm)];
   const exported = statements.flatMap(([, names, from]) =>
     names!.match(/\w+(?=\s*(,|$))/g)!.map((name) => ({ name, source: join(dirname(file), from!) })),
@@ -45,7 +55,7 @@ describe.each(entryPoints)("$file", ({ file, module, values, types }) => {
   });
 
   test("each is in the reference", () => {
-    const reference = readFileSync("docs/library.md", "utf8");
+    const reference = readFileSync(page, "utf8");
     expect(exported.filter(({ name }) => !new RegExp(`\`${name}\\b`).test(reference))).toEqual([]);
   });
 });

@@ -12,6 +12,9 @@ enableNamespaceProtection: false
 enableRevisionUpdateProtection: true
 enableTerraformVersions: true
 enableAutoApproval: false
+enableAccessChecks: false
+controllerAccounts: []
+maxWaiverDuration: 90d
 controllers: [provider, plan]
 extraArgs: []
 

@@ -5,10 +5,11 @@ import type { ExistingObjects } from "./existing-objects.ts";
 import { View } from "./view.ts";
 
 /** The pipeline's surroundings for `check` and `audit`, where a rule that throws costs one finding and not the run. */
-export function offlineContext({ authorize }: ExistingObjects, reader: () => View): ReviewContext {
+export function offlineContext({ authorize, now }: ExistingObjects, reader: () => View): ReviewContext {
   return {
     reader,
     authorize,
+    now,
     reportFailure({ rule, cause }, severity, used) {
       // The cluster could not be read, which is no fault of the rule's or of the manifest's.
       if (cause instanceof ApiError) return undefined;

@@ -15,6 +15,8 @@ import { asStored } from "../apiserver/stored-form.ts";
 export interface ExistingObjects {
   /** Whether an object that is neither here nor in the files is known not to exist. */
   readonly isComplete: boolean;
+  /** The time that waivers are judged at. By default, the present. */
+  readonly now?: Date | undefined;
   get(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
   /** A store that holds at least the objects of that namespace. With no namespace, it holds the whole kind. */
   store(kind: Kind, namespace: string | undefined): Promise<Store<KubeObject>>;

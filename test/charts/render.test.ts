@@ -92,7 +92,8 @@ describe.skipIf(lacksHelm)("the chart", () => {
 
   test("cannot block its own return: it reviews only its own kinds, and deletes of non-system Namespaces", async () => {
     const webhooks = webhooksOf(await render({ enableNamespaceProtection: true }));
-    const isOwn = ({ rules }: any) => rules.every(({ apiGroups }: any) => `${apiGroups}` === "terraform.appvia.io");
+    const isOwn = ({ rules }: any) =>
+      rules.every(({ apiGroups }: any) => ["terraform.appvia.io", "kube-gatehouse.io"].includes(`${apiGroups}`));
     expect(JSON.stringify(webhooks)).not.toContain("*");
     expect(webhooks.filter(isOwn).filter((webhook) => webhook.namespaceSelector)).toEqual([]);
     const values = ["kube-node-lease", "kube-public", "kube-system"];

@@ -130,6 +130,10 @@ test.skipIf(lacksHelm || !servesOtherPorts)(
     onTestFinished(() => workload.stop());
 
     await expectVerdicts();
+    for (const own of ["guardrails", "waivers"]) {
+      const { annotations } = (await stored(plane, `crd/${own}.kube-gatehouse.io`)).metadata;
+      expect(annotations).toMatchObject({ "helm.sh/resource-policy": "keep", "meta.helm.sh/release-name": "other" });
+    }
     const { webhooks } = await stored(plane, "validatingwebhookconfiguration/gatehouse");
     expect(atob(webhooks[0].clientConfig.caBundle).trim()).toBe(ca.cert.replaceAll("\r", "").trim());
     expect(await kubectl(plane, `-n ${namespace} get secrets -l kube-gatehouse/operator -o name`)).toBe("");

@@ -242,7 +242,7 @@ describe.skipIf(cannotRun)("a release", () => {
       expect(await kubectl(plane, `get ${configurations} -o name`)).toBe("");
       const owned = "clusterroles,clusterrolebindings,roles,rolebindings,deployments,services,serviceaccounts,pdb";
       expect(await kubectl(plane, `get ${owned} -A -o name`)).not.toContain("gatehouse");
-      expect((await stored(plane, "crds")).items).toHaveLength(7);
+      expect((await stored(plane, "crds")).items).toHaveLength(9);
       expect((await api.get(kept)).body.spec).toEqual(kept.spec);
       await eventually(async () => expect((await api.dryRun(faulty)).ok).toBe(true));
     },

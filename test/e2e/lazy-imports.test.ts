@@ -47,6 +47,12 @@ test("the live setting rules is parsed", async () => {
   );
 });
 
+test("a Guardrail is compiled", async () => {
+  const spec = { rules: [{ name: "broken", expression: "true &&", message: "m" }] };
+  const guardrail = { apiVersion: "kube-gatehouse.io/v1alpha1", kind: "Guardrail", metadata: { name: "g" }, spec };
+  expect((await api().dryRun(guardrail)).message).toContain("at column 8");
+});
+
 /** Runs audit with the cluster's kubeconfig, after `edit` has changed its one user and one cluster. */
 async function expectAuditConnects(edit: (user: any, cluster: any) => unknown) {
   const config = JSON.parse(readFileSync(kubeconfig, "utf8"));

@@ -1,4 +1,4 @@
-import { pathToFileURL } from "node:url";
+import { extendGatehouse } from "kube-gatehouse/terraform";
 
 /** The operator that `dist/main.js` runs, for tests that run its commands many times and cannot afford a process each. */
-export const { gatehouse }: typeof import("../../gatehouse.ts") = await import(pathToFileURL("dist/gatehouse.js").href);
+export const gatehouse = extendGatehouse({});

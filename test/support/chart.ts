@@ -54,7 +54,13 @@ const inZone = { matchExpressions: [{ key: "topology.kubernetes.io/zone", operat
 /** Between them, these change every value. */
 export const optionSets: Record<string, object> = {
   defaults: {},
-  "every switch on": { enableNamespaceProtection: true, enableAutoApproval: true },
+  "every switch on": {
+    enableNamespaceProtection: true,
+    enableAutoApproval: true,
+    enableAccessChecks: true,
+    controllerAccounts: ["a", "system:serviceaccount:b:c"],
+    maxWaiverDuration: "14d",
+  },
   "every switch off": { enableRevisionUpdateProtection: false, enableTerraformVersions: false, controllers: [] },
   "the provider controller alone": { controllers: ["provider"], replicas: 1, podDisruptionBudget: { enabled: false } },
   "cert-manager": { certificates: { source: "cert-manager" }, controllers: ["plan"] },
@@ -63,7 +69,13 @@ export const optionSets: Record<string, object> = {
     enableNamespaceProtection: true,
   },
   "an existing Secret": { certificates: { source: "secret", secretName: "1234" }, controllers: [], runAsUser: null },
-  "live settings": { settings: { mode: "warn", logLevel: "debug", rules: { "policy/pattern-anchored": "off" } } },
+  "live settings": {
+    settings: {
+      mode: "warn",
+      logLevel: "debug",
+      rules: { "policy/pattern-anchored": "off", "guardrail/a/b": "strict" },
+    },
+  },
   network: {
     service: { port: 8443 },
     ports: { webhooks: 10250, health: 8081, metrics: 8080 },

@@ -38,12 +38,30 @@ always:
       - cloudresources.terraform.appvia.io
       - configurations.terraform.appvia.io
       - contexts.terraform.appvia.io
+      - guardrails.kube-gatehouse.io
       - plans.terraform.appvia.io
       - policies.terraform.appvia.io
       - providers.terraform.appvia.io
       - revisions.terraform.appvia.io
+      - waivers.kube-gatehouse.io
     verbs:
       - get
+  - apiGroups:
+      - kube-gatehouse.io
+    resources:
+      - guardrails
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - kube-gatehouse.io
+    resources:
+      - waivers
+    verbs:
+      - get
+      - list
+      - watch
   - apiGroups:
       - terraform.appvia.io
     resources:
@@ -56,6 +74,14 @@ always:
       - terraform.appvia.io
     resources:
       - configurations
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - terraform.appvia.io
+    resources:
+      - contexts
     verbs:
       - get
       - list
@@ -133,6 +159,13 @@ always:
       - list
       - update
       - watch
+enableAccessChecks:
+  - apiGroups:
+      - authorization.k8s.io
+    resources:
+      - subjectaccessreviews
+    verbs:
+      - create
 controllers.provider:
   - apiGroups:
       - terraform.appvia.io

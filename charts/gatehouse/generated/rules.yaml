@@ -30,6 +30,8 @@ relaxable:
   - configuration/policies-valid
   - configuration/defaults-applied
   - configuration/provider-exists
+  - configuration/one-secret-writer
+  - guardrail/*/*
   - policy/defaults-content
   - policy/checkov-checks
   - policy/checkov-source
@@ -72,7 +74,18 @@ relaxable:
   - cloudresource/name-length
   - cloudresource/configuration-admissible
   - cloudresource/approval
+  - cloudresource/one-secret-writer
+  - guardrail/*/*
+  - configuration/may-approve
+  - configuration/may-destroy
+  - cloudresource/may-approve
+  - cloudresource/may-destroy
   - namespace/holds-resources
+  - guardrail/refuses-existing
+  - waiver/rules
+  - waiver/expiry
+  - waiver/expired
+  - waiver/guardrail-exists
 alwaysEnforced:
   - provider/limits
   - provider/preload-interval
@@ -85,3 +98,5 @@ alwaysEnforced:
   - revision/limits
   - cloudresource/limits
   - cloudresource/revision-limits
+  - guardrail/expressions-valid
+  - guardrail/match-valid

@@ -142,6 +142,52 @@ always:
           - CREATE
           - UPDATE
         scope: Namespaced
+  - name: guardrails.kube-gatehouse.io
+    admissionReviewVersions:
+      - v1
+    clientConfig:
+      service:
+        namespace: RELEASE_NAMESPACE
+        name: gatehouse
+        port: 443
+        path: /validate/kube-gatehouse.io/guardrails
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 5
+    rules:
+      - apiGroups:
+          - kube-gatehouse.io
+        apiVersions:
+          - v1alpha1
+        resources:
+          - guardrails
+        operations:
+          - CREATE
+          - UPDATE
+        scope: Cluster
+  - name: waivers.kube-gatehouse.io
+    admissionReviewVersions:
+      - v1
+    clientConfig:
+      service:
+        namespace: RELEASE_NAMESPACE
+        name: gatehouse
+        port: 443
+        path: /validate/kube-gatehouse.io/waivers
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 5
+    rules:
+      - apiGroups:
+          - kube-gatehouse.io
+        apiVersions:
+          - v1alpha1
+        resources:
+          - waivers
+        operations:
+          - CREATE
+          - UPDATE
+        scope: Cluster
 enableNamespaceProtection:
   - name: namespaces.terraform.appvia.io
     admissionReviewVersions:
@@ -173,3 +219,52 @@ enableNamespaceProtection:
         operations:
           - DELETE
         scope: Cluster
+enableAccessChecks:
+  - name: access.configurations.terraform.appvia.io
+    admissionReviewVersions:
+      - v1
+    clientConfig:
+      service:
+        namespace: RELEASE_NAMESPACE
+        name: gatehouse
+        port: 443
+        path: /validate/terraform.appvia.io/configurations/access
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 5
+    rules:
+      - apiGroups:
+          - terraform.appvia.io
+        apiVersions:
+          - v1alpha1
+        resources:
+          - configurations
+        operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+        scope: Namespaced
+  - name: access.cloudresources.terraform.appvia.io
+    admissionReviewVersions:
+      - v1
+    clientConfig:
+      service:
+        namespace: RELEASE_NAMESPACE
+        name: gatehouse
+        port: 443
+        path: /validate/terraform.appvia.io/cloudresources/access
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 5
+    rules:
+      - apiGroups:
+          - terraform.appvia.io
+        apiVersions:
+          - v1alpha1
+        resources:
+          - cloudresources
+        operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+        scope: Namespaced

@@ -72,6 +72,15 @@ spec:
             - --enable-revision-update-protection={{ .Values.enableRevisionUpdateProtection }}
             - --enable-terraform-versions={{ .Values.enableTerraformVersions }}
             - --enable-auto-approval={{ .Values.enableAutoApproval }}
+            {{- if .Values.enableAccessChecks }}
+            - --enable-access-checks
+            {{- end }}
+            {{- with .Values.controllerAccounts }}
+            - {{ printf "--controller-accounts=%s" (join "," .) | quote }}
+            {{- end }}
+            {{- with .Values.maxWaiverDuration }}
+            - --max-waiver-duration={{ . }}
+            {{- end }}
             {{- if $secret }}
             - --tls-dir=/etc/gatehouse/tls
             - --tls-cert=tls.crt

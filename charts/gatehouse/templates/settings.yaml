@@ -14,9 +14,10 @@
   {{- $known := $.Files.Get "generated/rules.yaml" | fromYaml }}
   {{- range $id, $mode := .rules }}
     {{- $mode = $mode | default "off" }}
-    {{- if not (has $id (concat $known.relaxable $known.alwaysEnforced)) }}
+    {{- $isGuardrail := regexMatch "^guardrail/([-a-z0-9.]+|[*])/([-a-z0-9]+|[*])$" $id }}
+    {{- if not (or $isGuardrail (has $id (concat $known.relaxable $known.alwaysEnforced))) }}
       {{- fail (printf "settings.rules: there is no rule %q (see docs/rules.md)" $id) }}
-    {{- else if and (has $id $known.alwaysEnforced) (ne $mode "deny") }}
+    {{- else if and (has $id $known.alwaysEnforced) (not (has $mode (list "deny" "strict"))) }}
       {{- fail (printf "settings.rules: rule %q cannot be relaxed" $id) }}
     {{- end }}
     {{- $_ := set $data "rules" (printf "%s%s: %s\n" (get $data "rules") $id $mode) }}

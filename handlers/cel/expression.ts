@@ -1,0 +1,151 @@
+import type { ASTNode } from "@marcbachmann/cel-js";
+import type { RE2JS } from "re2js";
+import { UnknownValue } from "../resolved/variables.ts";
+import type { Part, Resolved } from "../resolved/view.ts";
+import { compilePattern, during, kubernetesEnvironment, type Run } from "./functions.ts";
+import { nodesOf, print, sourceOffset, textOf, type Printed } from "./rewrite.ts";
+import { SlowLane } from "./slow-lane.ts";
+import { objectValue, variablesValue } from "./values.ts";
+
+/** Why an expression cannot be used. Lines and columns start at 1. */
+export interface CompileError {
+  message: string;
+  line: number;
+  column: number;
+}
+
+/** True or false; or why the answer cannot be known; or why the expression failed. */
+export type Evaluation = boolean | { unknown: string } | { error: string };
+
+/** A Guardrail's expression, compiled. */
+export interface Expression {
+  /** What it reads of the resolved view. */
+  parts: readonly Part[];
+  /** Never throws or rejects. It gives a promise only if it is too costly to run at once. */
+  evaluate(view: Resolved): Evaluation | Promise<Evaluation>;
+}
+
+// An expression is first tried in line. One that needs longer starts again where it cannot hold up other reviews.
+const budgetMs = { inLine: 2, whole: 100, waiting: 1200 };
+const slowLane = new SlowLane(budgetMs.waiting);
+const terraformParts = ["module", "variables", "provider"] as const;
+const patternFunctions = new Set(["matches", "find", "findAll"]);
+
+const shared = kubernetesEnvironment().registerVariable("object", "dyn").registerVariable("namespaceObject", "dyn");
+const running = shared.clone().registerVariable("terraform", "dyn");
+const checking = shared.clone().registerVariable({
+  name: "terraform",
+  schema: { module: "string", variables: "map<string, dyn>", provider: "dyn" },
+});
+
+/** A mistake at an offset of the user's text. */
+class Mistake extends Error {
+  readonly offset: number;
+
+  constructor(message: string, offset: number) {
+    super(message);
+    this.offset = offset;
+  }
+}
+
+export function compile(source: string): Expression | CompileError {
+  try {
+    const { ast } = checking.parse(source);
+    expectBoolean(print(ast, source, "check"));
+    const nodes = [...nodesOf(ast)];
+    const printed = print(ast, source, "run");
+    const program = running.parse(textOf(printed));
+    const { error } = program.check();
+    if (error) throw mistakeOf(error, printed);
+    return expressionOf(program, nodes, literalPatterns(nodes.map(([node]) => node)));
+  } catch (error) {
+    const { message, offset } = error instanceof Mistake ? error : mistakeOf(error);
+    const lines = source.slice(0, offset).split("\n");
+    return { message, line: lines.length, column: (lines.at(-1)?.length ?? 0) + 1 };
+  }
+}
+
+function mistakeOf(error: unknown, printed?: Printed): Mistake {
+  const { range } = error as { range?: { start: number } };
+  return new Mistake(summaryOf(error), printed ? sourceOffset(printed, range?.start ?? 0) : (range?.start ?? 0));
+}
+
+// The library's `message` also quotes the printed expression, over several lines.
+function summaryOf(error: unknown): string {
+  const { summary, message } = error as { summary?: string; message: string };
+  return (summary ?? message).replaceAll("k8s_", "").slice(0, 200);
+}
+
+function expectBoolean(printed: Printed): void {
+  const { error, type } = checking.check(textOf(printed));
+  if (error) throw mistakeOf(error, printed);
+  if (type !== "bool" && type !== "dyn") throw new Mistake(`the expression gives a ${type}, and not a bool`, 0);
+}
+
+function literalPatterns(nodes: readonly ASTNode[]): Map<string, RE2JS> {
+  const patterns = new Map<string, RE2JS>();
+  for (const node of nodes) {
+    if ((node.op !== "call" && node.op !== "rcall") || !patternFunctions.has(node.args[0])) continue;
+    const pattern = node.op === "call" ? node.args[1][1] : node.args[2][0];
+    if (pattern?.op !== "value" || typeof pattern.args !== "string") continue;
+    try {
+      patterns.set(pattern.args, compilePattern(pattern.args));
+    } catch (error) {
+      throw new Mistake(summaryOf(error), pattern.start);
+    }
+  }
+  return patterns;
+}
+
+function partsRead(nodes: readonly [ASTNode, ASTNode | undefined][]): Part[] {
+  const parts = nodes.flatMap(([node, parent]): readonly Part[] => {
+    if (node.op !== "id") return [];
+    if (node.args === "namespaceObject") return ["namespace"];
+    if (node.args !== "terraform") return [];
+    const field = parent?.op === "." || parent?.op === ".?" ? parent.args[1] : undefined;
+    return terraformParts.filter((part) => (field ?? part) === part);
+  });
+  return [...new Set(parts)];
+}
+
+function expressionOf(
+  program: (variables: object) => unknown,
+  nodes: readonly [ASTNode, ASTNode | undefined][],
+  patterns: Run["patterns"],
+): Expression {
+  const readsObject = nodes.some(([node]) => node.op === "id" && node.args === "object");
+
+  /** Gives nothing if the time ran out. */
+  function attempt(view: Resolved, ms: number): Evaluation | undefined {
+    const run: Run = { deadline: Infinity, isLate: false, patterns };
+    let evaluation: Evaluation;
+    try {
+      const variables = bindingsOf(view, readsObject);
+      run.deadline = performance.now() + ms;
+      const result = during(run, () => program(variables));
+      evaluation = typeof result === "boolean" ? result : { error: "it gave a value that is not true or false" };
+    } catch (error) {
+      evaluation = error instanceof UnknownValue ? { unknown: error.message } : { error: summaryOf(error) };
+    }
+    return run.isLate ? undefined : evaluation;
+  }
+
+  async function slowly(view: Resolved): Promise<Evaluation> {
+    const evaluation = await slowLane.run(view.object.metadata.namespace ?? "", () => attempt(view, budgetMs.whole));
+    return evaluation ?? { error: `it is too costly for this object, and may take ${budgetMs.whole} ms` };
+  }
+
+  return { parts: partsRead(nodes), evaluate: (view) => attempt(view, budgetMs.inLine) ?? slowly(view) };
+}
+
+function bindingsOf({ object, namespace, module, variables, provider }: Resolved, readsObject: boolean): object {
+  const terraform = new Map<string, unknown>();
+  if (module !== undefined) terraform.set("module", module);
+  if (variables) terraform.set("variables", variablesValue(variables));
+  if (provider !== undefined) terraform.set("provider", provider && objectValue(provider));
+  return {
+    terraform,
+    object: readsObject && objectValue(object),
+    namespaceObject: namespace && objectValue(namespace),
+  };
+}

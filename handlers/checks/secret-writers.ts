@@ -1,0 +1,59 @@
+import {
+  CloudResource,
+  cloudResourcesInheritingSecret,
+  cloudResourcesWritingSecret,
+} from "../../apis/cloud-resource.ts";
+import { Configuration, configurationsWritingSecret } from "../../apis/configuration.ts";
+import { planVersionKey, Revision, revisionsWritingSecret } from "../../apis/revision.ts";
+import type { Reader, Rule } from "../../index.ts";
+import { revisionOf } from "../cloud-resource-revision.ts";
+import { claimedOwner, isByController, provenOwner, type ControllerAccounts } from "../resolved/owner.ts";
+import type { Runnable } from "../resolved/view.ts";
+import { describeObjects } from "./in-use.ts";
+
+/** Two runs that write one Secret overwrite each other's outputs. A CloudResource and its Configuration count once. */
+export function oneWriterRule(prefix: string, accounts: ControllerAccounts): Rule<Runnable> {
+  return {
+    id: `${prefix}/one-secret-writer`,
+    severity: "warn",
+    description: "No other Configuration or CloudResource in the namespace writes the same outputs Secret.",
+    fix: "Give each its own spec.writeConnectionSecretToRef.name, or the last to finish overwrites the other's outputs.",
+    async check(request, cluster) {
+      const { object } = request;
+      const { namespace = "" } = object.metadata;
+      const own = object.spec?.writeConnectionSecretToRef;
+      const isOrder = object.kind === CloudResource.kind;
+      const revision = isOrder && !own ? await revisionOf(object.spec?.plan, cluster) : undefined;
+      const secret = (own ?? revision?.spec.configuration.writeConnectionSecretToRef)?.name;
+      if (!secret) return;
+      // A rule that looks at the requester is never ratcheted, so it looks only on a create.
+      const isWriter = (): boolean | undefined => request.operation === "create" && isByController(request, accounts);
+      const order = isOrder ? object : await provenOwner(object, isWriter, cluster);
+      const isSelf = (other: Runnable): boolean =>
+        [object, order].some((one) => one?.kind === other.kind && one.metadata.name === other.metadata.name) ||
+        (order !== undefined && claimedOwner(other)?.name === order.metadata.name);
+      const others = (await writersOf(namespace, secret, cluster)).filter((other) => !isSelf(other));
+      if (others.length === 0) return;
+      const named = revision ? `Secret ${secret}, which Revision ${revision.metadata.name} names,` : `Secret ${secret}`;
+      return {
+        field: "spec.writeConnectionSecretToRef",
+        message: `${named} is also written by ${describeObjects(others)}`,
+      };
+    },
+  };
+}
+
+async function writersOf(namespace: string, secret: string, cluster: Reader): Promise<Runnable[]> {
+  const key = `${namespace}/${secret}`;
+  const [configurations, naming, revisions] = await Promise.all([
+    cluster.list(Configuration, { namespace, where: configurationsWritingSecret(key), expect: "none" }),
+    cluster.list(CloudResource, { namespace, where: cloudResourcesWritingSecret(key), expect: "none" }),
+    cluster.list(Revision, { where: revisionsWritingSecret(secret), expect: "none" }),
+  ]);
+  const versions = new Set(revisions.map(({ spec }) => spec && planVersionKey(spec.plan)));
+  const query = { namespace, where: cloudResourcesInheritingSecret(namespace), expect: "none" } as const;
+  const inheriting = versions.size > 0 ? await cluster.list(CloudResource, query) : [];
+  const orders = [...naming, ...inheriting.filter(({ spec }) => spec && versions.has(planVersionKey(spec.plan)))];
+  const orderNames = new Set<string | undefined>(orders.map(({ metadata }) => metadata.name));
+  return [...orders, ...configurations.filter((configuration) => !orderNames.has(claimedOwner(configuration)?.name))];
+}

@@ -1,0 +1,49 @@
+import { Configuration } from "../apis/configuration.ts";
+import { Guardrail } from "../apis/guardrail.ts";
+import { defineHandler } from "../index.ts";
+import { impactOf } from "./guardrails/impact.ts";
+import { describeError, prepare, type PreparedGuardrail } from "./guardrails/prepared.ts";
+import { resolvedReads } from "./resolved/subject.ts";
+
+async function prepared(guardrail: Guardrail): Promise<PreparedGuardrail> {
+  return (await prepare([guardrail]))[0] as PreparedGuardrail;
+}
+
+export const guardrailHandler = defineHandler(Guardrail, {
+  reads: [Configuration, ...resolvedReads],
+  rules: [
+    {
+      id: "guardrail/expressions-valid",
+      description: "Each expression is valid CEL, passes the type check, and gives a boolean.",
+      fix: "An expression can read object, namespaceObject and terraform, and must give true or false.",
+      alwaysEnforced: true,
+      check: async ({ object }) =>
+        (await prepared(object)).rules.flatMap(({ expression }, index) =>
+          "evaluate" in expression
+            ? []
+            : { field: `spec.rules[${index}].expression`, message: describeError(expression) },
+        ),
+    },
+    {
+      id: "guardrail/match-valid",
+      description: "Its selectors can be parsed, and its module patterns are valid RE2.",
+      fix: "Write selectors as Kubernetes does, and patterns in RE2, where .* matches anything.",
+      alwaysEnforced: true,
+      check: async ({ object }) => (await prepared(object)).matchFaults,
+    },
+    {
+      id: "guardrail/refuses-existing",
+      severity: "warn",
+      description: "No stored Configuration or CloudResource breaks its rules.",
+      fix: "They keep running, and can be deleted. Mend or waive them; audit --with lists them all.",
+      async check({ operation, object, specUnchanged }, cluster) {
+        // An audit presents a stored Guardrail as a create, and reports the violators themselves.
+        if (specUnchanged || (operation === "create" && object.metadata.resourceVersion)) return;
+        const guardrail = await prepared(object);
+        const isBroken =
+          guardrail.matchFaults.length > 0 || guardrail.rules.some(({ expression }) => !("evaluate" in expression));
+        return isBroken ? undefined : impactOf(guardrail, object.spec.mode, cluster);
+      },
+    },
+  ],
+});

@@ -1,0 +1,68 @@
+import { CloudResource } from "../../apis/cloud-resource.ts";
+import { Configuration } from "../../apis/configuration.ts";
+import type { Guardrail } from "../../apis/guardrail.ts";
+import { sizeExcess } from "../../apis/limits.ts";
+import type { Fault, Kind, Reader } from "../../index.ts";
+import { describeObjects } from "../checks/in-use.ts";
+import { inSlices } from "../checks/time-slices.ts";
+import { provenOwner } from "../resolved/owner.ts";
+import { Subject, WholeCloudResource, WholeConfiguration } from "../resolved/subject.ts";
+import type { Runnable } from "../resolved/view.ts";
+import type { PreparedGuardrail } from "./prepared.ts";
+
+// The caches keep no variables, so each object that matches is read live. These bound the time and memory of that.
+const budgetMs = 1200;
+const readsAtOnce = 4;
+const most = { objects: 500, largeObjects: 8 };
+const large = { values: 2000, characters: 50_000 };
+
+/** For each rule of a Guardrail that is being applied, a fault that names the stored objects that break it. */
+export async function impactOf(
+  guardrail: PreparedGuardrail,
+  mode: Guardrail["spec"]["mode"],
+  cluster: Reader,
+): Promise<Fault[]> {
+  const began = performance.now();
+  const lists = [CloudResource, Configuration].map((kind) => cluster.list(kind as Kind<Runnable>, { expect: "none" }));
+  const matching: Runnable[] = [];
+  let isComplete = await inSlices((await Promise.all(lists)).flat(), budgetMs / 2, async (object) => {
+    // A generated Configuration is judged through its CloudResource.
+    if (matching.length > most.objects || (await provenOwner(object, () => false, cluster))) return;
+    if (await guardrail.appliesTo(new Subject(object, cluster))) matching.push(object);
+  });
+
+  const breaking = guardrail.rules.map((): Runnable[] => []);
+  let largeObjects = 0;
+  for (let start = 0; start < matching.length; start += readsAtOnce) {
+    if (performance.now() - began > budgetMs || start >= most.objects || largeObjects >= most.largeObjects) {
+      isComplete = false;
+      break;
+    }
+    for (const object of await Promise.all(
+      matching.slice(start, start + readsAtOnce).map((one) => whole(one, cluster)),
+    )) {
+      if (!object) continue;
+      if (sizeExcess("", object, large)) largeObjects++;
+      const subject = new Subject(object, cluster);
+      for (const [index, rule] of guardrail.rules.entries()) {
+        if (performance.now() - began > budgetMs) isComplete = false;
+        else if (await guardrail.judge(rule, subject)) breaking[index]?.push(object);
+      }
+    }
+  }
+
+  const verb = mode === "warn" ? "warn of" : "refuse";
+  const faults = breaking.flatMap((objects, index) => {
+    const message = `this would ${verb} ${describeObjects(objects)} at the next spec change or approval`;
+    return objects.length > 0 ? [{ field: `spec.rules[${index}]`, message }] : [];
+  });
+  return isComplete
+    ? faults
+    : [...faults, { field: "spec.match", message: "it matches too many objects to check them all here" }];
+}
+
+function whole({ kind, metadata }: Runnable, cluster: Reader): Promise<Runnable | undefined> {
+  return kind === CloudResource.kind
+    ? cluster.get(WholeCloudResource, metadata)
+    : cluster.get(WholeConfiguration, metadata);
+}

@@ -1,0 +1,56 @@
+import { approvesRun } from "../../apis/approval.ts";
+import { Guardrail, guardrailRuleId } from "../../apis/guardrail.ts";
+import type { AdmissionRequest, Reader, Rule, RuleSet } from "../../index.ts";
+import { isByController, type ControllerAccounts } from "../resolved/owner.ts";
+import { Subject } from "../resolved/subject.ts";
+import type { Runnable } from "../resolved/view.ts";
+import { partsOf, prepare } from "./prepared.ts";
+
+/** The rules of every stored Guardrail. `isPastLimit` spares them an object that another rule refuses for its size. */
+export function guardrailRules(
+  accounts: ControllerAccounts,
+  isPastLimit: (object: Runnable) => boolean,
+): RuleSet<Runnable> {
+  return {
+    id: guardrailRuleId("*", "*"),
+    description: "It passes the rules of each [Guardrail](guardrails.md) that matches it.",
+    fix: "The Guardrail's rule says how.",
+    override: "A Waiver, or the Guardrail's `mode: warn`.",
+    async load(request, cluster) {
+      const stored = await cluster.list(Guardrail);
+      return stored.length === 0 || isPastLimit(request.object) ? [] : rulesOf(stored, request, accounts, cluster);
+    },
+  };
+}
+
+const ratcheting = (request: AdmissionRequest): boolean => !approvesRun(request);
+
+async function rulesOf(
+  stored: readonly Guardrail[],
+  request: AdmissionRequest<Runnable>,
+  accounts: ControllerAccounts,
+  cluster: Reader,
+): Promise<Rule<Runnable>[]> {
+  const subject = await Subject.of(request.object, () => isByController(request, accounts), cluster);
+  const selecting = (await prepare(stored)).filter((guardrail) => guardrail.selects(subject.object));
+  // The view is resolved once for all the rules. If a lookup fails, each rule asks again for only what it needs, so
+  // that the failure costs no rule that could do without.
+  const placed = await subject.resolve(new Set(selecting.flatMap(({ matchParts }) => matchParts))).catch(() => {});
+  const matching = placed ? selecting.filter((guardrail) => guardrail.matches(placed)) : selecting;
+  const parts = new Set(matching.flatMap(({ rules }) => rules.flatMap(partsOf)));
+  const resolved = placed && (await subject.resolve(parts).catch(() => {}));
+
+  // Ratcheting runs a rule again on the stored object.
+  const isThroughOwner = subject.object !== request.object;
+  const old = request.oldObject && new Subject(request.oldObject, cluster, isThroughOwner ? subject.object : undefined);
+  return matching.flatMap((guardrail) =>
+    guardrail.rules.map((rule): Rule<Runnable> => ({
+      ...rule.info,
+      ratcheting,
+      check({ object }) {
+        if (old && object !== request.object) return guardrail.judge(rule, old);
+        return resolved ? guardrail.faultOf(rule, resolved) : guardrail.judge(rule, subject);
+      },
+    })),
+  );
+}

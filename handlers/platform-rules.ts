@@ -1,0 +1,43 @@
+import { Configuration } from "../apis/configuration.ts";
+import { Guardrail } from "../apis/guardrail.ts";
+import { metadataExcess, runSpecExcess } from "../apis/limits.ts";
+import { Waiver } from "../apis/waiver.ts";
+import type { HandlerSpec, Rule, Source } from "../index.ts";
+import { judgingApprovals } from "./checks/approval.ts";
+import { guardrailRules } from "./guardrails/rule-set.ts";
+import type { ControllerAccounts } from "./resolved/owner.ts";
+import { resolvedReads } from "./resolved/subject.ts";
+import { asRule, type TerraformRule } from "./resolved/terraform-rule.ts";
+import type { Runnable } from "./resolved/view.ts";
+import { waiving } from "./waiver.ts";
+
+/** What a platform team adds to the handlers of both Configurations and CloudResources. */
+export interface PlatformRules extends Required<Pick<HandlerSpec<Runnable>, "rules" | "ruleSets" | "waive" | "reads">> {
+  accounts: ControllerAccounts;
+}
+
+export function platformRules(
+  accounts: ControllerAccounts,
+  own: readonly TerraformRule[],
+  reads: readonly Source[],
+): PlatformRules {
+  const rules = own.map((rule): Rule<Runnable> => {
+    const adapted = asRule(rule, accounts);
+    return {
+      ...adapted,
+      check: (request, cluster) => (isPastLimit(request.object) ? undefined : adapted.check(request, cluster)),
+    };
+  });
+  return {
+    accounts,
+    rules: judgingApprovals(rules),
+    ruleSets: [guardrailRules(accounts, isPastLimit)],
+    waive: waiving(accounts),
+    reads: [Guardrail, Waiver, Configuration, ...resolvedReads, ...reads],
+  };
+}
+
+// An always-enforced rule refuses such an object, so the others are spared its size.
+function isPastLimit({ metadata, spec }: Runnable): boolean {
+  return (runSpecExcess(spec) ?? metadataExcess(metadata)) !== undefined;
+}

@@ -1,0 +1,89 @@
+import { CloudResource } from "../../apis/cloud-resource.ts";
+import { Configuration } from "../../apis/configuration.ts";
+import { Context } from "../../apis/context.ts";
+import { generatedConfiguration, type GeneratedConfiguration, type Order } from "../../apis/generated-configuration.ts";
+import { pastLimitOf } from "../../apis/limits.ts";
+import { Policy } from "../../apis/policy.ts";
+import { Provider } from "../../apis/provider.ts";
+import { Revision } from "../../apis/revision.ts";
+import { kinds, type Kind, type Reader, type Source } from "../../index.ts";
+import { revisionOf } from "../cloud-resource-revision.ts";
+import { defaultsFor } from "../configuration-defaults.ts";
+import { withDefaults } from "../matching/defaults.ts";
+import { claimedOwner, provenOwner } from "./owner.ts";
+import { resolveVariables } from "./variables.ts";
+import type { Part, Resolved, Runnable } from "./view.ts";
+
+/** What resolving a view may look up. */
+export const resolvedReads: readonly Source[] = [kinds.Namespace, CloudResource, Revision, Policy, Context, Provider];
+
+// The caches keep little of these kinds, so a whole object is read live.
+export const WholeCloudResource: Kind<CloudResource> = { ...CloudResource, trim: undefined };
+export const WholeConfiguration: Kind<Configuration> = { ...Configuration, trim: undefined };
+
+/** Works out what Terraform would receive for one object. Each part is looked up once, and only if it is asked for. */
+export class Subject {
+  /** What rules see as the object: for a Configuration that is judged through its CloudResource, that CloudResource. */
+  readonly object: Runnable;
+  readonly #written: Runnable;
+  readonly #cluster: Reader;
+  readonly #parts: { [Name in Part]?: Promise<Resolved[Name]> } = {};
+  #configuration: Promise<GeneratedConfiguration | undefined> | undefined;
+
+  constructor(written: Runnable, cluster: Reader, judgedAs = written) {
+    this.object = judgedAs;
+    this.#written = written;
+    this.#cluster = cluster;
+  }
+
+  /**
+   * Terranetes gives a generated Configuration none of its CloudResource's labels, so its writes are judged through the
+   * CloudResource. Anyone else's are judged as they stand. With nobody asking, the CloudResource's status decides.
+   */
+  static async of(written: Runnable, isByController: () => boolean | undefined, cluster: Reader): Promise<Subject> {
+    const mayBeGenerated = claimedOwner(written) !== undefined && isByController() !== false;
+    const order = mayBeGenerated ? await provenOwner(written, isByController, cluster, WholeCloudResource) : undefined;
+    return new Subject(written, cluster, order);
+  }
+
+  /** Gives nothing if a part needs a spec or a Revision that is missing, which other rules report. */
+  async resolve(parts: Iterable<Part>): Promise<Resolved | undefined> {
+    const resolved: Resolved = { object: this.object };
+    for (const part of parts) {
+      const value = await (this.#parts[part] ??= this.#look(part) as Promise<never>);
+      if (value === undefined) return undefined;
+      Object.assign(resolved, { [part]: value });
+    }
+    return resolved;
+  }
+
+  async #look(part: Part): Promise<Resolved[Part]> {
+    const cluster = this.#cluster;
+    if (part === "namespace") {
+      const name = this.#written.metadata.namespace ?? "default";
+      return (
+        (await cluster.get(kinds.Namespace, { name })) ?? { apiVersion: "v1", kind: "Namespace", metadata: { name } }
+      );
+    }
+    const configuration = await (this.#configuration ??= this.#findConfiguration());
+    if (!configuration) return undefined;
+    const { spec } = configuration;
+    if (part === "module") return spec.module;
+    if (part === "provider") {
+      const name = spec.providerRef?.name;
+      return (name ? await cluster.get(Provider, { name }) : undefined) ?? null;
+    }
+    // A Configuration has had its Policy defaults merged in by the time that it is judged.
+    const defaults = this.#written.kind === CloudResource.kind ? await defaultsFor(configuration, cluster) : [];
+    const variables = defaults.length > 0 ? withDefaults(spec.variables, defaults) : spec.variables;
+    return resolveVariables({ ...spec, variables }, cluster);
+  }
+
+  async #findConfiguration(): Promise<GeneratedConfiguration | undefined> {
+    const written = this.#written;
+    if (!written.spec) return undefined;
+    if (written.kind !== CloudResource.kind) return written as GeneratedConfiguration;
+    const revision = await revisionOf(written.spec.plan, this.#cluster);
+    return revision && !pastLimitOf(revision) ? generatedConfiguration(written as Order, revision) : undefined;
+  }
+}

@@ -1,0 +1,68 @@
+import { approvesRun } from "../../apis/approval.ts";
+import type { Provider } from "../../apis/provider.ts";
+import type { Variables } from "../../apis/variables.ts";
+import type { AdmissionRequest, Fault, Faults, KubeObject, Reader, Rule, RuleInfo } from "../../index.ts";
+import { isByController, type ControllerAccounts } from "./owner.ts";
+import { Subject } from "./subject.ts";
+import { guardedVariables, UnknownValue } from "./variables.ts";
+import type { Runnable } from "./view.ts";
+
+/** What Terraform will really receive for a Configuration or a CloudResource. A Guardrail sees the same. */
+export interface ResolvedView {
+  /** The Configuration or CloudResource. When Terranetes writes a generated Configuration, its CloudResource. */
+  object: Runnable;
+  namespaceObject: KubeObject;
+  terraform: {
+    module: string;
+    /**
+     * From the Revision, input defaults, the object, Policy defaults and Contexts. Reading one that comes from a Secret,
+     * or that `tfVars` may set, throws.
+     */
+    variables: Readonly<Variables>;
+    provider: Provider | null;
+  };
+}
+
+/** A rule that judges Configurations and CloudResources by their resolved view. One that reads an unknown refuses. */
+export interface TerraformRule extends RuleInfo {
+  check(view: ResolvedView, cluster: Reader): Faults | Promise<Faults>;
+}
+
+export const unknownValueFix = "Give the value in spec.variables, or from a Context, where it can be checked.";
+
+/** The view of any Configuration or CloudResource, as it stands. There is none if its spec or Revision is missing. */
+export function resolveView(object: Runnable, cluster: Reader): Promise<ResolvedView | undefined> {
+  return viewOf(new Subject(object, cluster));
+}
+
+async function viewOf(subject: Subject): Promise<ResolvedView | undefined> {
+  const resolved = await subject.resolve(["namespace", "module", "variables", "provider"]);
+  if (!resolved?.namespace || !resolved.variables) return undefined;
+  const { object, namespace, module = "", variables, provider = null } = resolved;
+  return {
+    object,
+    namespaceObject: namespace,
+    terraform: { module, variables: guardedVariables(variables), provider },
+  };
+}
+
+export function asRule(rule: TerraformRule, accounts: ControllerAccounts): Rule<Runnable> {
+  // A rule that looks at the requester is never ratcheted, and Terranetes must be able to remove its finalizers.
+  const writer = (request: AdmissionRequest): boolean | undefined =>
+    request.specUnchanged && !approvesRun(request) ? undefined : isByController(request, accounts);
+  return {
+    ...rule,
+    async check(request, cluster): Promise<Fault[] | undefined> {
+      const view = await viewOf(await Subject.of(request.object, () => writer(request), cluster));
+      try {
+        const faults = view && (await rule.check(view, cluster));
+        return faults ? [...(Symbol.iterator in faults ? faults : [faults])] : undefined;
+      } catch (error) {
+        if (!(error instanceof UnknownValue)) throw error;
+        return [
+          { field: "spec", message: `this rule cannot be checked, since ${error.message}`, fix: unknownValueFix },
+        ];
+      }
+    },
+  };
+}

@@ -1,0 +1,124 @@
+import { closest } from "fastest-levenshtein";
+import { Guardrail } from "../apis/guardrail.ts";
+import { isInForce, Waiver, waiversIn } from "../apis/waiver.ts";
+import { defineHandler, type Fault, type Handler, type HandlerSpec, type Reader, type RuleInfo } from "../index.ts";
+import { isByController, provenOwner, type ControllerAccounts } from "./resolved/owner.ts";
+import type { Runnable } from "./resolved/view.ts";
+
+/** What a Waiver's `rules` can name. */
+export interface KnownRules {
+  /** The rules of Configurations and CloudResources. */
+  waivable: readonly RuleInfo[];
+  all: readonly RuleInfo[];
+}
+
+const hourMs = 3_600_000;
+const guardrailId = /^guardrail\/([^/*]+)\/([^/*]+)$/;
+
+/** The value of `--max-waiver-duration`, in milliseconds. */
+export function parseWaiverDuration(text: string): number {
+  const [whole, days = "0", hours = "0", minutes = "0"] = /^(?:(\d+)d)?(?:(\d+)h)?(?:(\d+)m)?$/.exec(text) ?? [];
+  if (!whole) throw new Error(`--max-waiver-duration takes days, hours or minutes, such as 90d or 36h, not "${text}"`);
+  return (Number(days) * 24 + Number(hours) + Number(minutes) / 60) * hourMs;
+}
+
+/** Finds the Waiver that excuses a denial. Of several, it names the one that lasts longest. */
+export function waiving(accounts: ControllerAccounts): NonNullable<HandlerSpec<Runnable>["waive"]> {
+  return async ({ rule, request, now }, cluster) => {
+    const { object } = request;
+    const waivers = (await cluster.list(Waiver, { where: waiversIn(object.metadata.namespace ?? "") }))
+      .filter((waiver) => waiver.spec.rules.includes(rule) && isInForce(waiver, now))
+      .sort((a, b) => Date.parse(b.spec.expires) - Date.parse(a.spec.expires));
+    const covering = (name: string): Waiver | undefined =>
+      waivers.find(({ spec }) => spec.names?.includes(name) ?? true);
+    let waiver = covering(object.metadata.name);
+    if (!waiver && waivers.length > 0) {
+      const order = await provenOwner(object, () => isByController(request, accounts), cluster);
+      waiver = order && covering(order.metadata.name);
+    }
+    return waiver && `waived by Waiver ${waiver.metadata.name} until ${waiver.spec.expires}`;
+  };
+}
+
+export function waiverHandler(maxDuration: string, known: () => KnownRules): Handler<Waiver> {
+  const maxMs = parseWaiverDuration(maxDuration);
+  return defineHandler(Waiver, {
+    reads: [Guardrail],
+    rules: [
+      {
+        id: "waiver/rules",
+        description: "Each id is that of a rule, and no rule is one that is always enforced.",
+        fix: "A rule's id ends each of its messages, and the rule reference lists them all.",
+        check: ({ object }) => idFaults(object, known()),
+      },
+      {
+        id: "waiver/expiry",
+        description: "It expires within the longest duration allowed.",
+        fix: "Choose an earlier date, and renew the Waiver if it is still needed then.",
+        override: "Flag `--max-waiver-duration`.",
+        check({ object: { spec } }) {
+          const left = Date.parse(spec.expires) - Date.now();
+          if (Number.isNaN(left))
+            return { field: "spec.expires", message: "this is no date", fix: "Write it as 2030-01-15T00:00:00Z." };
+          return left > maxMs ? { field: "spec.expires", message: `this is more than ${maxDuration} away` } : undefined;
+        },
+      },
+      {
+        id: "waiver/expired",
+        severity: "warn",
+        description: "It has not expired.",
+        fix: "Delete it, or give it a later date.",
+        check: ({ object: { spec } }) =>
+          Date.parse(spec.expires) <= Date.now()
+            ? { field: "spec.expires", message: "this has passed, so nothing is waived" }
+            : undefined,
+      },
+      {
+        id: "waiver/guardrail-exists",
+        severity: "warn",
+        description: "Each Guardrail rule that it names exists.",
+        fix: "Check the spelling: kubectl get guardrails -o wide lists them.",
+        check: ({ object }, cluster) => missingGuardrails(object, cluster),
+      },
+    ],
+  });
+}
+
+function* idFaults({ spec }: Waiver, { waivable, all }: KnownRules): Generator<Fault> {
+  for (const [index, id] of spec.rules.entries()) {
+    if (guardrailId.test(id)) continue;
+    const field = `spec.rules[${index}]`;
+    const rule = id.includes("*") ? undefined : all.find((known) => known.id === id);
+    if (rule?.alwaysEnforced) yield { field, message: `${id} is always enforced`, fix: "Remove it from the list." };
+    else if (rule && !waivable.includes(rule)) {
+      const fix = "Relax it in the live settings instead.";
+      yield {
+        field,
+        message: `${id} judges no Configuration or CloudResource, so this has no effect`,
+        fix,
+        warning: true,
+      };
+    } else if (!rule) {
+      const candidates = waivable.filter((known) => !known.alwaysEnforced && !known.id.includes("*"));
+      const nearest = `Did you mean ${closest(
+        id,
+        candidates.map((known) => known.id),
+      )}?`;
+      const fix = id.startsWith("guardrail/") ? "Name one rule, as guardrail/GUARDRAIL/RULE." : nearest;
+      yield { field, message: `there is no rule ${id}`, fix };
+    }
+  }
+}
+
+async function missingGuardrails({ spec }: Waiver, cluster: Reader): Promise<Fault[]> {
+  const named = spec.rules.map((id) => guardrailId.exec(id));
+  const guardrails = named.some(Boolean) ? await cluster.list(Guardrail) : [];
+  return named.flatMap((parts, index) => {
+    if (!parts) return [];
+    const [, name, rule] = parts;
+    const guardrail = guardrails.find(({ metadata }) => metadata.name === name);
+    if (guardrail?.spec.rules.some((each) => each.name === rule)) return [];
+    const message = guardrail ? `Guardrail ${name} has no rule ${rule}` : `there is no Guardrail ${name}`;
+    return { field: `spec.rules[${index}]`, message };
+  });
+}
