@@ -1,18 +1,27 @@
 import { setMaxListeners } from "node:events";
+import { forbiddenAdvice } from "../operator/forbidden-advice.ts";
 import type { Assembly } from "../operator/operator.ts";
 import type { Options } from "../operator/options.ts";
 import { Caches } from "../runtime/cache/caches.ts";
 import { runWatcher, type Watcher } from "../runtime/cache/object-watcher.ts";
 import { Client } from "../runtime/client/client.ts";
 import type { Credentials } from "../runtime/client/credentials.ts";
-import { Transport } from "../runtime/client/transport.ts";
+import type { Transport } from "../runtime/client/transport.ts";
 import { EventRecorder } from "../runtime/reconcile/events.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import type { MetricsRegistry } from "../runtime/telemetry/metrics.ts";
+import { AdvisingTransport } from "./advising-transport.ts";
 
 // Each kind of work has its own pool of connections, so that neither a busy controller nor a slow list can delay a
 // single read, a claim or a Lease renewal.
 const poolSizes = { admission: 10, lists: 10, controllers: 32, upkeep: 8, watches: Infinity };
+const callers = {
+  admission: "handler",
+  lists: "handler",
+  controllers: "controller",
+  upkeep: "runtime",
+  watches: "runtime",
+} as const;
 
 /** What the webhooks and the controllers of one running operator share. */
 export class ProcessParts {
@@ -31,7 +40,9 @@ export class ProcessParts {
     setMaxListeners(0, this.#closing.signal);
     const onSilence = (): void => this.#transports.forEach((transport) => transport.dropIdleConnections());
     const client = (pool: keyof typeof poolSizes): Client => {
-      const transport = new Transport(credentials, poolSizes[pool], onSilence);
+      const advise = (message: string): string | undefined =>
+        forbiddenAdvice(message, callers[pool], this.assembly, this.options);
+      const transport = new AdvisingTransport(credentials, poolSizes[pool], onSilence, advise);
       this.#transports.push(transport);
       return new Client(transport, this.assembly.name, this.#closing.signal);
     };
