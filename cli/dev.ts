@@ -1,26 +1,45 @@
 import { dirname } from "node:path";
 import type { Operator } from "../operator/operator.ts";
 import type { StartOptions } from "../operator/options.ts";
+import { Credentials } from "../runtime/client/credentials.ts";
 import { findOnPath } from "../runtime/testing/binaries.ts";
 import { startControlPlane, type ControlPlane } from "../runtime/testing/control-plane.ts";
-import { start } from "../server/start.ts";
+import type { Connect } from "../server/start.ts";
+import { serveUntil } from "./serve.ts";
+import { shellWord } from "./shell-word.ts";
 import { untilSignalled } from "./signals.ts";
-import { painter, stdoutLogger } from "./terminal.ts";
+import { painter } from "./terminal.ts";
+import { prepareAccount } from "./dev/account.ts";
+import { supervisorOfThisProcess, type LocalOptions } from "./dev/operator-process.ts";
+import { restartOnChange } from "./dev/watch.ts";
 
-/** Serves against a control plane of its own. The user's cluster and kubeconfig are never read. */
-export function dev(operator: Operator, given: StartOptions): Promise<void> {
+/**
+ * Serves against a control plane of its own, with no more access than the operator would have in production. The
+ * user's cluster and kubeconfig are never read.
+ */
+export function dev(operator: Operator, { watch, ...given }: StartOptions & { watch?: boolean }): Promise<void> {
   return untilSignalled(async (signal, stopped) => {
+    const serve = (local: LocalOptions, onServing: () => void, untilTurn?: () => Promise<void>): Promise<void> => {
+      const options = { ...local, ...given };
+      if (!given.webhookUrl) options.webhookUrl = `https://127.0.0.1:${options.webhooksPort}`;
+      const connect: Connect = async (...declared) => {
+        await untilTurn?.();
+        return Credentials.load(await prepareAccount(local.kubeconfig, ...declared));
+      };
+      return serveUntil(signal, stopped, operator, options, { connect, onServing });
+    };
+
+    const supervisor = supervisorOfThisProcess();
+    if (supervisor) return serve(supervisor.local, supervisor.onServing, supervisor.untilTurn);
+
     const plane = await startControlPlane({ controllerManager: true, signal, onProgress }).catch((error: unknown) => {
       if (!signal.aborted) throw error;
     });
     if (!plane) return;
     try {
-      const options = { ...(await plane.startOptions()), ...given };
-      if (!given.webhookUrl) options.webhookUrl = `https://127.0.0.1:${options.webhooksPort}`;
-      const running = await start(operator, { ...options, log: stdoutLogger(given.logLevel) });
-      process.stdout.write(banner(operator, plane));
-      await stopped;
-      await running.stop();
+      const local = await plane.startOptions();
+      const showBanner = (): void => void process.stdout.write(banner(operator, plane));
+      await (watch ? restartOnChange(operator.name, local, signal, showBanner) : serve(local, showBanner));
     } finally {
       await plane.stop();
     }
@@ -39,12 +58,8 @@ function banner(
   { kubeconfig, binaries }: ControlPlane,
 ): string {
   const paint = painter(process.stdout);
-  const path = findOnPath("kubectl") ? [] : [`export PATH=${quoted(dirname(binaries.kubectl))}:"$PATH"`];
-  const commands = [`export KUBECONFIG=${quoted(kubeconfig)}`, ...path, ...devHints];
+  const path = findOnPath("kubectl") ? [] : [`export PATH=${shellWord(dirname(binaries.kubectl))}:"$PATH"`];
+  const commands = [`export KUBECONFIG=${shellWord(kubeconfig)}`, ...path, ...devHints];
   const heading = paint("bold", `${name} is ready. In another terminal, try:`);
   return `\n${heading}\n\n${commands.join("\n")}\n\nCtrl-C stops everything.\n\n`;
-}
-
-function quoted(text: string): string {
-  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }

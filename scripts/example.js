@@ -23,4 +23,6 @@ await build({
   // Without the project's path aliases, kube-gatehouse resolves as it does for a user.
   tsconfigRaw: {},
 });
+// With --watch, dev watches and restarts the program that this argument names.
+process.argv[1] = outfile;
 await import(pathToFileURL(outfile).href);

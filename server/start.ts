@@ -1,11 +1,11 @@
 import type { Server } from "node:http";
 import { crdManifests } from "../operator/manifests.ts";
-import { assemble, hasWebhooks, type Flags, type Operator } from "../operator/operator.ts";
-import { enabledParts, withDefaults, type StartOptions } from "../operator/options.ts";
+import { assemble, hasWebhooks, type Assembly, type Flags, type Operator } from "../operator/operator.ts";
+import { enabledParts, withDefaults, type Options, type StartOptions } from "../operator/options.ts";
 import { hasLeaderWork } from "../operator/rbac.ts";
 import { pause } from "../runtime/base/timing.ts";
 import { clusterOf } from "../runtime/cache/cluster.ts";
-import { Credentials, type Surroundings } from "../runtime/client/credentials.ts";
+import { Credentials } from "../runtime/client/credentials.ts";
 import { isOptional, resourceName } from "../runtime/kube/kind.ts";
 import { createLogger } from "../runtime/telemetry/logger.ts";
 import { MetricsRegistry, reportProcess } from "../runtime/telemetry/metrics.ts";
@@ -42,12 +42,15 @@ export function start<F extends Flags>(
   return startUnless(new AbortController().signal, operator, given);
 }
 
+/** Gives the credentials to serve with, once the operator's declarations are known. */
+export type Connect = (assembly: Assembly, options: Options) => Promise<Credentials>;
+
 /** Like `start`, but if `abandon` aborts first, it cancels its calls and rejects. */
 export async function startUnless<F extends Flags>(
   abandon: AbortSignal,
   operator: Operator<F>,
   given: StartOptions<NoInfer<F>>,
-  surroundings?: Surroundings,
+  connect: Connect = (_assembly, { kubeconfig }) => Credentials.load(kubeconfig),
 ): Promise<RunningOperator> {
   const options = withDefaults(given);
   const log = options.log ?? createLogger(options.logLevel);
@@ -56,7 +59,7 @@ export async function startUnless<F extends Flags>(
     assemble(operator, { flags: given.flags, namespace: options.namespace, log, metrics }),
     options,
   );
-  const credentials = await Credentials.load(options.kubeconfig, surroundings);
+  const credentials = await connect(assembly, options);
   const parts = new ProcessParts(credentials, { assembly, options, log, metrics });
   const service = new Service(parts);
   const cancelCalls = (): void => void parts.close();
