@@ -3,20 +3,32 @@ import { crdManifests, rbacManifests } from "../operator/manifests.ts";
 import { assemble, type Operator } from "../operator/operator.ts";
 import { enabledParts, withDefaults, type StartOptions } from "../operator/options.ts";
 import { webhookConfigurations } from "../operator/webhook-configurations.ts";
+import { workloadManifests } from "../operator/workload.ts";
 import { ruleReference } from "./rule-reference.ts";
+import { serveArguments } from "./serve-arguments.ts";
 
-export type ManifestSet = "crds" | "webhooks" | "rbac" | "rules";
+export type ManifestSet = "install" | "crds" | "webhooks" | "rbac" | "rules";
 
-/** What `serve` would need, or register, given the same flags. */
-export function renderManifests(operator: Operator, set: ManifestSet, given: StartOptions): string {
+/** What `serve` would need, or register, given the same flags. Only `install` uses the image. */
+export function renderManifests(
+  operator: Operator,
+  set: ManifestSet,
+  { image = "", ...given }: StartOptions & { image?: string },
+): string {
   const options = withDefaults(given);
   const assembly = enabledParts(assemble(operator, given), options);
   if (set === "rules") return ruleReference(assembly);
-  const objects = {
-    crds: () => crdManifests(assembly, options),
-    webhooks: () => webhookConfigurations(assembly, options).map(({ object }) => object),
-    rbac: () => rbacManifests(assembly, options),
-  }[set]();
+  const crds = (): object[] => crdManifests(assembly, options);
+  const webhooks = (): object[] => webhookConfigurations(assembly, options).map(({ object }) => object);
+  const rbac = (): object[] => rbacManifests(assembly, options);
+  // The webhook configurations come last, since they refuse writes until the Pods are ready.
+  const install = (): object[] => [
+    ...(options.registerCrds ? [] : crds()),
+    ...rbac(),
+    ...workloadManifests(assembly, options, { image, ...serveArguments(operator, given) }),
+    ...(options.enableWebhooksRegistration ? [] : webhooks()),
+  ];
+  const objects = { install, crds, webhooks, rbac }[set]();
   // kubectl reads YAML 1.1, in which words such as `on` and `no` are booleans unless they are quoted.
   const format = { version: "1.1", aliasDuplicateObjects: false, lineWidth: 0 } as const;
   return objects.map((object) => `---\n${stringify(object, format)}`).join("");

@@ -37,3 +37,8 @@ export function httpsUrl(text: string): string {
   if (url?.protocol === "https:" && !url.search && !url.hash && !url.username) return text;
   throw new InvalidArgumentError("Use an https URL with no query, such as https://127.0.0.1:10081.");
 }
+
+export function imageName(text: string): string {
+  if (/^[a-zA-Z0-9[][\w.:/@+[\]-]*$/.test(text)) return text;
+  throw new InvalidArgumentError("Use an image's name, such as registry.example/operator:1.0.");
+}

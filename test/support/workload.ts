@@ -30,12 +30,12 @@ export function canServe(port: number) {
 const loopbackAddress = () => `127.78.${randomInt(256)}.${randomInt(1, 255)}`;
 
 /**
- * Does the kubelet's and kube-proxy's part for the stored Deployment and Service named gatehouse. Each replica runs the
+ * Does the kubelet's and kube-proxy's part for the stored Deployment and Service of this name. Each replica runs the
  * image's files at its own loopback address, and connections to the cluster IP go to them in turn.
  */
-export async function runWorkload(plane: ControlPlane, image: Image, namespace: string) {
-  const { spec: deployment } = await stored(plane, `-n ${namespace} deployment/gatehouse`);
-  const { spec: service } = await stored(plane, `-n ${namespace} service/gatehouse`);
+export async function runWorkload(plane: ControlPlane, image: Image, namespace: string, name = "gatehouse") {
+  const { spec: deployment } = await stored(plane, `-n ${namespace} deployment/${name}`);
+  const { spec: service } = await stored(plane, `-n ${namespace} service/${name}`);
   const { metadata, spec } = deployment.template;
   if (Object.entries(service.selector).some(([key, value]) => metadata.labels[key] !== value)) {
     throw new Error("the Service does not select the Deployment's Pods");
