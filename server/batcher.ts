@@ -24,8 +24,6 @@ export class Batcher<T> {
   readonly #now: () => number;
   #isWorking = false;
   #restTimer: NodeJS.Timeout | undefined;
-  /** The outcomes of the running slice, which are delivered together at its end. */
-  #outcomes: (() => void)[] | undefined;
 
   constructor(now = (): number => performance.now()) {
     this.#now = now;
@@ -44,7 +42,7 @@ export class Batcher<T> {
     let turnBegan = this.#now();
     let next = this.#queue.next(turnBegan);
     while (typeof next === "object") {
-      await this.#runSlice(next);
+      await this.#runBatch(next);
       if (this.#now() - turnBegan > sliceMs) {
         await nextTurn();
         turnBegan = this.#now();
@@ -55,47 +53,44 @@ export class Batcher<T> {
     if (next !== undefined) this.#restTimer = setTimeout(() => void this.#work(), next);
   }
 
-  async #runSlice(lane: Lane<Job<T>>): Promise<void> {
-    const outcomes: (() => void)[] = (this.#outcomes = []);
-    let now = this.#now();
-    for (const end = now + sliceMs; now <= end && lane.jobs.length > 0;) {
-      const job = lane.jobs.shift() as Job<T>;
-      const began = now;
-      if (now - job.arrived > job.timeoutMs / 2) {
-        outcomes.push(() => job.shed());
+  async #runBatch(lane: Lane<Job<T>>): Promise<void> {
+    const began = this.#now();
+    const unfinished = new Map<Job<T>, NodeJS.Timeout | undefined>();
+    const finish = (job: Job<T>): boolean => {
+      clearTimeout(unfinished.get(job));
+      return unfinished.delete(job);
+    };
+    for (const job of this.#queue.takeBatch(lane)) {
+      if (began - job.arrived > job.timeoutMs / 2) {
+        job.shed();
         continue;
       }
-      await this.#start(job);
-      now = this.#now();
-      this.#queue.charge(lane, began, now);
+      unfinished.set(job, undefined);
+      job.run().then(
+        (result) => finish(job) && job.succeed(result),
+        (error: unknown) => finish(job) && job.fail(error),
+      );
     }
-    this.#outcomes = undefined;
-    for (const deliver of outcomes) deliver();
+    const started = unfinished.size;
+    await promisesSettled();
+    const ended = this.#now();
+    if (started > 0) this.#queue.charge(lane, started, began, ended);
+    for (const job of unfinished.keys()) {
+      const giveUp = (): unknown =>
+        finish(job) && job.fail(new Error(`the rules did not finish within ${job.timeoutMs} ms`));
+      const late = (): void => {
+        job.expire?.();
+        setImmediate(giveUp);
+      };
+      unfinished.set(job, setTimeout(late, job.arrived + job.timeoutMs - ended));
+    }
   }
+}
 
-  /** Resolves when the job has ended or is waiting for I/O, so that the time until then is the job's own. */
-  #start(job: Job<T>): Promise<void> {
-    let isOver = false;
-    let timer: NodeJS.Timeout | undefined;
-    const end = (deliver: () => void): void => {
-      if (isOver) return;
-      isOver = true;
-      clearTimeout(timer);
-      if (this.#outcomes) this.#outcomes.push(deliver);
-      else deliver();
-    };
-    const fail = (error: unknown): void => end(() => job.fail(error));
-    job.run().then((result) => end(() => job.succeed(result)), fail);
-    const late = (): void => {
-      job.expire?.();
-      setImmediate(fail, new Error(`the rules did not finish within ${job.timeoutMs} ms`));
-    };
-    // A tick that is asked for in a promise's callback comes after every other callback that is ready to run.
-    return new Promise((resolve) =>
-      process.nextTick(() => {
-        if (!isOver) timer = setTimeout(late, job.arrived + job.timeoutMs - this.#now());
-        resolve();
-      }),
-    );
-  }
+/**
+ * Resolves when every job has ended or is waiting for I/O, so that the time until then is the batch's own. Node runs a
+ * tick that is asked for in a promise's callback after all the other promise callbacks that are ready.
+ */
+function promisesSettled(): Promise<void> {
+  return new Promise((resolve) => process.nextTick(resolve));
 }

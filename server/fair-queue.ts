@@ -10,12 +10,14 @@ export interface Lane<J> {
   readonly jobs: J[];
   /** When the time that this sender has used will have been earned back. The lane with the earliest goes first. */
   paidUpAt: number;
-  /** Whether its last job held the event loop for longer than a slice. */
-  isCostly: boolean;
+  /** How long each job of its last batch held the event loop. */
+  msPerJob: number;
 }
 
-/** How long one sender may start jobs before the event loop reads new requests. A job that has begun is not stopped. */
+/** How long a batch should hold the event loop. A job that takes longer than this by itself is costly. */
 export const sliceMs = 4;
+/** A batch cannot be stopped, so these bound the harm when a sender's jobs suddenly cost more than its last ones. */
+const largestBatch = { jobs: 16, bytes: 64 * 1024 };
 /** A millisecond of work is earned back in this many, so costly jobs get a quarter of the event loop. */
 const price = 4;
 /** An idle sender saves up this much, so that one pause for garbage collection does not make it rest. */
@@ -38,7 +40,7 @@ export class FairQueue<J extends Queued> {
   #lastSender: string | undefined;
 
   add(job: J): void {
-    const lane = this.#lanes.get(job.sender) ?? { jobs: [], paidUpAt: -Infinity, isCostly: false, lastArrival: 0 };
+    const lane = this.#lanes.get(job.sender) ?? { jobs: [], paidUpAt: -Infinity, msPerJob: sliceMs, lastArrival: 0 };
     if (job.sender !== this.#lastSender) {
       this.#lanes.delete(job.sender);
       this.#lanes.set(job.sender, lane);
@@ -57,7 +59,7 @@ export class FairQueue<J extends Queued> {
     for (const lane of this.#waiting) {
       const [job] = lane.jobs;
       if (!job) this.#waiting.delete(lane);
-      else if (lane.isCostly && lane.paidUpAt > now && this.#lanes.size > 1)
+      else if (lane.msPerJob > sliceMs && lane.paidUpAt > now && this.#lanes.size > 1)
         restMs = Math.min(restMs, lane.paidUpAt - now);
       else {
         // Counting from the job's arrival lets a large job move up as it waits.
@@ -68,11 +70,19 @@ export class FairQueue<J extends Queued> {
     return best ?? (restMs < Infinity ? restMs : undefined);
   }
 
-  /** Records that one of the lane's jobs held the event loop between these times. */
-  charge(lane: Lane<J>, began: number, ended: number): void {
+  /** Removes as many of the lane's jobs as are likely to fit in a slice, and at least one. */
+  takeBatch({ jobs, msPerJob }: Lane<J>): J[] {
+    const most = Math.min(largestBatch.jobs, sliceMs / msPerJob);
+    let bytes = 0;
+    const end = jobs.findIndex((job, index) => (bytes += job.bytes) > largestBatch.bytes || index + 1 > most);
+    return jobs.splice(0, end < 0 ? jobs.length : Math.max(1, end));
+  }
+
+  /** Records that so many of the lane's jobs held the event loop between these times. */
+  charge(lane: Lane<J>, jobs: number, began: number, ended: number): void {
     const paidUpAt = Math.max(lane.paidUpAt, began - savingsMs) + (ended - began) * price;
     lane.paidUpAt = Math.min(paidUpAt, ended + longestRestMs);
-    lane.isCostly = ended - began > sliceMs;
+    lane.msPerJob = (ended - began) / jobs;
   }
 
   #forgetQuiet(now: number): void {

@@ -68,9 +68,10 @@ export class Lookups {
   use(cache: Cache): void {
     if (this.#pending.has(cache)) return;
     const { kind } = cache;
+    const trim = (object: KubeObject): KubeObject => slim(kind, object);
     // A write in another version of the kind is converted before the cache sees it.
     const pending = new PendingWrites((object) =>
-      object.apiVersion === kind.apiVersion && object.kind === kind.kind ? slim(kind, object) : undefined,
+      object.apiVersion === kind.apiVersion && object.kind === kind.kind ? trim : undefined,
     );
     this.#pending.set(cache, pending);
     cache.subscribe((change) => pending.observe(change));

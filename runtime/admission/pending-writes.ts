@@ -2,7 +2,7 @@ import { sameJson } from "../base/json.ts";
 import type { Change } from "../cache/cache.ts";
 import { isNewer, keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import type { Query } from "../kube/reader.ts";
-import { AdmittedObject } from "./admitted-object.ts";
+import { AdmittedObject, type Trim } from "./admitted-object.ts";
 import type { AdmissionRequest, Operation } from "./rule.ts";
 
 /** The API server gives up on a write after 34 s. */
@@ -35,11 +35,11 @@ export interface Doubts {
 export class PendingWrites {
   readonly #writes = new Map<string, Write>();
   readonly #untrackedUntil = new Map<string, number>();
-  readonly #asCached: (object: KubeObject) => KubeObject | undefined;
+  readonly #trimOf: (object: KubeObject) => Trim | undefined;
 
-  /** `asCached` gives an admitted object as the cache would hold it, if that can be known. */
-  constructor(asCached: (object: KubeObject) => KubeObject | undefined = () => undefined) {
-    this.#asCached = asCached;
+  /** `trimOf` tells how the cache would hold an admitted object, if that can be known. */
+  constructor(trimOf: (object: KubeObject) => Trim | undefined = () => undefined) {
+    this.#trimOf = trimOf;
   }
 
   admit({ operation, object, oldObject, specUnchanged }: AdmissionRequest): void {
@@ -50,7 +50,8 @@ export class PendingWrites {
     const { uid, resourceVersion } = (oldObject ?? object).metadata;
     const earlier = this.#writes.get(key);
     const after = earlier?.uid === uid && isNewer(earlier?.after, resourceVersion) ? earlier?.after : resourceVersion;
-    let admitted = AdmittedObject.of(this.#asCached(operation === "delete" ? terminating(object) : object));
+    const trim = this.#trimOf(object);
+    let admitted = trim && AdmittedObject.of(operation === "delete" ? terminating(object) : object, trim);
     // Either of two writes to one name may be the one that lands, so one object describes both only if they agree.
     if (earlier && !(admitted && earlier.admitted?.isRepeatedBy(admitted))) admitted = undefined;
     const expires = performance.now() + writeLifetimeMs;

@@ -21,11 +21,16 @@ async function runRules(
   context: ReviewContext,
   shared?: RuleReader,
 ): Promise<Finding[]> {
-  const runs = rules.flatMap((rule) => {
+  const runs: RuleRun[] = [];
+  const running: Promise<void>[] = [];
+  for (const rule of rules) {
     const mode = modeOf(rule, context);
-    return mode === "off" ? [] : new RuleRun(rule, mode, request, context, shared);
-  });
-  const running = runs.flatMap((run) => run.start() ?? []);
+    if (mode === "off") continue;
+    const run = new RuleRun(rule, mode, request, context, shared);
+    runs.push(run);
+    const rest = run.start();
+    if (rest) running.push(rest);
+  }
   if (running.length > 0) {
     const all = Promise.all(running);
     await ((shared ? undefined : context.deadline?.race(all)) ?? all).catch((late: unknown) =>

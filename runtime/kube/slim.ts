@@ -1,4 +1,4 @@
-import { cloneJson, isJsonObject } from "../base/json.ts";
+import { cloneJson, isJsonObject, setOwn, type JsonObject } from "../base/json.ts";
 import type { Kind } from "./kind.ts";
 import { lastApplied, type KubeObject, type ObjectMeta } from "./object.ts";
 
@@ -20,7 +20,7 @@ const runtimeAnnotationPrefix = "kube-gatehouse/";
  * If `trim` fails, the object is kept untrimmed, so that one odd object cannot break every list of its kind.
  */
 export function slim<T extends KubeObject>(kind: Kind<T>, object: T, onTrimFailure?: (error: unknown) => void): T {
-  const whole = { ...object, metadata: withoutBulk(object.metadata) };
+  const whole = withoutBulk(object);
   if (!kind.trim) return whole;
   try {
     const trimmed = kind.trim(cloneJson(whole));
@@ -33,14 +33,21 @@ export function slim<T extends KubeObject>(kind: Kind<T>, object: T, onTrimFailu
   }
 }
 
-// Besides its size, kubectl's last-applied annotation can hold a second copy of a Secret.
-function withoutBulk({ managedFields: _managedFields, ...metadata }: ObjectMeta): ObjectMeta {
-  if (metadata.annotations && lastApplied in metadata.annotations) {
-    const { [lastApplied]: _lastApplied, ...annotations } = metadata.annotations;
-    if (Object.keys(annotations).length > 0) metadata.annotations = annotations;
-    else delete metadata.annotations;
+/** Leaves out `managedFields`, and kubectl's last-applied annotation, which can also hold a second copy of a Secret. */
+export function withoutBulk<T extends KubeObject>(object: T): T {
+  // Rest patterns and `delete` would be shorter, but this runs for every write and they are several times slower.
+  const metadata: JsonObject = {};
+  for (const field of Object.keys(object.metadata) as (keyof ObjectMeta)[]) {
+    const kept = field === "annotations" ? withoutLastApplied(object.metadata.annotations) : object.metadata[field];
+    if (field !== "managedFields" && kept !== undefined) setOwn(metadata, field, kept);
   }
-  return metadata;
+  return { ...object, metadata };
+}
+
+function withoutLastApplied(annotations: ObjectMeta["annotations"]): ObjectMeta["annotations"] {
+  if (!annotations || !(lastApplied in annotations)) return annotations;
+  const others = Object.entries(annotations).filter(([key]) => key !== lastApplied);
+  return others.length > 0 ? Object.fromEntries(others) : undefined;
 }
 
 function withRuntimeMetadata(trimmed: ObjectMeta | undefined, stored: ObjectMeta): ObjectMeta {

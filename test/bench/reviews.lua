@@ -5,11 +5,21 @@ function setup(thread) table.insert(threads, thread) end
 local pieces, headers, expected, count = {}, { ["Content-Type"] = "application/json" }, nil, 0
 wrong, shed = 0, 0
 
+-- The API server waits a second after a 429. wrk does not say which connection is next, so the next one waits.
+local waited = 0
+local function retryAfter()
+  if waited == shed then return 0 end
+  waited = waited + 1
+  return 1000
+end
+
 function init(args)
   local review = args[1]:gsub("@REPEAT(%d+):(.-)@", function(copies, text) return text:rep(tonumber(copies)) end)
   for piece in (review .. "@N@"):gmatch("(.-)@N@") do table.insert(pieces, piece) end
   expected, count = '"allowed":' .. args[2], tonumber(args[3])
   mayShed = args[4] == "true"
+  -- wrk calls `delay` only if it is defined, and pays for a timer on every request if it is.
+  if mayShed then delay = retryAfter end
 end
 
 function request()

@@ -51,7 +51,7 @@ test("a slow job holds up no other, and a late one fails, once", async () => {
 
 test.for([
   { case: "one sender's jobs keep their order", jobs: "a1:9 a2:0 a3:9", order: "a1 a2 a3" },
-  { case: "a flood gives way after a slice", jobs: "a1:2 a2:2 a3:2 a4:2 a5:2 b1:0", order: "a1 a2 a3 b1 a4 a5" },
+  { case: "two floods take turns of a slice", jobs: "a1:2 a2:2 a3:2 a4:2 b1:2 b2:2 b3:2", order: "a1 b1 a2 a3 b2 b3 a4" },
   { case: "a costly job is followed by others'", jobs: "a1:99 a2:99 b1:0 c1:0", order: "a1 b1 c1 a2" },
   { case: "a large job goes after small ones", jobs: "a1:30:3e6 b1:0 c1:0:1e5", order: "b1 c1 a1" },
   { case: "two costly senders take turns", jobs: "a1:99 a2:99 b1:99 b2:99", order: "a1 b1 a2 b2" },
@@ -77,6 +77,19 @@ test.for([
   for (const name of ["a1", "a2", "a3"]) send(name, costMs);
   await until(quietMs === undefined ? 3 : 4);
   expect(endedAt["a3"]! - endedAt["a2"]! - costMs).toBeCloseTo(restMs, -1);
+});
+
+test.for([
+  { case: "16 small jobs", bytes: 2000, before: 16 },
+  { case: "64 KiB", bytes: 20_000, before: 3 },
+])("a sender whose jobs turn costly runs at most $case before the next sender", async ({ bytes, before }) => {
+  const { send, until, outcomes } = site();
+  send("a");
+  await until(1);
+  for (let count = 0; count < 40; count++) send(`a${count}`, 10, { bytes });
+  send("b", 0, { bytes: 30_000 });
+  await until(42);
+  expect(outcomes.indexOf("b") - 1).toBe(before);
 });
 
 test("a job that arrives during another sender's rest runs at once", async () => {
