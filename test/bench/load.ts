@@ -43,7 +43,7 @@ function findWrk(): string {
   return installed;
 }
 
-function cpuMicrosOf(pid: number | undefined): number {
+export function cpuMicrosOf(pid: number | undefined): number {
   if (!pid) return NaN;
   const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]!.split(" ").slice(11, 13);
   return (Number(user) + Number(system)) * 10_000;

@@ -11,6 +11,7 @@ import { home, namespace, provider, secret } from "../support/objects.ts";
 import { kubeconfigUnder } from "../support/service-account.ts";
 import { metricValue } from "../support/service-process.ts";
 import { addTenant, sendReview } from "./callers.ts";
+import { cpuMicrosOf } from "./load.ts";
 import { workloads } from "./workloads.ts";
 
 export async function until(what: string, holds: () => Promise<boolean>, everyMs = 20) {
@@ -116,9 +117,16 @@ async function equip(plane: ControlPlane, running: Set<() => Promise<unknown>>, 
         service.holds(async () => (await metric(name, labels)) >= least),
         100,
       );
+    /** Events are still written after the last pass, so only the CPU tells when the controllers have finished. */
+    async function isIdle() {
+      const before = cpuMicrosOf(service.pid);
+      await sleep(500);
+      return cpuMicrosOf(service.pid) - before <= 10_000 && (await metric("controller_runtime_active_workers")) === 0;
+    }
     return {
       ...service,
       metric,
+      untilIdle: () => until("gatehouse is idle", service.holds(isIdle), 0),
       untilCached: (resource: string, count: number) => untilMetric("gatehouse_cache_objects", { resource }, count),
       untilReconciled: (controller: string, passes: number) =>
         untilMetric("controller_runtime_reconcile_total", { controller, result: "success" }, passes),

@@ -10,8 +10,8 @@ const [small, large] = [20, 2000];
 const [revisionsAPlan, configurationsARevision, policies, providers] = [20, 10, 200, 100];
 
 // A real cluster's Revisions have the labels that admission gave them.
-function storedRevision(index: number, plan = `plan-${Math.floor(index / revisionsAPlan)}`) {
-  const version = `1.${index % revisionsAPlan}.0`;
+function storedRevision(index: number, version = `1.${index % revisionsAPlan}.0`) {
+  const plan = `plan-${Math.floor(index / revisionsAPlan)}`;
   const labels = { "terraform.appvia.io/plan": plan, "terraform.appvia.io/revision-name": version };
   const configuration = { module: benchConfiguration("", 1).spec.module + version, providerRef: { name: "aws" } };
   return revision(`${plan}-${version}`, plan, version, { configuration }, { labels });
@@ -28,8 +28,8 @@ const operations: { name: string; status: number; run: Write; undo?: Write }[] =
   {
     name: "A Revision create",
     status: 201,
-    run: (tenant, name) => tenant.create(storedRevision(0, name)),
-    undo: (tenant, name) => tenant.delete(storedRevision(0, name)),
+    run: (tenant, name) => tenant.create(storedRevision(0, `2.0.0-${name}`)),
+    undo: (tenant, name) => tenant.delete(storedRevision(0, `2.0.0-${name}`)),
   },
   { name: "A mistyped plan", status: 422, run: (tenant, name) => tenant.dryRunning(order(name, "plna-0"))() },
   { name: "An in-use check that allows", status: 200, run: (tenant) => tenant.delete(context("free"), "?dryRun=All") },
@@ -40,6 +40,7 @@ async function costOf({ name, status, run, undo }: (typeof operations)[number], 
   const [warmUp, counted] = [20, 60];
   const times: number[] = [];
   let cpuBefore = 0;
+  await service.untilIdle();
   function check(answer: Answer) {
     if (answer.status !== status) throw new Error(`${name} gave ${answer.status}: ${answer.text}`);
   }
@@ -67,6 +68,7 @@ async function growTo(rig: Rig, from: number, revisions: number) {
   const syncMs = performance.now() - began;
   await service.untilReconciled("provider", providers);
   await service.untilReconciled("plan", revisions / revisionsAPlan);
+  await service.untilIdle();
   return {
     service,
     cells: [fixed(revisions), fixed(configurations), fixed(syncMs / 1000, 1), fixed(residentMiB(service.pid))],
