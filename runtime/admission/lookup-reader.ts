@@ -56,7 +56,9 @@ export class LookupReader implements RuleReader {
     const found = cached.store.list(query);
     const isConfirming = this.#purpose === "confirmation";
     const isMiss = (objects: readonly T[]): boolean => query.expect === "some" && objects.length === 0;
-    if (!isConfirming && !isMiss(found) && !cached.pending.has()) return this.#fromCache(kind, found);
+    // When a namespace has more writes pending than are tracked, only a list can find them. A warning is not worth one.
+    const trustsCache = !cached.pending.has() || (this.#purpose === "warning" && cached.pending.isUntracked(query));
+    if (!isConfirming && !isMiss(found) && trustsCache) return this.#fromCache(kind, found);
 
     const list = new CachedList(cached.store, query, this.#review.live(kind, this.#purpose));
     const mustCompare = isConfirming && query.expect !== "none";

@@ -78,8 +78,12 @@ export class PendingWrites {
     if (this.#writes.size + this.#untrackedUntil.size === 0) return false;
     this.#expire();
     if (!ref) return this.#writes.size + this.#untrackedUntil.size > 0;
-    const isUntracked = this.#untrackedUntil.has(everywhere) || this.#untrackedUntil.has(ref.namespace ?? everywhere);
-    return isUntracked || this.#writes.has(keyOf(ref));
+    return this.isUntracked(ref) || this.#writes.has(keyOf(ref));
+  }
+
+  /** Whether that namespace has had too many writes to track by name. Call `has` first, which forgets expired ones. */
+  isUntracked({ namespace = everywhere }: { namespace?: string | undefined }): boolean {
+    return this.#untrackedUntil.has(everywhere) || this.#untrackedUntil.has(namespace);
   }
 
   /** The writes that could add an object to the cache's answer, or change one that is in it. */

@@ -4,13 +4,14 @@ import { parseArgs } from "node:util";
 import { startRig } from "./rig.ts";
 import { fixed, Report, type Section, type Settings } from "./section.ts";
 import { footprint } from "./sections/footprint.ts";
+import { guardrails } from "./sections/guardrails.ts";
 import { memory } from "./sections/memory.ts";
 import { reconcile } from "./sections/reconcile.ts";
 import { scale } from "./sections/scale.ts";
 import { tenants } from "./sections/tenants.ts";
 import { verdicts } from "./sections/verdicts.ts";
 
-const sections: Record<string, Section> = { verdicts, footprint, reconcile, scale, tenants, memory };
+const sections: Record<string, Section> = { verdicts, footprint, reconcile, scale, tenants, guardrails, memory };
 
 const { values } = parseArgs({
   options: {

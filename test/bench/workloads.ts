@@ -17,7 +17,7 @@ export const benchConfiguration = (name: string, policies: number, more = {}) =>
   configuration(name, {
     module: `${repository(policies - 1, 4)}?ref=${name}`,
     variables: { name, size: "small", replicas: 2, tags: { team: "otters", stage: "test" } },
-    writeConnectionSecretToRef: { name: "outputs", keys: ["endpoint", "arn:ARN"] },
+    writeConnectionSecretToRef: { name: `${name}-outputs`, keys: ["endpoint", "arn:ARN"] },
     ...more,
   });
 
