@@ -104,8 +104,11 @@ export class WebhookServer {
   #receive(route: Route, request: FastifyRequest, reply: FastifyReply): void {
     const { maxBodyBytes = maxReviewBytes } = route;
     const bytes = Number(request.raw.headers["content-length"] ?? maxReviewBytes);
-    const tooLarge = (): void =>
-      this.#refuse(reply, 413, `the body is over the limit of ${maxBodyBytes / mebibyte} MiB`);
+    // The reply waits for the end of the body, since a caller that is still sending may see only a broken pipe.
+    const tooLarge = (): void => {
+      const message = `the body is over the limit of ${maxBodyBytes / mebibyte} MiB`;
+      request.raw.resume().on("end", () => this.#refuse(reply, 413, message));
+    };
     if (bytes > maxBodyBytes) return tooLarge();
     let sender: string;
     readBody(request.raw, maxBodyBytes, {
