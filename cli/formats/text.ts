@@ -2,6 +2,7 @@ import { changedByKustomization } from "../../offline/files/kustomization.ts";
 import type { Location } from "../../offline/files/source.ts";
 import { countOf, describe, titleOf, type Change, type Report, type Reported } from "../../offline/report.ts";
 import type { Severity } from "../../runtime/admission/finding.ts";
+import { requesterUnknown } from "../../runtime/admission/requester.ts";
 import { childPath } from "../../runtime/base/field-path.ts";
 import { isJsonObject, ownValue, sameJson, stringifyJson } from "../../runtime/base/json.ts";
 import { printable } from "../../runtime/base/text.ts";
@@ -103,9 +104,10 @@ function summary(report: Report, paint: Paint): string[] {
     skipped > 0 && `Skipped ${skipped.toLocaleString("en")} of ${skipped === 1 ? "another kind" : "other kinds"}.`,
   ];
   const advice = "To check those rules, add the objects that they need, or pass --cluster or --complete.";
-  // A finding about a chart or a Kustomization gives its own advice.
+  // A finding about a chart, a Kustomization or the requester gives its own advice.
   const lacksObjects = findings.some(({ severity, rule, message }) => {
-    return severity === "unchecked" && !rule.startsWith("file/") && !message.startsWith(changedByKustomization);
+    const hasAdvice = message.startsWith(changedByKustomization) || message.endsWith(requesterUnknown);
+    return severity === "unchecked" && !rule.startsWith("file/") && !hasAdvice;
   });
   return [sentences.filter(Boolean).join(" "), ...(isPartial && lacksObjects ? [advice] : [])];
 }

@@ -50,6 +50,7 @@ class Mistake extends Error {
 
 export function compile(source: string): Expression | CompileError {
   try {
+    if (!source.trim()) throw new Mistake("the expression is empty: in YAML, quote one that starts with !", 0);
     const { ast } = checking.parse(source);
     expectBoolean(print(ast, source, "check"));
     const nodes = [...nodesOf(ast)];

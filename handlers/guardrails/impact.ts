@@ -32,6 +32,8 @@ export async function impactOf(
   });
 
   const breaking = guardrail.rules.map((): Runnable[] => []);
+  /** What a rule says of the first object that breaks it, which shows an expression that fails. */
+  const firstMessages: (string | undefined)[] = [];
   let largeObjects = 0;
   for (let start = 0; start < matching.length; start += readsAtOnce) {
     if (performance.now() - began > budgetMs || start >= most.objects || largeObjects >= most.largeObjects) {
@@ -46,14 +48,20 @@ export async function impactOf(
       const subject = new Subject(object, cluster);
       for (const [index, rule] of guardrail.rules.entries()) {
         if (performance.now() - began > budgetMs) isComplete = false;
-        else if (await guardrail.judge(rule, subject)) breaking[index]?.push(object);
+        else {
+          const fault = await guardrail.judge(rule, subject);
+          if (fault) breaking[index]?.push(object);
+          firstMessages[index] ??= fault?.message;
+        }
       }
     }
   }
 
   const verb = mode === "warn" ? "warn of" : "refuse";
   const faults = breaking.flatMap((objects, index) => {
-    const message = `this would ${verb} ${describeObjects(objects)} at the next spec change or approval`;
+    // kubectl shows a repeated warning once, so each names its rule.
+    const subject = guardrail.rules[index]?.info.id;
+    const message = `${subject} would ${verb} ${describeObjects(objects)} at the next spec change or approval: ${firstMessages[index]}`;
     return objects.length > 0 ? [{ field: `spec.rules[${index}]`, message }] : [];
   });
   return isComplete

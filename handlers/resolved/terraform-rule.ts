@@ -52,11 +52,12 @@ export function asRule(rule: TerraformRule, accounts: ControllerAccounts): Rule<
     request.specUnchanged && !approvesRun(request) ? undefined : isByController(request, accounts);
   return {
     ...rule,
-    async check(request, cluster): Promise<Fault[] | undefined> {
+    async check(request, cluster): Promise<Faults> {
       const view = await viewOf(await Subject.of(request.object, () => writer(request), cluster));
       try {
         const faults = view && (await rule.check(view, cluster));
-        return faults ? [...(Symbol.iterator in faults ? faults : [faults])] : undefined;
+        // A generator reads the variables only as it runs, so it has to run here.
+        return faults instanceof Object && Symbol.iterator in faults ? [...faults] : faults;
       } catch (error) {
         if (!(error instanceof UnknownValue)) throw error;
         return [

@@ -79,8 +79,9 @@ function expectKnown({ unknown, hasTfVars }: ResolvedVariables, name: string): v
 /** The variables as an object that throws `UnknownValue` at any read whose answer is unknown. */
 export function guardedVariables(variables: ResolvedVariables): Variables {
   if (variables.unknown.size === 0 && !variables.hasTfVars) return variables.known;
+  // JSON.stringify asks for toJSON first, which is nobody's variable.
   const get = (name: string | symbol): unknown =>
-    typeof name === "string" ? valueOfVariable(variables, name) : undefined;
+    typeof name === "string" && name !== "toJSON" ? valueOfVariable(variables, name) : undefined;
   const has = (name: string | symbol): boolean => typeof name === "string" && hasVariable(variables, name);
   return new Proxy<Variables>(
     {},

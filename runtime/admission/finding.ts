@@ -24,6 +24,7 @@ const overflow = `there are more faults than the first ${maxFaults}, which are a
 /** With `isStrict`, a fault that is marked as a warning has the rule's severity too. */
 export function findingsOf(rule: RuleInfo, severity: Severity, faults: Faults, isStrict = false): Finding[] {
   if (!faults) return [];
+  if (typeof faults !== "object") throw new TypeError(`it returned a ${typeof faults}, and not { field, message }`);
   const findings: Finding[] = [];
   let hasOwnSeverity = false;
   for (const { field = "", message, fix = rule.fix, warning } of Symbol.iterator in faults ? faults : [faults]) {

@@ -103,6 +103,11 @@ const creates: [string, any, string[]][] = [
     direct("a", { variables: { region: "eu-west-1", storage: { gb: 501 } } }),
     ["guardrail/databases/size"],
   ],
+  [
+    "a size and a boolean as text",
+    direct("a", { variables: { region: "eu-west-1", storage: { gb: "9" }, public: "false" } }),
+    [],
+  ],
   ["no label", order("a", {}, "1.0.0", { labels: undefined }), ["guardrail/hygiene/cost-centre"]],
   ["a plain password", order("a", { variables: { password: "x" } }), ["guardrail/hygiene/no-plain-passwords"]],
   ["a password from a Secret", order("a", from({ secret: "db", key: "password" }, "password")), []],
@@ -219,7 +224,8 @@ describe("the life cycle beside Terranetes", () => {
     tighter.spec.rules[0].expression = tighter.spec.rules[0].expression.replace("500", "100");
     for (const dryRun of ["server", "none"]) {
       const { stderr } = await plane.kubectl(["apply", `--dry-run=${dryRun}`, "-f", "-"], JSON.stringify(tighter));
-      expect(stderr).toContain("spec.rules[0]: this would refuse CloudResource pay/orders at");
+      expect(stderr).toContain(" would refuse CloudResource pay/orders at");
+      expect(stderr).toMatch(/spec\.rules\[0\]: guardrail\/\S+ would refuse/);
     }
     expect(await refusals("lead", approve("orders"))).toEqual(["guardrail/databases/size"]);
     const counted = { rule: "guardrail/databases/size", severity: "deny" };

@@ -16,7 +16,7 @@ test.each([
   ["(true) && terraform.module.matches('(')", 1, 36, "missing closing )"],
   ["true && 'a'.format([])  == ''", 1, 9, "format"],
   ["1 + 1", 1, 1, "gives a int"],
-  ["", 1, 1, "EOF"],
+  ["", 1, 1, "quote one that starts with !"],
 ])("%j is refused at its place", (text, line, column, message) => {
   expect(compile(text)).toEqual({ line, column, message: expect.stringContaining(message) });
 });

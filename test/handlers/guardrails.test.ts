@@ -289,3 +289,13 @@ describe("check", () => {
     ]);
   });
 });
+
+test.each([
+  ["a rule that returns text", () => "no", "it returned a string, and not { field, message }"],
+  ["JSON of unknown variables", ({ terraform }: any) => void JSON.stringify(terraform.variables), "may set any"],
+])("%s is told its mistake", async (_title, rule, message) => {
+  const objects = [namespace("default"), provider("aws"), configuration("c", { tfVars: "x = 1" })];
+  const files = folderWith({ "all.json": objects.map((one) => JSON.stringify(one)).join("\n") });
+  const operator = extendGatehouse({ rules: [{ id: "acme/own", description: "", check: rule as any }] });
+  expect(JSON.stringify(await runInProcess(operator, ["check", "--complete", files]))).toContain(message);
+});
