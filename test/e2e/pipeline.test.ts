@@ -105,7 +105,11 @@ const creates: Record<string, Case> = {
     metadata: { namespace: "kube-system" },
     findings: [],
   },
-  "rules-see-the-mutated-object": { spec: { colour: "grey" }, findings: ["warn widget/red"], stored: [] },
+  "rules-see-the-mutated-object": {
+    spec: { colour: "grey" },
+    findings: ["warn widget/red"],
+    stored: ["warn widget/paint"],
+  },
   "a-mutation-refuses": {
     spec: { colour: "black", size: 9 },
     findings: ["deny widget/paint", "deny widget/size"],
@@ -173,7 +177,12 @@ const callers: Record<string, (given: any, old?: any) => Promise<string[]>> = {
     return [...ids(message).map((id) => `deny ${id}`), ...ids(warnings.join()).map((id) => `warn ${id}`)];
   },
   check: async (given) =>
-    brief(await command(["check", "--cluster", folderWith({ "a.json": JSON.stringify(given) })], given.metadata.name)),
+    brief(
+      await command(
+        ["check", "--cluster", "--as=someone", folderWith({ "a.json": JSON.stringify(given) })],
+        given.metadata.name,
+      ),
+    ),
   audit: async (given) => brief(await command(["audit"], storedName(given.metadata.name))),
   admit: (given, oldObject) =>
     admit(handler, { object: given, oldObject, cluster: [banned] }).then(

@@ -201,7 +201,7 @@ describe("a long List, whose items are read one at a time", () => {
   });
 
   test("may hold more tokens than one document", async () => {
-    const item = JSON.stringify({ ...thing, spec: Array(5000).fill(1) });
+    const item = JSON.stringify({ ...thing, spec: "a".repeat((limits.tokens * 8) / 50) });
     const { manifests } = await read(`{"kind": "List", "items": [${Array(51).fill(item).join()}]}`);
     expect(manifests).toHaveLength(51);
   });

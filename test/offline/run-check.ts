@@ -59,4 +59,9 @@ export function lookupProbe(kind: Kind<any>, ref?: ObjectRef) {
   return { handler, found: () => found };
 }
 
-export const probeManifest = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "probe" } };
+// A handler of ConfigMaps leaves out the operator's own namespace, which is "default" for most of the tests' operators.
+export const probeManifest = {
+  apiVersion: "v1",
+  kind: "ConfigMap",
+  metadata: { name: "probe", namespace: "kube-public" },
+};
