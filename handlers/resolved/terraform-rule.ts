@@ -1,7 +1,7 @@
 import { approvesRun } from "../../apis/approval.ts";
 import type { Provider } from "../../apis/provider.ts";
 import type { Variables } from "../../apis/variables.ts";
-import type { AdmissionRequest, Fault, Faults, KubeObject, Reader, Rule, RuleInfo } from "../../index.ts";
+import type { AdmissionRequest, Faults, KubeObject, Reader, Rule, RuleInfo } from "../../index.ts";
 import { isByController, type ControllerAccounts } from "./owner.ts";
 import { Subject } from "./subject.ts";
 import { guardedVariables, UnknownValue } from "./variables.ts";
