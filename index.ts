@@ -5,7 +5,8 @@ export { kinds } from "./runtime/kube/builtin-kinds.ts";
 export type { Source } from "./runtime/kube/scope.ts";
 export type { Cluster } from "./runtime/cache/cluster.ts";
 export { sameJson } from "./runtime/base/json.ts";
-export { defineKind, defineSpoke, type Kind, type ObjectOf } from "./runtime/kube/kind.ts";
+export type { Condition } from "./runtime/kube/condition.ts";
+export { defineKind, defineSpoke, manifestOf, type Kind, type ObjectOf } from "./runtime/kube/kind.ts";
 export { mergePatch } from "./runtime/base/merge-patch.ts";
 export { isLabelValue, isObjectName } from "./runtime/kube/names.ts";
 export { defineWatcher, type Watcher } from "./runtime/cache/object-watcher.ts";
@@ -32,7 +33,7 @@ export type {
 } from "./runtime/admission/rule.ts";
 
 export { ownerReference } from "./runtime/reconcile/children.ts";
-export { setCondition, type Condition } from "./runtime/reconcile/conditions.ts";
+export { setCondition } from "./runtime/reconcile/conditions.ts";
 export {
   defineController,
   defineTrigger,

@@ -18,6 +18,8 @@ import { asText } from "./formats/text.ts";
 import { ProgressBar } from "./progress.ts";
 import { painter, print } from "./terminal.ts";
 
+export { importCrds } from "../offline/crds/import-crds.ts";
+
 /** Resolves to whether the manifests pass, and throws if they could not be checked. */
 export async function runCheck(
   operator: Operator,
@@ -34,7 +36,8 @@ export async function runCheck(
   const overCluster = async (client: Client, contextNamespace: string | undefined): Promise<Checked> => {
     const onIgnored = (reason: string): void => note(operator, `${reason}, so every rule has its declared severity`);
     const modeOf = await liveModes(assembly, client, objectNames(assembly, withDefaults(options)).settings, onIgnored);
-    const live = { as, given, modeOf, defaultNamespace: defaultNamespace ?? contextNamespace };
+    const crdCluster = { client, onUnread: (reason: string): void => note(operator, reason) };
+    const live = { as, given, modeOf, crdCluster, defaultNamespace: defaultNamespace ?? contextNamespace };
     return check(assembly, manifests, liveCluster(client), live);
   };
   const { report } = flags.cluster
@@ -77,6 +80,7 @@ export async function runAudit(operator: Operator, options: StartOptions, flags:
       defaultNamespace: flags.defaultNamespace ?? contextNamespace,
       onlyNamespace: flags.onlyNamespace,
       onNotInstalled,
+      onUnreadCrd: (reason) => note(operator, reason),
       onProgress: bar.show.bind(bar),
     }).finally(() => bar.clear()),
   );

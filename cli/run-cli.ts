@@ -1,4 +1,5 @@
 import { Argument, CommanderError, type Command } from "commander";
+import type { ImportOptions } from "../offline/crds/import-crds.ts";
 import { droppedPartsWarnings, type Flags, type Operator } from "../operator/operator.ts";
 import { messageOf, printable } from "../runtime/base/text.ts";
 import { addAuditFlags, addCheckFlags, type AuditFlags, type CheckFlags } from "./check-flags.ts";
@@ -18,7 +19,8 @@ interface Ending {
 }
 
 /**
- * Gives an operator its command line: `serve`, `dev`, `check`, `audit`, `doctor` and `manifests`. Resolves to the exit code.
+ * Gives an operator its command line: `serve`, `dev`, `check`, `audit`, `doctor`, `import` and `manifests`.
+ * Resolves to the exit code.
  * @example process.exitCode = await runCli({ name: "acme-backups", handlers: [backups] });
  */
 export async function runCli<F extends Flags>(
@@ -84,10 +86,12 @@ function addCommands(program: Command, operator: Operator, ending: Ending, serve
   const developing = command("dev", "start a local control plane, and serve against it on free ports", addServeFlags);
   developing.action(async () => (await import("./dev.ts")).dev(served, optionsOf(developing, operator, true)));
 
+  const fileCommands = (): Promise<typeof import("./check.ts")> => import("./check.ts");
+
   // For check and audit, exit code 1 means a denial, so a failure to run must exit with 2.
   const judge = async (passes: (commands: typeof import("./check.ts")) => Promise<boolean>): Promise<void> => {
     ending.codeOnError = exitCodes.couldNotRun;
-    if (!(await passes(await import("./check.ts")))) ending.code = exitCodes.failed;
+    if (!(await passes(await fileCommands()))) ending.code = exitCodes.failed;
   };
 
   const checking = command("check", "run the rules on manifest files, with no cluster", addCheckFlags);
@@ -109,6 +113,14 @@ function addCommands(program: Command, operator: Operator, ending: Ending, serve
   diagnosing.action(async (flags: DoctorFlags) => {
     ending.codeOnError = exitCodes.couldNotRun;
     if (!(await (await import("./doctor.ts")).runDoctor(operator, diagnosing, flags))) ending.code = exitCodes.failed;
+  });
+
+  const importing = program.command("import").description("print a typed kind, in TypeScript, for each CRD in a file");
+  importing.argument("<file>", "a file, a folder, or - for the standard input");
+  importing.option("--kind <kind>", "leave out the CRDs of other kinds");
+  importing.option("--api-version <version>", "the version to describe (default: the stored one)");
+  importing.action(async (path: string, flags: ImportOptions) => {
+    await print(await (await fileCommands()).importCrds(path, operator.name, flags));
   });
 
   const printing = command("manifests", "print what serve needs in a cluster, given the same flags", addServeFlags);

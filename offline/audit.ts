@@ -23,6 +23,7 @@ export interface AuditOptions {
   /** `total` is missing while the API server gives no estimate. */
   onProgress?(resource: string, done: number, total: number | undefined): void;
   onNotInstalled?(resource: string): void;
+  onUnreadCrd?: (reason: string) => void;
 }
 
 /** The cluster with the files applied, if there are any, and as it stands. */
@@ -35,7 +36,12 @@ interface States {
 export async function audit(assembly: Assembly, client: Client, options: AuditOptions = {}): Promise<Report> {
   const { files, defaultNamespace, onlyNamespace } = options;
   const existing = liveCluster(client);
-  const applied = files && (await check(assembly, files, existing, { defaultNamespace }));
+  const applied =
+    files &&
+    (await check(assembly, files, existing, {
+      defaultNamespace,
+      crdCluster: { client, onUnread: options.onUnreadCrd },
+    }));
   const states = { proposed: applied?.overlay, current: new Overlay(existing) };
   let { findings = [], checked = 0 } = applied?.report ?? {};
   const audited = new Catalog(assembly).all.filter(

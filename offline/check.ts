@@ -4,6 +4,7 @@ import { kinds } from "../runtime/kube/builtin-kinds.ts";
 import { sameKind } from "../runtime/kube/kind.ts";
 import type { KubeObject } from "../runtime/kube/object.ts";
 import { impersonated } from "./apiserver/impersonation.ts";
+import { knownCrds, type CrdCluster } from "./crds/known-crds.ts";
 import { Guarded } from "./files/guarded.ts";
 import { unbuiltKustomization, untilBuilt } from "./files/kustomization.ts";
 import type { Manifests } from "./files/manifests.ts";
@@ -14,6 +15,7 @@ import { Catalog } from "./review/catalog.ts";
 import { classify } from "./review/classify.ts";
 import type { ExistingObjects } from "./review/existing-objects.ts";
 import { withGiven } from "./review/given.ts";
+import { leftToTheCluster } from "./review/left-to-the-cluster.ts";
 import { ObjectsRead } from "./review/objects-read.ts";
 import type { Overlay } from "./review/overlay.ts";
 import { settle } from "./review/settle.ts";
@@ -26,6 +28,8 @@ export interface CheckOptions extends Pick<ReviewOptions, "modeOf"> {
   defaultNamespace?: string | undefined;
   /** Objects that answer lookups, and get no findings. */
   given?: Manifests | undefined;
+  /** Where to find the CRDs that are not among the files. */
+  crdCluster?: CrdCluster;
 }
 
 export interface Checked {
@@ -44,9 +48,11 @@ export async function check(
   assembly: Assembly,
   read: Manifests,
   stored: ExistingObjects,
-  { defaultNamespace = "default", given, as, modeOf }: CheckOptions = {},
+  { defaultNamespace = "default", given, as, modeOf, crdCluster }: CheckOptions = {},
 ): Promise<Checked> {
-  const catalog = new Catalog(assembly);
+  const declared = new Catalog(assembly).all.map(({ kind }) => kind);
+  const crds = await knownCrds([...(given?.manifests ?? []), ...read.manifests], declared, crdCluster);
+  const catalog = new Catalog(assembly, crds.kinds);
   const existing = given ? await withGiven(stored, given, catalog, defaultNamespace) : stored;
   const { submissions, others, mistakes, overlay } = await classify(
     read.manifests,
@@ -59,15 +65,16 @@ export async function check(
   const predictions = [...(await settle(submissions, overlay, { user, modeOf, objectsRead }))];
   const findings = predictions.flatMap(([submission, prediction]) => {
     const { kind, key, subject, manifest } = submission;
-    return worthReporting(submission, prediction.findings, objectsRead.has(kind, key)).map((finding): Reported => {
+    const all = [...prediction.findings, ...leftToTheCluster(submission, prediction)];
+    return worthReporting(submission, all, objectsRead.has(kind, key)).map((finding): Reported => {
       const explained = untilBuilt(blamingPlaceholder(finding, manifest.value), manifest.unbuilt);
       return { ...explained, subject, location: manifest.locate(finding.field) };
     });
   });
-  const checked = submissions.filter(({ isChecked }) => isChecked).length;
+  const checked = submissions.filter(({ isChecked, kind }) => isChecked || kind.importedSchema).length;
   const unbuilt = checked === 0 && read.faults.length === 0 ? unbuiltKustomization(read, assembly.name) : undefined;
   // What is left of the given faults says that a chart or a patch there may hold objects that the lookups missed.
-  const faults = [...read.faults, ...(given?.faults ?? [])];
+  const faults = [...read.faults, ...(given?.faults ?? []), ...crds.faults];
   const report = {
     findings: inFileOrder([...faults, ...mistakes, ...findings].concat(unbuilt ?? []), read.files),
     changes: predictions.flatMap(([submission, prediction]) => changeOf(submission, prediction) ?? []),
@@ -78,11 +85,15 @@ export async function check(
   return { report, overlay };
 }
 
-/** An object of a kind that rules only look up is not ours to judge, so its faults matter only if a rule read it. */
-function worthReporting({ isChecked, manifest }: Submission, findings: Finding[], wasRead: boolean): Finding[] {
+/**
+ * An object of a kind that rules only look up is not ours to judge, so its faults matter only if a rule read it, or
+ * if its CRD is at hand.
+ */
+function worthReporting({ kind, isChecked, manifest }: Submission, findings: Finding[], wasRead: boolean): Finding[] {
   if (isChecked) return findings;
-  if (manifest.isForeign) return wasRead ? findings.map((finding) => ({ ...finding, severity: "warn" })) : [];
-  return findings.filter(({ rule }) => wasRead || rule !== "manifest/duplicate");
+  const relevant = findings.filter(({ rule }) => wasRead || rule !== "manifest/duplicate");
+  if (!manifest.isForeign) return relevant;
+  return wasRead || kind.importedSchema ? relevant.map((finding) => ({ ...finding, severity: "warn" })) : [];
 }
 
 function changeOf({ kind, subject, manifest, object }: Submission, { mutated }: Prediction): Change | undefined {

@@ -5,6 +5,7 @@ import type { Watcher } from "../runtime/cache/object-watcher.ts";
 import { isDefined, needsConversion } from "../runtime/kube/crd.ts";
 import { resourceName, sameKind, type DefinedKind, type Kind } from "../runtime/kube/kind.ts";
 import { isNamespaceName } from "../runtime/kube/names.ts";
+import { subresourceIn } from "../runtime/kube/subresources.ts";
 import type { Permission } from "../runtime/kube/permissions.ts";
 import type { Controller } from "../runtime/reconcile/controller.ts";
 import { createLogger, type Logger } from "../runtime/telemetry/logger.ts";
@@ -36,7 +37,7 @@ export type Check = () => void | Promise<void>;
 
 /** What an operator is made of. */
 export interface OperatorParts {
-  /** Custom kinds to register beyond those of the handlers and controllers. */
+  /** Custom kinds to register beyond those of the handlers and controllers. An imported kind is only checked. */
   kinds?: readonly Kind[];
   handlers?: readonly Handler[];
   controllers?: readonly Controller[];
@@ -90,6 +91,8 @@ export interface Assembly extends Required<OperatorParts> {
   name: string;
   namespace: string;
   kinds: readonly DefinedKind[];
+  /** The kinds that came from other people's CRDs. They are checked offline, and never registered. */
+  importedKinds: readonly Kind[];
 }
 
 export function assemble<F extends Flags>(
@@ -120,7 +123,9 @@ export function assemble<F extends Flags>(
     readyChecks = {},
     doctorChecks = {},
   } = parts;
-  const kinds = definedKinds([...(parts.kinds ?? []), ...[...handlers, ...controllers].map(({ kind }) => kind)]);
+  const allKinds = [...(parts.kinds ?? []), ...[...handlers, ...controllers].map(({ kind }) => kind)];
+  const kinds = definedKinds(allKinds);
+  const importedKinds = allKinds.filter((kind) => kind.importedSchema && !subresourceIn(kind));
   expectDistinct("handlers for", handlers.map(titleOf), "give each a different name");
   expectDistinct(
     "handlers on the route",
@@ -137,7 +142,14 @@ export function assemble<F extends Flags>(
   expectDistinct("declarations of", kinds.map(resourceName));
   const setup: Assembly["setup"] = (cluster) => parts.setup?.(cluster);
   const declared = { controllers, watchers, permissions, healthChecks, readyChecks, doctorChecks, setup };
-  return { name, namespace, kinds, handlers: handlers.map((handler) => servedFrom(namespace, handler)), ...declared };
+  return {
+    name,
+    namespace,
+    kinds,
+    importedKinds,
+    handlers: handlers.map((handler) => servedFrom(namespace, handler)),
+    ...declared,
+  };
 }
 
 const partNames = [

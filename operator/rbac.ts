@@ -1,15 +1,12 @@
 import { kinds } from "../runtime/kube/builtin-kinds.ts";
 import { needsConversion } from "../runtime/kube/crd.ts";
 import { resourceName } from "../runtime/kube/kind.ts";
-import { resourceOf, type Permission, type PolicyRule } from "../runtime/kube/permissions.ts";
-import { scoped, type Source } from "../runtime/kube/scope.ts";
+import { permissionOn, readVerbs, resourceOf, type Permission, type PolicyRule } from "../runtime/kube/permissions.ts";
 import { Crd, Event, Lease } from "../runtime/kube/system-kinds.ts";
-import type { Controller } from "../runtime/reconcile/controller.ts";
+import { controllerPermissions } from "../runtime/reconcile/permissions.ts";
 import { hasWebhooks, type Assembly } from "./operator.ts";
 import { objectNames, type Options } from "./options.ts";
 import { webhookConfigurations } from "./webhook-configurations.ts";
-
-const read = ["get", "list", "watch"] as const;
 
 /** Everything that the operator does to the cluster under these options, and nothing else. */
 export function permissionsOf(assembly: Assembly, options: Options): Permission[] {
@@ -23,13 +20,14 @@ export function permissionsOf(assembly: Assembly, options: Options): Permission[
   };
 
   for (const { plan } of handlers) {
-    needed.push(...plan.reads.map((source) => on(source, read)), ...plan.permissions);
-    if (plan.unique.length > 0) needed.push({ kind: Lease, namespace, verbs: [...read, "create", "update", "delete"] });
+    needed.push(...plan.reads.map((source) => permissionOn(source, readVerbs)), ...plan.permissions);
+    if (plan.unique.length > 0)
+      needed.push({ kind: Lease, namespace, verbs: [...readVerbs, "create", "update", "delete"] });
   }
   for (const { kind, spec } of watchers)
-    needed.push(on({ kind, name: spec.name, namespace: spec.namespace ?? namespace }, read));
+    needed.push(permissionOn({ kind, name: spec.name, namespace: spec.namespace ?? namespace }, readVerbs));
   if (handlers.length > 0 && names.settings) {
-    keep(kinds.ConfigMap, names.settings, read, namespace);
+    keep(kinds.ConfigMap, names.settings, readVerbs, namespace);
     needed.push({ kind: Event, namespace, verbs: ["create", "patch"] });
   }
   if (electsLeader(assembly, options)) keep(Lease, names.leaderLease, ["get", "create", "update"], namespace);
@@ -37,12 +35,12 @@ export function permissionsOf(assembly: Assembly, options: Options): Permission[
     keep(Crd, resourceName(kind), options.registerCrds ? ["get", "create", "update"] : ["get"]);
   if (!options.enableWebhooks || !hasWebhooks(assembly)) return needed;
 
-  if (!options.tlsDir) keep(kinds.Secret, names.certificateSecret, [...read, "create", "update"], namespace);
+  if (!options.tlsDir) keep(kinds.Secret, names.certificateSecret, [...readVerbs, "create", "update"], namespace);
   const publish = publishesBundle(options) ? (["update"] as const) : [];
   const register = options.enableWebhooksRegistration ? (["create"] as const) : [];
   for (const { kind } of webhookConfigurations(assembly, options))
-    keep(kind, assembly.name, [...read, ...publish, ...register]);
-  for (const kind of assembly.kinds.filter(needsConversion)) keep(Crd, resourceName(kind), [...read, ...publish]);
+    keep(kind, assembly.name, [...readVerbs, ...publish, ...register]);
+  for (const kind of assembly.kinds.filter(needsConversion)) keep(Crd, resourceName(kind), [...readVerbs, ...publish]);
   return needed;
 }
 
@@ -58,31 +56,6 @@ export function hasLeaderWork({ controllers, handlers }: Assembly): boolean {
 
 function electsLeader(assembly: Assembly, options: Options): boolean {
   return options.leaderElect && hasLeaderWork(assembly);
-}
-
-function controllerPermissions({ kind, spec }: Controller): Permission[] {
-  const own = { kind, ...spec.scope };
-  const { triggers = [], reads = [], owns = [] } = spec;
-  const patchesItself =
-    spec.finalizer !== undefined || (!kind.hasStatus && kind.definition?.schema.properties?.["status"]);
-  // Events about cluster-scoped objects go in the default namespace.
-  const eventsIn = kind.scope === "Cluster" ? "default" : spec.scope?.namespace;
-  return [
-    on(own, patchesItself ? [...read, "patch"] : read),
-    ...(kind.hasStatus ? [{ ...on(own, ["patch"]), subresource: "status" as const }] : []),
-    // Clusters that enforce owner references require this of whoever sets blockOwnerDeletion on a child.
-    ...(owns.length > 0 ? [{ ...on(own, ["update"]), subresource: "finalizers" as const }] : []),
-    ...triggers.map((trigger) => on({ ...trigger.spec, kind: trigger.kind }, read)),
-    ...reads.map((source) => on(source, read)),
-    ...owns.map((source) => on(source, [...read, "create", "patch", "delete"])),
-    { kind: Event, namespace: eventsIn, verbs: ["create", "patch"] },
-    ...(spec.permissions ?? []),
-  ];
-}
-
-function on(source: Source, verbs: Permission["verbs"]): Permission {
-  const { kind, namespace, name } = scoped(source);
-  return { kind, verbs, name, namespace: kind.scope === "Namespaced" ? namespace : undefined };
 }
 
 /** The rules for one namespace or, given none, for the whole cluster: merged, and in a stable order. */

@@ -12,7 +12,7 @@ const entryPoints = [
     module: library,
     values: `ApiError containersOf defineController defineHandler defineIndex defineKind defineOperator
       definePodHandlers defineSpoke defineTrigger defineWatcher isLabelValue isObjectName kinds
-      matchesSelector mergePatch nameList ownerReference requesterCan rulesOf runCli sameJson schema
+      manifestOf matchesSelector mergePatch nameList ownerReference requesterCan rulesOf runCli sameJson schema
       selectorProblems setCondition start subresourceOf when`,
     types: `Access AdmissionRequest Builtin Cluster Condition Controller Described Diagnosis DoctorCheck Fault
       Faults Finding Flag Handler HandlerSpec IndexMatch Infer Kind KubeObject LabelSelector Logger Metrics
@@ -31,8 +31,8 @@ const entryPoints = [
   {
     file: "runtime/testing/index.ts",
     module: testing,
-    values: "admit startControlPlane",
-    types: "Admission ControlPlane ControlPlaneOptions Verdict",
+    values: "admit reconcile startControlPlane",
+    types: "Admission ControlPlane ControlPlaneOptions Reconciled Reconciliation Verdict",
   },
 ];
 

@@ -1,4 +1,4 @@
-import { schemaFaults } from "../../offline/apiserver/schema-validation.ts";
+import { schemaFaults } from "../../runtime/admission/apiserver/schema-validation.ts";
 import type { JsonObject } from "../../runtime/base/json.ts";
 import type { OpenApiSchema } from "../../runtime/kube/schema.ts";
 import { matchesSelector, type LabelSelector } from "../../runtime/kube/selector.ts";

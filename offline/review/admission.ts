@@ -7,11 +7,11 @@ import { ancestorsOf } from "../../runtime/base/field-path.ts";
 import { sameJson } from "../../runtime/base/json.ts";
 import { messageOf } from "../../runtime/base/text.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
-import type { Kind } from "../../runtime/kube/kind.ts";
+import { ownSchemaOf, type Kind } from "../../runtime/kube/kind.ts";
 import { refOf, type KubeObject } from "../../runtime/kube/object.ts";
 import type { UserInfo } from "../../runtime/kube/permissions.ts";
-import { decodeObject, objectFaults, withStatusOf } from "../apiserver/object-validation.ts";
-import { asStored } from "../apiserver/stored-form.ts";
+import { decodeObject, objectFaults, withStatusOf } from "../../runtime/admission/apiserver/object-validation.ts";
+import { asStored } from "../../runtime/admission/apiserver/stored-form.ts";
 import { offlineContext } from "./context.ts";
 import { NotingView, type ObjectsRead } from "./objects-read.ts";
 import type { Overlay } from "./overlay.ts";
@@ -67,9 +67,11 @@ export async function admit(submission: Submission, overlay: Overlay, options: R
     schema = validateSchema(submission, mutated);
     return { findings: schema.findings, object: schema.prepared };
   };
+  // Before the schema is checked, only the types of the operator's own kinds can be relied on.
+  const isUnvalidated = (): boolean => (schema ? !ownSchemaOf(kind) || schema.findings.length > 0 : !kind.definition);
   const context = offlineContext(
     overlay.existing,
-    () => new NotingView(objectsRead, overlay, reviewed, !kind.definition || Boolean(schema?.findings.length)),
+    () => new NotingView(objectsRead, overlay, reviewed, isUnvalidated()),
   );
   const { findings } =
     hub instanceof Error

@@ -14,29 +14,44 @@ import { kindId } from "./existing-objects.ts";
 export interface Known {
   kind: Kind;
   handlers: readonly Handler[];
-  /** False for a kind that rules only look up. */
+  /** False for a kind that rules only look up, or that is known only from its CRD. */
   isChecked: boolean;
+  /** The version that has the handlers, when this is another version of someone else's kind. */
+  guardedAs?: string | undefined;
 }
 
 /** The kinds that an operator knows, by the names that manifests give them. */
 export class Catalog {
   readonly #known = new Map<string, Known>();
   readonly #own: readonly Kind[];
+  readonly #fromCrds: readonly Kind[];
 
-  constructor({ kinds: own, handlers }: Assembly) {
+  /** `fromCrds` are the kinds of the CRDs at hand. Their schemas replace imported ones, which may be older. */
+  constructor({ kinds: own, importedKinds, handlers }: Assembly, fromCrds: readonly Kind[] = []) {
     this.#own = own;
+    this.#fromCrds = fromCrds;
     const read = handlers.flatMap(({ plan }) => plan.reads.map((source) => scoped(source).kind));
     for (const kind of [kinds.Namespace, ...read]) this.#add({ kind, handlers: [], isChecked: false });
-    for (const kind of own) this.#add({ kind, handlers: [], isChecked: true });
+    for (const kind of [...own, ...importedKinds]) this.#add({ kind, handlers: [], isChecked: true });
     for (const handler of handlers.filter(reviewsObjects)) {
       const earlier = this.#known.get(kindId(handler.kind))?.handlers ?? [];
       this.#add({ kind: handler.kind, handlers: [...earlier, handler], isChecked: true });
     }
+    for (const described of [...importedKinds, ...read.filter((kind) => kind.importedSchema), ...fromCrds])
+      this.#describe(described);
   }
 
   /** Each kind once, in the order in which the operator first guards it. */
   get all(): Known[] {
     return [...new Set(this.#known.values())];
+  }
+
+  #describe(described: Kind): void {
+    const { importedSchema, hasStatus } = described;
+    const known = this.#known.get(kindId(described));
+    if (known) return this.#add({ ...known, kind: { ...known.kind, importedSchema, hasStatus } });
+    const guarded = this.all.find(({ kind, handlers }) => handlers.length > 0 && isVersionOf(kind, described));
+    this.#add({ kind: described, handlers: [], isChecked: guarded !== undefined, guardedAs: guarded?.kind.apiVersion });
   }
 
   #add(known: Known): void {
@@ -62,6 +77,11 @@ export class Catalog {
     };
     const missing = Object.entries({ apiVersion, kind }).find(([, value]) => typeof value !== "string" || !value);
     if (missing) return finding(missing[0], missing[1] ? "must be a string" : "is required");
+    const served = this.#fromCrds.filter((other) => other.group === group && other.kind === kind);
+    if (served.length > 0) {
+      const fix = `Use ${served.map((other) => other.apiVersion).join(" or ")}.`;
+      return finding("apiVersion", `is not a version that the CRD of ${served[0]?.kind} serves`, fix);
+    }
     if (named && inGroup.includes(named)) {
       if (named.kind !== kind) return finding("kind", `must be spelled ${named.kind}`);
       return finding("apiVersion", `is not a version of ${named.kind}`, `Use ${versionsOf(named).join(" or ")}.`);
@@ -80,6 +100,10 @@ export class Catalog {
 /** Whether applying a manifest can reach the handler. One of deletes alone, or of a subresource, is never reached. */
 function reviewsObjects({ kind, plan: { rules, mutations } }: Handler): boolean {
   return !subresourceIn(kind) && rules.create.length + rules.update.length + mutations.length > 0;
+}
+
+function isVersionOf(kind: Kind, other: Kind): boolean {
+  return kind.group === other.group && kind.kind === other.kind;
 }
 
 const maxGroupTypos = 2;

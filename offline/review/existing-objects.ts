@@ -9,7 +9,7 @@ import { liveReader } from "../../runtime/client/live-reader.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import { sameKind, type Kind } from "../../runtime/kube/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef } from "../../runtime/kube/object.ts";
-import { asStored } from "../apiserver/stored-form.ts";
+import { asStored } from "../../runtime/admission/apiserver/stored-form.ts";
 
 /** What exists before the files are applied. */
 export interface ExistingObjects {

@@ -1,5 +1,5 @@
 import { Unanswerable } from "../../runtime/admission/finding.ts";
-import { isOptional, sameKind, type Kind } from "../../runtime/kube/kind.ts";
+import { isOptional, ownSchemaOf, sameKind, type Kind } from "../../runtime/kube/kind.ts";
 import { byName, keyOf, type KubeObject, type ObjectRef } from "../../runtime/kube/object.ts";
 import { addressOf, type Query, type Reader } from "../../runtime/kube/reader.ts";
 import { kindId } from "./existing-objects.ts";
@@ -56,7 +56,7 @@ export class View implements Reader {
   #read(kind: Kind): Layer {
     const layer = this.#overlay.layer(kind);
     this.#reviewed.kindsRead.add(kindId(kind));
-    this.sawUnvalidated ||= !kind.definition && layer.files.size > 0;
+    this.sawUnvalidated ||= !ownSchemaOf(kind) && layer.files.size > 0;
     return layer;
   }
 

@@ -1,7 +1,7 @@
 // Only the models are imported, because the package's index needs the types of ws, which it does not install.
 import type * as k8s from "@kubernetes/client-node/dist/gen/models/all.js";
-import { defineKind, type Kind, type KindNames } from "./kind.ts";
-import type { KubeObject } from "./object.ts";
+import { defineKind, type Kind, type KindNames, type ObjectOf } from "./kind.ts";
+import type { DeepPartial, KubeObject } from "./object.ts";
 
 /** The client library's models rename fields that are reserved words, or that hold hyphens. */
 type WireKey<Key> = Key extends `_${infer Reserved}`
@@ -80,3 +80,15 @@ export const kinds = {
     ...noStatus,
   }),
 };
+
+type BuiltinKinds = typeof kinds;
+
+/**
+ * Any object. One that is written inline, and whose `kind` is among `kinds`, may have that kind's fields, and the
+ * compiler checks them.
+ */
+export type InlineObject =
+  | KubeObject
+  | {
+      [Name in keyof BuiltinKinds]: KubeObject & { kind: Name } & DeepPartial<ObjectOf<BuiltinKinds[Name]>>;
+    }[keyof BuiltinKinds];

@@ -48,6 +48,8 @@ export interface Kind<T extends KubeObject = KubeObject> extends Readonly<KindNa
   readonly hasStatus: boolean;
   /** @internal */
   readonly definition?: Definition;
+  /** The schema in a CRD that something else installs. @internal */
+  readonly importedSchema?: OpenApiSchema;
   /**
    * Cuts an object down to what lookups and controllers need. For any kind: `{ ...kinds.Secret, trim }`. It is given its
    * own copy. Whatever it returns, the object keeps its type, name, namespace, uid, resourceVersion, generation,
@@ -86,7 +88,7 @@ export interface CustomKind<P extends TProperties> extends KindNames {
 
 /**
  * Declares a kind. With `fields`, it is yours: they give its type and its CRD. Without, it is one that something else
- * installs, and `T` gives its type.
+ * installs, and `T` gives its type. `gatehouse import` writes that form from a CRD, with its `openAPIV3Schema`.
  * @example
  * const Backup = defineKind({
  *   group: "acme.example", version: "v1", kind: "Backup", plural: "backups", scope: "Namespaced",
@@ -94,8 +96,12 @@ export interface CustomKind<P extends TProperties> extends KindNames {
  * });
  */
 export function defineKind<P extends TProperties>(declared: CustomKind<P>): Kind<Described<P>>;
-export function defineKind<T extends KubeObject = KubeObject>(declared: KindNames & { hasStatus?: boolean }): Kind<T>;
-export function defineKind(declared: KindNames & Partial<CustomKind<TProperties>>): Kind {
+export function defineKind<T extends KubeObject = KubeObject>(
+  declared: KindNames & { hasStatus?: boolean; openAPIV3Schema?: OpenApiSchema },
+): Kind<T>;
+export function defineKind(
+  declared: KindNames & Partial<CustomKind<TProperties>> & { openAPIV3Schema?: OpenApiSchema },
+): Kind {
   const { group, version, kind, plural, scope, fields, description } = declared;
   const { columns = [], categories = [], shortNames = [], spokes = [], optional: isOptional = false } = declared;
   return {
@@ -114,6 +120,7 @@ export function defineKind(declared: KindNames & Partial<CustomKind<TProperties>
       spokes,
       isOptional,
     },
+    ...(declared.openAPIV3Schema && { importedSchema: declared.openAPIV3Schema }),
     trim: declared.trim as Kind["trim"],
   };
 }
@@ -130,6 +137,22 @@ export function defineSpoke<Hub extends KubeObject, P extends TProperties>(decla
 }): Spoke<Hub> {
   const { fields, ...spoke } = declared;
   return { ...spoke, schema: toOpenApi(fields) } as unknown as Spoke<Hub>;
+}
+
+/**
+ * An object of any kind, for `setChildren` or a test. The compiler checks its fields against the kind.
+ * @example manifestOf(Backup, { metadata: { name: "nightly" }, spec: { claim: "data" } })
+ */
+export function manifestOf<T extends KubeObject>(
+  { apiVersion, kind }: Kind<T>,
+  fields: NoInfer<{ [Field in keyof T as Exclude<Field, "apiVersion" | "kind">]: T[Field] }>,
+): T {
+  return { ...fields, apiVersion, kind } as unknown as T;
+}
+
+/** The schema of the kind's own version, whoever installs its CRD. Built-in kinds have none. */
+export function ownSchemaOf({ definition, importedSchema }: Kind): OpenApiSchema | undefined {
+  return definition?.schema ?? importedSchema;
 }
 
 export function isOptional({ definition }: Kind): boolean {

@@ -1,4 +1,5 @@
 import type { Kind } from "./kind.ts";
+import { scoped, type Source } from "./scope.ts";
 
 /** Access that an operator needs, from which its RBAC rules are made. */
 export interface Permission {
@@ -9,6 +10,13 @@ export interface Permission {
   namespace?: string | undefined;
   /** By default, every object. */
   name?: string | undefined;
+}
+
+export const readVerbs = ["get", "list", "watch"] as const;
+
+export function permissionOn(source: Source, verbs: Permission["verbs"]): Permission {
+  const { kind, namespace, name } = scoped(source);
+  return { kind, verbs, name, namespace: kind.scope === "Namespaced" ? namespace : undefined };
 }
 
 export interface PolicyRule {

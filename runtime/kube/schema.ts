@@ -19,6 +19,17 @@ import {
   type TString,
   type TUnsafe,
 } from "typebox";
+import { conditionsSchema, type Condition } from "./condition.ts";
+
+/** A rule in CEL about `self`, the value that the schema describes. One that names `oldSelf` runs only on updates. */
+export interface ValidationRule {
+  rule: string;
+  message?: string;
+  messageExpression?: string;
+  reason?: "FieldValueInvalid" | "FieldValueForbidden" | "FieldValueRequired" | "FieldValueDuplicate";
+  fieldPath?: string;
+  optionalOldSelf?: boolean;
+}
 
 /** An OpenAPI v3 schema, as far as CRDs use it. */
 export interface OpenApiSchema {
@@ -33,6 +44,11 @@ export interface OpenApiSchema {
   maxLength?: number;
   minimum?: number;
   maximum?: number;
+  exclusiveMinimum?: boolean;
+  exclusiveMaximum?: boolean;
+  multipleOf?: number;
+  minProperties?: number;
+  maxProperties?: number;
   minItems?: number;
   maxItems?: number;
   items?: OpenApiSchema;
@@ -40,6 +56,12 @@ export interface OpenApiSchema {
   properties?: Record<string, OpenApiSchema>;
   additionalProperties?: OpenApiSchema;
   anyOf?: OpenApiSchema[];
+  oneOf?: OpenApiSchema[];
+  allOf?: OpenApiSchema[];
+  not?: OpenApiSchema;
+  "x-kubernetes-embedded-resource"?: boolean;
+  /** Only the API server evaluates these. `check` reports them as unchecked, and `admit` and `reconcile` skip them. */
+  "x-kubernetes-validations"?: readonly ValidationRule[];
   "x-kubernetes-preserve-unknown-fields"?: boolean;
   "x-kubernetes-int-or-string"?: boolean;
   "x-kubernetes-map-type"?: "atomic" | "granular";
@@ -85,6 +107,12 @@ export const schema = {
   /** An object that is stored as given, unknown fields included. `T` is not checked. */
   raw: <T = Record<string, unknown>>(options?: FieldOptions): TUnsafe<T> =>
     Unsafe<T>({ ...keywords(options), type: "object", "x-kubernetes-preserve-unknown-fields": true }),
+  /**
+   * A status's `conditions`, as `setCondition` writes them: Kubernetes' standard fields and limits, one entry a type.
+   * The field is optional, since a new object has none.
+   */
+  conditions: (options?: FieldOptions): TOptional<TUnsafe<Condition[]>> =>
+    Optional(Unsafe<Condition[]>({ ...conditionsSchema, ...keywords(options) })),
   optional: <S extends TSchema>(field: S): TOptional<S> => Optional(field) as TOptional<S>,
 };
 

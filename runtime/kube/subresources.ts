@@ -74,7 +74,7 @@ export function subresourceOf<T extends KubeObject, Name extends keyof Subresour
   if ((call.isPodsOnly && !isPod(parent)) || (name === "status" && !parent.hasStatus)) {
     throw new Error(`${parent.kind} has no subresource ${name}`);
   }
-  const sent = call.sent && { ...call.sent, definition: undefined, trim: undefined };
+  const sent = call.sent && { ...call.sent, definition: undefined, importedSchema: undefined, trim: undefined };
   const kind = { ...parent, ...sent, subresource: { ...call, name, parent } };
   return kind as unknown as Kind<Subresources<T>[Name] & KubeObject>;
 }

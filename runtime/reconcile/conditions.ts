@@ -1,14 +1,5 @@
+import type { Condition } from "../kube/condition.ts";
 import { secondsTime, type KubeObject } from "../kube/object.ts";
-
-/** An entry of `status.conditions`. */
-export interface Condition {
-  type: string;
-  status: "True" | "False" | "Unknown";
-  reason: string;
-  message?: string;
-  observedGeneration?: number;
-  lastTransitionTime: string;
-}
 
 /**
  * Returns the object's conditions with this one set. It stamps `observedGeneration`, moves `lastTransitionTime` only

@@ -1,5 +1,6 @@
 import type { Backoff } from "../base/timing.ts";
 import type { Cluster } from "../cache/cluster.ts";
+import type { InlineObject } from "../kube/builtin-kinds.ts";
 import type { Kind } from "../kube/kind.ts";
 import type { KubeObject, ObjectRef } from "../kube/object.ts";
 import type { Permission } from "../kube/permissions.ts";
@@ -42,8 +43,10 @@ export interface ReconcileContext<T> extends PassContext {
    * deleted: use it when only some of the children could be worked out. An object that is being deleted gets no
    * children that it would own.
    */
-  setChildren: (children: readonly KubeObject[], options?: { prune?: boolean }) => Promise<void>;
+  setChildren: SetChildren<InlineObject> & SetChildren<KubeObject>;
 }
+
+type SetChildren<Child> = (children: readonly Child[], options?: { prune?: boolean }) => Promise<void>;
 
 /** Keeps an object from going away until its clean-up has succeeded. */
 export interface Finalizer<T> {

@@ -5,10 +5,12 @@ import { runPipeline } from "../admission/pipeline.ts";
 import { writeOf } from "../admission/request.ts";
 import type { AdmissionRequest } from "../admission/rule.ts";
 import type { Draft } from "../client/client.ts";
+import type { InlineObject } from "../kube/builtin-kinds.ts";
 import type { KubeObject } from "../kube/object.ts";
 import type { Access } from "../kube/permissions.ts";
 import { subresourceIn } from "../kube/subresources.ts";
-import { MemoryReader } from "./memory-reader.ts";
+import { defaulted, MemoryReader } from "./memory-reader.ts";
+import { requireDeclaredReads, requireIdempotent } from "./strict-review.ts";
 
 /** A write to review. With `oldObject` it is an update, and otherwise a create, unless `operation` says so. */
 export interface Admission<T extends KubeObject> extends Partial<
@@ -20,21 +22,29 @@ export interface Admission<T extends KubeObject> extends Partial<
   cluster?: readonly KubeObject[];
   /** Answers `requesterCan`. By default, the requester may do nothing. */
   requesterCan?(access: Access): boolean;
+  /** Throws if a mutation is not idempotent, or if anything is read that the handler's `reads` do not cover. */
+  strict?: boolean;
 }
 
 /** What the webhooks would answer. */
 export interface Verdict<T> {
   allowed: boolean;
   findings: Finding[];
-  /** The object after the mutations. */
+  /** The object after the defaults and the mutations. */
   object: T;
 }
 
 /**
- * Runs a handler's mutations and rules, as the webhooks would, over a cluster in memory. The schema is not checked.
+ * Runs a handler's mutations and rules, as the webhooks would, over a cluster in memory. The schema's defaults
+ * are applied, and the schema is not checked.
  * @example
  * const { findings } = await admit(backups, { object: backup, cluster: [claim] });
  */
+export function admit<T extends KubeObject>(
+  handler: Handler<T>,
+  given: Omit<Admission<NoInfer<T>>, "cluster"> & { cluster?: readonly InlineObject[] },
+): Promise<Verdict<T>>;
+export function admit<T extends KubeObject>(handler: Handler<T>, given: Admission<NoInfer<T>>): Promise<Verdict<T>>;
 export async function admit<T extends KubeObject>(
   handler: Handler<T>,
   given: Admission<NoInfer<T>>,
@@ -45,12 +55,25 @@ export async function admit<T extends KubeObject>(
     authorize: (_user, access) => Promise.resolve(given.requesterCan?.(access) ?? false),
   };
   const { apiVersion, kind } = handler.kind;
-  const typed = (draft: Draft<T>): KubeObject => ({ ...draft, apiVersion, kind }) as KubeObject;
+  const typed = (draft: Draft<T>): KubeObject => defaulted(handler.kind, { ...draft, apiVersion, kind } as T);
   const details = {
     subresource: subresourceIn(handler.kind)?.name,
     ...given,
     oldObject: given.oldObject && typed(given.oldObject),
   };
-  const { object, findings } = await runPipeline([handler], writeOf(typed(given.object), details), context);
-  return { allowed: !findings.some(isDenial), findings, object: object as T };
+  const write = writeOf(typed(given.object), details);
+  // The API server fills in defaults again after a mutation, which may have added an object that has some.
+  const {
+    object: mutated,
+    findings,
+    wasReviewed,
+  } = await runPipeline([handler], write, context, {
+    checkSchema: (object) => ({ findings: [], object: defaulted(handler.kind, object as T) }),
+  });
+  const object = defaulted(handler.kind, mutated as T);
+  if (given.strict && wasReviewed) {
+    await requireDeclaredReads(handler, write, context);
+    await requireIdempotent(handler, { ...write, object }, context);
+  }
+  return { allowed: !findings.some(isDenial), findings, object };
 }

@@ -1,9 +1,16 @@
+import { withDefaults } from "../admission/apiserver/schema-decoding.ts";
 import { cloneJson } from "../base/json.ts";
 import { Store } from "../cache/store.ts";
-import { sameKind, type Kind } from "../kube/kind.ts";
+import { ownSchemaOf, sameKind, type Kind } from "../kube/kind.ts";
 import type { KubeObject, ObjectRef } from "../kube/object.ts";
 import { addressOf, type Query, type Reader } from "../kube/reader.ts";
 import { slim } from "../kube/slim.ts";
+
+/** A copy of the object with the defaults of its kind's schema, which the API server fills in on every read and write. */
+export function defaulted<T extends KubeObject>(kind: Kind<T>, object: T): T {
+  const described = ownSchemaOf(kind);
+  return described ? withDefaults(described, object) : cloneJson(object);
+}
 
 /** Answers from a set of objects, exactly as a cache of them would. */
 export class MemoryReader implements Reader {
@@ -27,7 +34,7 @@ export class MemoryReader implements Reader {
     if (!store) {
       this.#stores.set(kind, (store = new Store()));
       for (const object of this.#objects) {
-        if (sameKind(object, kind)) store.put(object.metadata, cloneJson(slim(kind, object as T)));
+        if (sameKind(object, kind)) store.put(object.metadata, slim(kind, defaulted(kind, object as T)));
       }
     }
     return store as unknown as Store<T>;

@@ -5,7 +5,7 @@ import { ingressTo } from "../../doctor/checks/network-policy.ts";
 import { failedCallIn, fixFor } from "../../doctor/probe/failed-call.ts";
 import { labelsMatching, minimalValue } from "../../doctor/probe/sample-object.ts";
 import { serveArguments } from "../../doctor/workload.ts";
-import { schemaFaults } from "../../offline/apiserver/schema-validation.ts";
+import { schemaFaults } from "../../runtime/admission/apiserver/schema-validation.ts";
 import { matchesSelector } from "../../runtime/kube/selector.ts";
 
 const seeded = { seed: 12, numRuns: 300 };

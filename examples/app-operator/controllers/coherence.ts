@@ -1,4 +1,4 @@
-import { kinds, ownerReference, when, type Controller, type KubeObject } from "kube-gatehouse";
+import { kinds, manifestOf, ownerReference, when, type Controller, type KubeObject } from "kube-gatehouse";
 import { AppConfig } from "../kinds/oam.ts";
 import { withNamed, type Labels } from "../kinds/pod.ts";
 import { Coherence, DestinationRule, type CoherenceSpec } from "../kinds/third-party.ts";
@@ -11,7 +11,7 @@ import { appConfigOf, traitOf } from "../oam/traits.ts";
 import { coherenceDefaults, metricsMarks } from "../prometheus/annotations.ts";
 import { appController, reportSynced } from "../reconcile/controller.ts";
 import type { Measure } from "../reconcile/exporter.ts";
-import { ensure, isOwnedBy, manifest, noneIfNotInstalled } from "../reconcile/objects.ts";
+import { ensure, isOwnedBy, noneIfNotInstalled } from "../reconcile/objects.ts";
 import { edited, onIstioLabel, onNeighbours } from "../reconcile/triggers.ts";
 
 const loggingArgs = [
@@ -53,7 +53,7 @@ export function coherenceObjects(
       : [...volumeMounts, { name: "logs", mountPath: "/logs" }],
     configMapVolumes: withNamed(given.configMapVolumes, logConfigMount(logConfigName("coherence"))),
   };
-  const coherence = manifest(Coherence, { name, labels, annotations }, { spec });
+  const coherence = manifestOf(Coherence, { metadata: { name, labels, annotations }, spec });
   if (!logging) return [coherence];
   const { configMap, mount, container } = traitSidecar(logging, { kind: Coherence.kind, name }, image);
   spec.sideCars = withNamed(spec.sideCars, container);
@@ -65,16 +65,13 @@ export function coherenceObjects(
 export function meshRule(app: KubeObject): KubeObject {
   const { namespace, name } = app.metadata;
   const portLevelSettings = [{ port: { number: 9000 }, tls: { mode: "DISABLE" } }];
-  return manifest(
-    DestinationRule,
-    { namespace, name, ownerReferences: [ownerReference(app)] },
-    {
-      spec: {
-        host: `*.${namespace}.svc.cluster.local`,
-        trafficPolicy: { tls: { mode: "ISTIO_MUTUAL" }, portLevelSettings },
-      },
+  return manifestOf(DestinationRule, {
+    metadata: { namespace, name, ownerReferences: [ownerReference(app)] },
+    spec: {
+      host: `*.${namespace}.svc.cluster.local`,
+      trafficPolicy: { tls: { mode: "ISTIO_MUTUAL" }, portLevelSettings },
     },
-  );
+  });
 }
 
 export const coherenceController = (image: string, measure: Measure): Controller =>

@@ -1,4 +1,4 @@
-import { kinds, type Controller, type KubeObject } from "kube-gatehouse";
+import { kinds, manifestOf, type Controller, type KubeObject } from "kube-gatehouse";
 import { AppConfig } from "../kinds/oam.ts";
 import { HelidonWorkload, MetricsTrait } from "../kinds/verrazzano.ts";
 import { oamLabels } from "../oam/labels.ts";
@@ -7,7 +7,7 @@ import { traitOf } from "../oam/traits.ts";
 import { genericDefaults, metricsMarks } from "../prometheus/annotations.ts";
 import { appController } from "../reconcile/controller.ts";
 import type { Measure } from "../reconcile/exporter.ts";
-import { manifest, relationTo } from "../reconcile/objects.ts";
+import { relationTo } from "../reconcile/objects.ts";
 import { edited, onNeighbours } from "../reconcile/triggers.ts";
 
 /** The Deployment and, if there is anything to serve, the Service. */
@@ -23,16 +23,15 @@ export function helidonObjects(workload: HelidonWorkload, metrics?: MetricsTrait
   const matchLabels = { ...selector?.matchLabels, ...ownLabel };
   const marks = metricsMarks(metrics, genericDefaults);
   const podMetadata = { labels: { ...labels, ...marks.labels, ...matchLabels }, annotations: marks.annotations };
-  const deployment = manifest(
-    kinds.Deployment,
-    {
+  const deployment = manifestOf(kinds.Deployment, {
+    metadata: {
       namespace,
       name: template.name,
       labels: { ...labels, ...template.labels },
       annotations: { ...annotations, ...template.annotations },
     },
-    { spec: { selector: { ...selector, matchLabels }, strategy, template: { metadata: podMetadata, spec: podSpec } } },
-  );
+    spec: { selector: { ...selector, matchLabels }, strategy, template: { metadata: podMetadata, spec: podSpec } },
+  });
 
   const containerPorts = (podSpec.containers ?? []).flatMap(({ name, ports = [] }) =>
     ports.map(({ containerPort: port, protocol = "TCP" }) => {
@@ -48,7 +47,7 @@ export function helidonObjects(workload: HelidonWorkload, metrics?: MetricsTrait
     labels: { ...serviceTemplate?.labels, ...ownLabel, ...oamLabels(deployment) },
     annotations: serviceTemplate?.annotations,
   };
-  return [deployment, manifest(kinds.Service, metadata, { spec })];
+  return [deployment, manifestOf(kinds.Service, { metadata, spec })];
 }
 
 export const helidonController = (measure: Measure): Controller =>

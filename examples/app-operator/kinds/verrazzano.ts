@@ -17,18 +17,7 @@ const text = optional(string());
 const texts = optional(array(string()));
 const port = optional(integer({ minimum: 0, maximum: 65535 }));
 const typedRef = object({ apiVersion: string(), kind: string(), name: string(), uid: text });
-const conditions = optional(
-  array(
-    object({
-      type: string(),
-      status: schema.enum(["True", "False", "Unknown"]),
-      reason: string(),
-      message: text,
-      observedGeneration: optional(integer()),
-      lastTransitionTime: string({ format: "date-time" }),
-    }),
-  ),
-);
+const conditions = schema.conditions();
 const relation = object({ apiversion: string(), kind: string(), name: string(), namespace: string(), role: string() });
 const columns = [{ name: "Synced", jsonPath: '.status.conditions[?(@.type=="Synced")].status' }];
 const traitStatus = optional(object({ conditions, resources: optional(array(typedRef)) }));

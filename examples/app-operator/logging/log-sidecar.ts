@@ -1,8 +1,7 @@
 // The Fluentd sidecar that copies Coherence's and WebLogic's log files to standard output.
-import { kinds, type KubeObject } from "kube-gatehouse";
+import { kinds, manifestOf, type KubeObject } from "kube-gatehouse";
 import type { Container, Mount } from "../kinds/pod.ts";
 import { appLabel, componentLabel } from "../oam/labels.ts";
-import { manifest } from "../reconcile/objects.ts";
 
 export type Env = NonNullable<Container["env"]>;
 type Product = "coherence" | "weblogic";
@@ -74,5 +73,8 @@ export function logConfig(product: Product, namespace: string | undefined): Kube
   @type stdout
 </match>
 `;
-  return manifest(kinds.ConfigMap, { namespace, name: logConfigName(product) }, { data: { "fluentd.conf": config } });
+  return manifestOf(kinds.ConfigMap, {
+    metadata: { namespace, name: logConfigName(product) },
+    data: { "fluentd.conf": config },
+  });
 }

@@ -1,7 +1,7 @@
-import { kinds, type KubeObject } from "kube-gatehouse";
+import { kinds, manifestOf, type KubeObject } from "kube-gatehouse";
 import type { Container, Mount, Volume } from "../kinds/pod.ts";
 import type { LoggingTrait } from "../kinds/verrazzano.ts";
-import { fitName, manifest } from "../reconcile/objects.ts";
+import { fitName } from "../reconcile/objects.ts";
 
 export const traitContainer = "logging-stdout";
 
@@ -20,7 +20,7 @@ export function traitSidecar(
   const image = spec.loggingImage || defaultImage;
   if (!image) throw new Error("the LoggingTrait has no loggingImage, and the operator no --fluentd-image");
   return {
-    configMap: manifest(kinds.ConfigMap, { name }, { data: { "custom.conf": spec.loggingConfig ?? "" } }),
+    configMap: manifestOf(kinds.ConfigMap, { metadata: { name }, data: { "custom.conf": spec.loggingConfig ?? "" } }),
     volume: { name, configMap: { name, defaultMode: 0o400 } },
     mount: { name, mountPath: "/fluentd/etc/custom.conf", subPath: "custom.conf", readOnly: true },
     container: {

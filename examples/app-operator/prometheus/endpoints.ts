@@ -1,8 +1,7 @@
 // How Prometheus finds and scrapes a workload's Pods, as a ServiceMonitor or as a plain job.
-import type { KubeObject, ObjectRef } from "kube-gatehouse";
+import { manifestOf, type KubeObject, type ObjectRef } from "kube-gatehouse";
 import type { Labels } from "../kinds/pod.ts";
 import { ServiceMonitor } from "../kinds/third-party.ts";
-import { manifest } from "../reconcile/objects.ts";
 import type { Job } from "./config.ts";
 
 export interface Endpoint {
@@ -78,7 +77,7 @@ export function serviceMonitor({ namespace, name }: ObjectRef, endpoints: readon
     })),
   };
   const metadata = { namespace, name, labels: { release: "prometheus-operator" }, ownerReferences: [] };
-  return manifest(ServiceMonitor, metadata, { spec });
+  return manifestOf(ServiceMonitor, { metadata, spec });
 }
 
 export function scrapeJob({ namespace, name }: ObjectRef, endpoint: Endpoint, basicAuth?: object): Job {

@@ -5,14 +5,6 @@ import type { Cluster, Kind, KubeObject, ObjectRef, Reader } from "kube-gatehous
 import type { TypedRef } from "../kinds/oam.ts";
 import type { Relation } from "../kinds/verrazzano.ts";
 
-export function manifest<const Fields extends object>(
-  { apiVersion, kind }: Pick<Kind, "apiVersion" | "kind">,
-  metadata: KubeObject["metadata"],
-  fields: Fields,
-): KubeObject & Fields {
-  return { apiVersion, kind, metadata, ...fields };
-}
-
 export async function mustGet<T extends KubeObject>(cluster: Reader, kind: Kind<T>, ref: ObjectRef): Promise<T> {
   const found = await cluster.get(kind, ref);
   if (!found) throw new Error(`${kind.kind} ${ref.namespace ? `${ref.namespace}/` : ""}${ref.name} does not exist`);

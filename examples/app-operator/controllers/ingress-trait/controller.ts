@@ -2,6 +2,7 @@ import {
   ApiError,
   defineTrigger,
   kinds,
+  manifestOf,
   ownerReference,
   type Cluster,
   type Controller,
@@ -16,7 +17,7 @@ import { appConfigOf } from "../../oam/traits.ts";
 import { childrenOf, isKind, workloadKinds, workloadOf } from "../../oam/workloads.ts";
 import { appController, reportSynced, slowBackoff } from "../../reconcile/controller.ts";
 import type { Measure } from "../../reconcile/exporter.ts";
-import { edit, except, manifest, noneIfNotInstalled, refTo } from "../../reconcile/objects.ts";
+import { edit, except, noneIfNotInstalled, refTo } from "../../reconcile/objects.ts";
 import { allOf, edited, onIstioLabel, onNeighbours } from "../../reconcile/triggers.ts";
 import { gatewayName, gatewaySelector, gatewayServer, ingressObjects, issuedRefs } from "./desired.ts";
 import { defaultHost, gatewayService, platformIngress } from "./hosts.ts";
@@ -91,7 +92,7 @@ async function joinGateway(cluster: Cluster, trait: IngressTrait, app: KubeObjec
   };
   const stored = await cluster.get(Gateway, metadata);
   const spec = { selector: gatewaySelector, servers: withNamed(stored?.spec?.servers, gatewayServer(trait, host)) };
-  const wanted = manifest(Gateway, metadata, { spec });
+  const wanted = manifestOf(Gateway, { metadata, spec });
   return stored ? edit(cluster, Gateway, stored, wanted) : cluster.create(Gateway, wanted);
 }
 

@@ -1,9 +1,9 @@
-import type { KubeObject, ObjectRef } from "kube-gatehouse";
+import { manifestOf, type KubeObject, type ObjectRef } from "kube-gatehouse";
 import { AuthorizationPolicy, Certificate, DestinationRule, VirtualService } from "../../kinds/third-party.ts";
 import { WebLogicWorkload, type IngressPath, type IngressRule, type IngressTrait } from "../../kinds/verrazzano.ts";
 import { appLabel, requiredLabel } from "../../oam/labels.ts";
 import { NotYet } from "../../reconcile/controller.ts";
-import { fitName, manifest, shortHash } from "../../reconcile/objects.ts";
+import { fitName, shortHash } from "../../reconcile/objects.ts";
 import { destinationOf, type Service } from "./destination.ts";
 import { gatewayService, listedHosts, rulesOf } from "./hosts.ts";
 
@@ -46,7 +46,7 @@ export function ingressObjects(trait: IngressTrait, around: Surroundings): { chi
   };
   const children: KubeObject[] = trait.spec.tls?.secretName
     ? []
-    : [manifest(Certificate, { ...certificate, ownerReferences: [] }, { spec })];
+    : [manifestOf(Certificate, { metadata: { ...certificate, ownerReferences: [] }, spec })];
   if (around.services.length === 0) return { children, errors: [new NotYet("the workload has no Service yet")] };
   const errors: Error[] = [];
   for (const [index, rule] of rulesOf(trait).entries()) {
@@ -79,7 +79,7 @@ function routing(
     }),
   };
   const spec = { gateways: [gatewayName(trait)], hosts: hostsOf([rule], defaultHost), http: [http] };
-  const virtualService = manifest(VirtualService, { name: `${stem}-vs` }, { spec });
+  const virtualService = manifestOf(VirtualService, { metadata: { name: `${stem}-vs` }, spec });
   const cookie = rule.destination?.httpCookie;
   if (!cookie) return [virtualService];
   const trafficPolicy = {
@@ -88,7 +88,7 @@ function routing(
   };
   return [
     virtualService,
-    manifest(DestinationRule, { name: `${stem}-dr` }, { spec: { host: destination.host, trafficPolicy } }),
+    manifestOf(DestinationRule, { metadata: { name: `${stem}-dr` }, spec: { host: destination.host, trafficPolicy } }),
   ];
 }
 
@@ -119,10 +119,9 @@ function policies(
     // All policies share one namespace, and neither the hyphens nor the stripped path keep names apart.
     const parts = [metadata.namespace, stem, "authz", path.toLowerCase().replace(/[^a-z0-9]/g, "")];
     const name = [...parts, shortHash(`${metadata.namespace}/${stem}/${index}`)].filter(Boolean).join("-");
-    return manifest(
-      AuthorizationPolicy,
-      { namespace: gatewayService.namespace, name: fitName(name, 253), labels, ownerReferences: [] },
-      { spec: { selector: { matchLabels: gatewaySelector }, rules } },
-    );
+    return manifestOf(AuthorizationPolicy, {
+      metadata: { namespace: gatewayService.namespace, name: fitName(name, 253), labels, ownerReferences: [] },
+      spec: { selector: { matchLabels: gatewaySelector }, rules },
+    });
   });
 }

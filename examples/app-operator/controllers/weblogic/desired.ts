@@ -1,11 +1,10 @@
-import { mergePatch, type KubeObject } from "kube-gatehouse";
+import { manifestOf, mergePatch, type Kind, type KubeObject } from "kube-gatehouse";
 import { withNamed, type Container, type Mount } from "../../kinds/pod.ts";
 import { Domain, DomainV9, WebLogicCluster, type DomainSpec, type ServerSpec } from "../../kinds/third-party.ts";
 import type { LoggingTrait, WebLogicWorkload } from "../../kinds/verrazzano.ts";
 import { fromPodLabel, logConfigMount, logConfigName, logSidecar } from "../../logging/log-sidecar.ts";
 import { traitSidecar } from "../../logging/trait-sidecar.ts";
 import { oamLabels } from "../../oam/labels.ts";
-import { manifest } from "../../reconcile/objects.ts";
 import { defaultExporter } from "./exporter-queries.ts";
 import { isV8, spelled, type Overrides } from "./lifecycle.ts";
 
@@ -87,24 +86,25 @@ export function webLogicObjects(
     ...head.metadata.annotations,
     ...(stoppedFrom && { "verrazzano-io/last-server-start-policy": stoppedFrom }),
   };
+  const domain = { ...head, metadata: { ...head.metadata, annotations }, spec };
   return [
     ...(trait ? [trait.configMap] : []),
     ...clusters.map((cluster, index) => {
       return { ...headOf(cluster, `spec.clusters[${index}]`, [WebLogicCluster]), spec: labelled(cluster.spec) };
     }),
-    manifest(head, { ...head.metadata, annotations }, { spec }),
+    domain,
   ];
 }
 
 function headOf(
   { apiVersion, metadata: { name, labels, annotations } = {} }: Omit<WebLogicWorkload["spec"]["template"], "spec">,
   field: string,
-  versions: { apiVersion: string; kind: string }[],
+  versions: Kind[],
 ): KubeObject {
   const kind = versions.find((version) => !apiVersion || version.apiVersion === apiVersion);
   if (!kind) throw new Error(`${field}.apiVersion must be ${versions.map((one) => one.apiVersion).join(" or ")}`);
   if (!name) throw new Error(`${field}.metadata.name is required`);
-  return manifest(kind, { name, labels, annotations }, {});
+  return manifestOf(kind, { metadata: { name, labels, annotations } });
 }
 
 function domainLogSidecar(

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { leftByServerSideApply } from "../../../offline/apiserver/managed-fields.ts";
+import { leftByServerSideApply } from "../../../../runtime/admission/apiserver/managed-fields.ts";
 
 // test/e2e/audit.test.ts compares the result with a real server-side apply.
 

@@ -1,8 +1,8 @@
-import { sameJson } from "../../runtime/base/json.ts";
-import { printable } from "../../runtime/base/text.ts";
-import { isLabelKey, isLabelValue, isNamespaceName, isObjectName } from "../../runtime/kube/names.ts";
-import type { ObjectMeta, OwnerReference } from "../../runtime/kube/object.ts";
-import type { OpenApiSchema } from "../../runtime/kube/schema.ts";
+import { sameJson } from "../../base/json.ts";
+import { printable } from "../../base/text.ts";
+import { isLabelKey, isLabelValue, isNamespaceName, isObjectName } from "../../kube/names.ts";
+import type { KubeObject, ObjectMeta, OwnerReference } from "../../kube/object.ts";
+import type { OpenApiSchema } from "../../kube/schema.ts";
 
 interface MetadataFault {
   field: string;
@@ -91,6 +91,20 @@ export function* metadataFaults(metadata: Partial<ObjectMeta>): Generator<Metada
     yield { field: "metadata.finalizers", message: "cannot hold both orphan and foregroundDeletion" };
   }
   yield* ownerFaults(metadata.ownerReferences ?? []);
+}
+
+/** What the API server refuses in an object that is embedded in another. Such an object needs no name. */
+export function* embeddedFaults({ apiVersion, kind, metadata }: Partial<KubeObject>): Generator<MetadataFault> {
+  if (!/^(?:[^/]*\/)?[^/]+$/.test(apiVersion ?? "")) {
+    yield { field: "apiVersion", message: "must be a version, or a group and a version such as apps/v1" };
+  }
+  if (!/^[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?$/i.test(kind ?? "")) {
+    yield { field: "kind", message: "must be a letter, followed by letters, digits and hyphens" };
+  }
+  if (/^\.\.?$|[/%]/.test(metadata?.name ?? "")) {
+    yield { field: "metadata.name", message: "cannot be . or .., or hold / or %" };
+  }
+  yield* metadataFaults({ ...metadata, name: "unnamed" });
 }
 
 function* ownerFaults(owners: readonly Partial<OwnerReference>[]): Generator<MetadataFault> {

@@ -1,9 +1,9 @@
-import { isAtOrBelow } from "../../runtime/base/field-path.ts";
-import { stringifyJson, type JsonObject } from "../../runtime/base/json.ts";
-import { nameList } from "../../runtime/base/text.ts";
-import { apiVersionOf, type Kind } from "../../runtime/kube/kind.ts";
-import type { KubeObject } from "../../runtime/kube/object.ts";
-import type { OpenApiSchema } from "../../runtime/kube/schema.ts";
+import { isAtOrBelow } from "../../base/field-path.ts";
+import { stringifyJson, type JsonObject } from "../../base/json.ts";
+import { nameList } from "../../base/text.ts";
+import { apiVersionOf, ownSchemaOf, type Kind } from "../../kube/kind.ts";
+import type { KubeObject } from "../../kube/object.ts";
+import type { OpenApiSchema } from "../../kube/schema.ts";
 import { metadataFaults, metadataSchema, nameFaults } from "./metadata-validation.ts";
 import { decodeValue } from "./schema-decoding.ts";
 import { schemaFaults, type SchemaFault } from "./schema-validation.ts";
@@ -24,15 +24,38 @@ const builtinSchemas = new Map<string, OpenApiSchema>([
 ]);
 const wholeSchemas = new WeakMap<OpenApiSchema, OpenApiSchema>();
 
-function schemaOf({ definition, group, kind }: Kind, apiVersion: unknown): OpenApiSchema {
+/** The schema that the API server holds an object to, with the fields that every object has. */
+export function schemaOf({ definition, importedSchema, group, kind }: Kind, apiVersion: unknown): OpenApiSchema {
   const spoke = definition?.spokes.find(({ version }) => apiVersionOf(group, version) === apiVersion);
-  const own = (spoke ?? definition)?.schema ?? builtinSchemas.get(`${String(apiVersion)} ${kind}`) ?? open;
+  const own =
+    (spoke ?? definition)?.schema ?? importedSchema ?? builtinSchemas.get(`${String(apiVersion)} ${kind}`) ?? open;
   let whole = wholeSchemas.get(own);
   if (!whole) {
-    whole = { ...own, properties: { ...own.properties, apiVersion: text, kind: text, metadata: metadataSchema } };
+    whole = withObjectFields(withEmbeddedFields(own), metadataSchema);
     wholeSchemas.set(own, whole);
   }
   return whole;
+}
+
+/** A CRD may put limits of its own on these fields, such as the length of `metadata.name`. */
+function withObjectFields(described: OpenApiSchema, metadata: OpenApiSchema): OpenApiSchema {
+  const { apiVersion = text, kind = text, metadata: limits, ...others } = described.properties ?? {};
+  const limited = limits?.properties ? { ...metadata, allOf: [{ properties: limits.properties }] } : metadata;
+  return { ...described, properties: { ...others, apiVersion, kind, metadata: limited } };
+}
+
+function withEmbeddedFields(described: OpenApiSchema): OpenApiSchema {
+  const { properties, items, additionalProperties, required = [] } = described;
+  const fields = Object.entries(properties ?? {}).map(([name, field]) => [name, withEmbeddedFields(field)] as const);
+  const within: OpenApiSchema = {
+    ...described,
+    properties: properties && Object.fromEntries(fields),
+    items: items && withEmbeddedFields(items),
+    additionalProperties: additionalProperties && withEmbeddedFields(additionalProperties),
+  };
+  if (!described["x-kubernetes-embedded-resource"]) return within;
+  const whole = withObjectFields(within, { ...metadataSchema, default: undefined });
+  return { ...whole, required: [...new Set([...required, "apiVersion", "kind"])] };
 }
 
 /**
@@ -68,7 +91,7 @@ export function withStatusOf(kind: Kind, object: KubeObject, stored: KubeObject 
 export function objectFaults(kind: Kind, object: KubeObject, stored?: KubeObject): ObjectFault[] {
   const faults: ObjectFault[] = schemaFaults(schemaOf(kind, object.apiVersion), object, stored);
   if (faults.some(({ field }) => isAtOrBelow(field, "metadata"))) return faults;
-  const inMetadata = [...(kind.definition ? nameFaults(object.metadata) : []), ...metadataFaults(object.metadata)];
+  const inMetadata = [...(ownSchemaOf(kind) ? nameFaults(object.metadata) : []), ...metadataFaults(object.metadata)];
   const bytes = Buffer.byteLength(stringifyJson(object));
   if (bytes > maxRequestBytes) {
     faults.push({

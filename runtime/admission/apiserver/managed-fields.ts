@@ -1,6 +1,6 @@
-import { isJsonObject, ownValue, type JsonObject } from "../../runtime/base/json.ts";
-import { mergePatch } from "../../runtime/base/merge-patch.ts";
-import type { KubeObject } from "../../runtime/kube/object.ts";
+import { isJsonObject, ownValue, type JsonObject } from "../../base/json.ts";
+import { mergePatch } from "../../base/merge-patch.ts";
+import type { KubeObject } from "../../kube/object.ts";
 
 /** What a server-side apply of the manifest leaves of the stored object. Nothing if it was never applied that way. */
 export function leftByServerSideApply(stored: KubeObject, manifest: JsonObject): unknown {

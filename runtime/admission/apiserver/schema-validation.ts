@@ -1,9 +1,9 @@
-import { RE2JS } from "re2js";
-import { childPath } from "../../runtime/base/field-path.ts";
-import { isJsonObject, ownValue, sameJson, stringifyJson, type JsonObject } from "../../runtime/base/json.ts";
-import { printable } from "../../runtime/base/text.ts";
-import type { OpenApiSchema } from "../../runtime/kube/schema.ts";
-import { hasFormat, isKnownFormat } from "./schema-formats.ts";
+import { childPath } from "../../base/field-path.ts";
+import { isJsonObject, ownValue, sameJson, stringifyJson, type JsonObject } from "../../base/json.ts";
+import type { OpenApiSchema } from "../../kube/schema.ts";
+import { embeddedFaults } from "./metadata-validation.ts";
+import { isKnownFormat } from "./schema-formats.ts";
+import { valueProblems } from "./schema-limits.ts";
 
 /** A reason for which the API server refuses an object. */
 export interface SchemaFault {
@@ -23,7 +23,6 @@ const typeNames: Record<string, string> = {
   array: "a list",
   object: "a map",
 };
-const patterns = new Map<string, RE2JS>();
 
 /**
  * Validates a decoded value as kube-apiserver validates a custom resource. On an update, pass the `stored` value: what
@@ -48,8 +47,33 @@ function visit(described: OpenApiSchema, value: unknown, stored: unknown, field:
     return void faults.push({ ...typeFault(field, types, value), isOverlooked: hasTextFormat && Array.isArray(value) });
   }
   for (const message of valueProblems(described, value)) faults.push({ cause: "value", field, message });
+  if (value !== null) visitAlternatives(described, value, field, faults);
+  const before = faults.length;
   if (Array.isArray(value)) visitItems(described, value, stored, field, faults);
   else if (isJsonObject(value)) visitFields(described, value, stored, field, faults);
+  if (described["x-kubernetes-embedded-resource"] && isJsonObject(value) && faults.length === before) {
+    for (const fault of embeddedFaults(value))
+      faults.push({ ...fault, cause: "value", field: `${field}.${fault.field}` });
+  }
+}
+
+function visitAlternatives(described: OpenApiSchema, value: unknown, field: string, faults: SchemaFault[]): void {
+  const { allOf = [], anyOf, oneOf, not } = described;
+  const add = (message: string, fix?: string): number =>
+    faults.push({ cause: "value", field, message, ...(fix && { fix }) });
+  const matches = (option: OpenApiSchema): boolean => schemaFaults(option, value).length === 0;
+  for (const part of allOf) visit(part, value, undefined, field, faults);
+  if (anyOf && !anyOf.some(matches)) add("matches none of the forms that it may take", choiceOf("at least", anyOf));
+  const matched = oneOf ? oneOf.filter(matches).length : 1;
+  if (oneOf && matched !== 1)
+    add(`must match exactly one of ${oneOf.length} forms, and matches ${matched}`, choiceOf("exactly", oneOf));
+  if (not && matches(not)) add("has a form that the schema forbids");
+}
+
+/** Most alternatives only say which fields to set, and then the fix can name them. */
+function choiceOf(howMany: string, options: OpenApiSchema[]): string | undefined {
+  if (!options.every(({ required }) => required?.length)) return undefined;
+  return `Set ${howMany} one of: ${options.map(({ required = [] }) => required.join(" with ")).join(", ")}.`;
 }
 
 function visitFields(
@@ -120,52 +144,4 @@ function typeFault(field: string, types: string[], value: unknown): SchemaFault 
   const message = isFraction ? `must be ${wanted}, within 64 bits` : `must be ${wanted}, not ${found}`;
   const needsQuotes = types.includes("string") && typeof value !== "object";
   return { cause: "type", field, message, fix: needsQuotes ? "Put the value in quotes." : undefined };
-}
-
-function* valueProblems(described: OpenApiSchema, value: unknown): Generator<string> {
-  const { enum: allowed, anyOf, minItems = 0, maxItems = Infinity } = described;
-  if (allowed && !allowed.some((option) => option !== null && sameJson(option, value))) {
-    yield `must be one of ${allowed.map(stringifyJson).join(", ")}, not ${shown(value)}`;
-  }
-  if (value !== null && anyOf?.every((option) => schemaFaults(option, value).length > 0)) {
-    yield "matches none of the forms that it may take";
-  }
-  if (typeof value === "string") yield* textProblems(described, value);
-  else if (typeof value === "number" || typeof value === "bigint") yield* numberProblems(described, value);
-  else if (Array.isArray(value)) {
-    if (value.length < minItems) yield `must have at least ${counted(minItems, "item")}, not ${value.length}`;
-    if (value.length > maxItems) yield `must have at most ${counted(maxItems, "item")}, not ${value.length}`;
-  }
-}
-
-function* textProblems({ minLength, maxLength, pattern, format }: OpenApiSchema, text: string): Generator<string> {
-  if (minLength !== undefined || maxLength !== undefined) {
-    const { length } = Array.from(text);
-    if (length < (minLength ?? 0)) yield `must have at least ${counted(minLength, "character")}, not ${length}`;
-    if (length > (maxLength ?? Infinity)) yield `must have at most ${counted(maxLength, "character")}, not ${length}`;
-  }
-  if (pattern !== undefined && !compiled(pattern).matcher(text).find())
-    yield `${shown(text)} does not match ${pattern}`;
-  if (format !== undefined && !hasFormat(format, text)) yield `${shown(text)} is not in the format ${format}`;
-}
-
-function* numberProblems({ minimum, maximum }: OpenApiSchema, value: number | bigint): Generator<string> {
-  // The API server compares a whole number with the whole part of a limit.
-  const limit = (bound: number): number => (hasType("integer", value) ? Math.trunc(bound) : bound);
-  if (minimum !== undefined && value < limit(minimum)) yield `must be at least ${minimum}, not ${value}`;
-  if (maximum !== undefined && value > limit(maximum)) yield `must be at most ${maximum}, not ${value}`;
-}
-
-function compiled(pattern: string): RE2JS {
-  let expression = patterns.get(pattern);
-  if (!expression) patterns.set(pattern, (expression = RE2JS.compile(pattern)));
-  return expression;
-}
-
-function counted(count: number | undefined, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-function shown(value: unknown): string {
-  return printable(stringifyJson(value), 80);
 }

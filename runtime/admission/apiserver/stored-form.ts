@@ -1,8 +1,8 @@
-import { isJsonObject, parseJson, type JsonObject } from "../../runtime/base/json.ts";
-import { mergeDiff, mergePatch } from "../../runtime/base/merge-patch.ts";
-import { kinds } from "../../runtime/kube/builtin-kinds.ts";
-import { sameKind, type ObjectOf } from "../../runtime/kube/kind.ts";
-import { lastApplied, type KubeObject } from "../../runtime/kube/object.ts";
+import { isJsonObject, parseJson, type JsonObject } from "../../base/json.ts";
+import { mergeDiff, mergePatch } from "../../base/merge-patch.ts";
+import { kinds } from "../../kube/builtin-kinds.ts";
+import { sameKind, type ObjectOf } from "../../kube/kind.ts";
+import { lastApplied, type KubeObject } from "../../kube/object.ts";
 import { leftByServerSideApply } from "./managed-fields.ts";
 
 // How a manifest differs from the object that a cluster would hold for it.

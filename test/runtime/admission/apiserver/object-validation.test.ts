@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { decodeObject, objectFaults, withStatusOf } from "../../../offline/apiserver/object-validation.ts";
-import { hasFormat } from "../../../offline/apiserver/schema-formats.ts";
-import { Sample } from "../schema-samples.ts";
+import { decodeObject, objectFaults, withStatusOf } from "../../../../runtime/admission/apiserver/object-validation.ts";
+import { hasFormat } from "../../../../runtime/admission/apiserver/schema-formats.ts";
+import { Sample } from "../../../offline/schema-samples.ts";
 
 // test/e2e/check-parity.test.ts compares the verdicts with a real API server. These pin the fields and the wording.
 

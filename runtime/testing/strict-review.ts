@@ -1,0 +1,72 @@
+import type { ReviewContext } from "../admission/context.ts";
+import { notChecked } from "../admission/finding.ts";
+import type { Handler } from "../admission/handler.ts";
+import { runPipeline } from "../admission/pipeline.ts";
+import type { Write } from "../admission/request.ts";
+import { jsonPatch } from "../base/json-patch.ts";
+import { nameList } from "../base/text.ts";
+import type { KubeObject } from "../kube/object.ts";
+import { permissionOn, readVerbs, type Access } from "../kube/permissions.ts";
+import type { Reader } from "../kube/reader.ts";
+import { requireDeclared } from "./declared-access.ts";
+import { defaulted } from "./memory-reader.ts";
+
+/** Throws if the handler, on this write, reads something that the RBAC rules made from it would not let it read. */
+export async function requireDeclaredReads(handler: Handler, write: Write, context: ReviewContext): Promise<void> {
+  const calls: Access[] = [];
+  const recording = (reader: Reader): Reader => ({
+    get(kind, ref) {
+      calls.push({
+        verb: "get",
+        kind,
+        name: ref.name,
+        namespace: kind.scope === "Namespaced" ? ref.namespace : undefined,
+      });
+      return reader.get(kind, ref);
+    },
+    list(kind, query) {
+      calls.push({ verb: "list", kind, namespace: kind.scope === "Namespaced" ? query?.namespace : undefined });
+      return reader.list(kind, query);
+    },
+  });
+  // Selectors are left out, because in a cluster it is the API server that reads the Namespace for them.
+  await runPipeline(
+    [handler],
+    write,
+    { ...context, reader: (purpose) => recording(context.reader(purpose)), reportFailure: ignored },
+    {
+      isMatched: true,
+      checkSchema: (mutated) => ({ findings: [], object: defaulted(handler.kind, mutated) }),
+    },
+  );
+  const { reads, permissions } = handler.plan;
+  const declared = [...reads.map((source) => permissionOn(source, readVerbs)), ...permissions];
+  requireDeclared(`the ${handler.kind.kind} handler`, calls, declared);
+}
+
+/**
+ * Throws if the mutations change their own result, which is `write.object`. The API server calls them again whenever
+ * another webhook changes the object, and on every update.
+ */
+export async function requireIdempotent(handler: Handler, write: Write, context: ReviewContext): Promise<void> {
+  async function changesBy(mutations: Handler["plan"]["mutations"]): Promise<string[]> {
+    const only = { ...handler, plan: { ...handler.plan, mutations } };
+    const { object } = await runPipeline(
+      [only],
+      write,
+      { ...context, reportFailure: ignored },
+      { isMatched: true, only: "mutate" },
+    );
+    return jsonPatch(write.object, defaulted<KubeObject>(handler.kind, object)).map(({ path }) => path);
+  }
+  const changed = await changesBy(handler.plan.mutations);
+  if (changed.length === 0) return;
+  const culprits: string[] = [];
+  for (const mutation of handler.plan.mutations) {
+    if ((await changesBy([mutation])).length > 0) culprits.push(mutation.id);
+  }
+  throw new Error(`mutation ${nameList(culprits)} is not idempotent: a second run changes ${nameList(changed)}`);
+}
+
+/** The verdict has already dealt with rules that throw. */
+const ignored: ReviewContext["reportFailure"] = ({ rule, cause }) => notChecked({ id: rule }, "warn", cause);
