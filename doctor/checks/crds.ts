@@ -16,7 +16,7 @@ export async function checkCrds({ client, assembly }: Installation): Promise<Dia
   });
   if (missing.length > 0) {
     // Unlike apply, create leaves alone the CRDs that exist, which may be another project's.
-    const fix = `Run: ${assembly.name} manifests crds | kubectl create -f -`;
+    const fix = `Run: ${assembly.name} manifests crds | kubectl create -f - (it reports AlreadyExists for the others)`;
     faults.unshift(problem(`not installed: ${nameList(missing, 10)}`, fix));
   }
   return faults.length > 0 ? faults : [fine(`established: ${nameList(names, 3)}`)];

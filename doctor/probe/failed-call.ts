@@ -50,7 +50,7 @@ const fixes: readonly [cause: RegExp, fix: string][] = [
   [/lookup failed/, "A rule's read failed. Check the replicas' RBAC, and the API server's health."],
   [
     /deadline exceeded|[Tt]imeout|no route to host|unreachable/,
-    "The API server gets no reply. Open the webhook port in the firewall and in any NetworkPolicy.",
+    "The API server gets no reply. Open the webhook port in the firewall and in any NetworkPolicy, or restart a replica that hangs.",
   ],
 ];
 

@@ -2,7 +2,7 @@ import { kinds } from "../kube/builtin-kinds.ts";
 import { sameKind, type Kind } from "../kube/kind.ts";
 import type { KubeObject } from "../kube/object.ts";
 import type { Reader } from "../kube/reader.ts";
-import { matchesSelector, selectorProblems, type LabelSelector } from "../kube/selector.ts";
+import { matchesSelector, declaredSelectorProblems, type LabelSelector } from "../kube/selector.ts";
 import { subresourceIn } from "../kube/subresources.ts";
 import { Unanswerable } from "./finding.ts";
 import type { Write } from "./request.ts";
@@ -57,7 +57,8 @@ export function matchOf(kind: Kind, spec: MatchSpec, requests: Pick<Match, "oper
   };
   const requirementsOf = (field: "namespaceSelector" | "objectSelector"): Requirement[] => {
     const { matchLabels = {}, matchExpressions = [] } = spec[field] ?? {};
-    for (const problem of selectorProblems(spec[field] ?? {})) refuse(`${field}.${problem.field}: ${problem.message}`);
+    for (const problem of declaredSelectorProblems(spec[field] ?? {}))
+      refuse(`${field}.${problem.field}: ${problem.message}`);
     const exact = Object.entries(matchLabels).map(([key, value]) => ({ key, operator: "In", values: [value] }));
     // The API server stores no empty list, and registration compares with what it stores.
     return [...exact, ...matchExpressions.map(({ values, ...rest }) => (values?.length ? { ...rest, values } : rest))];

@@ -49,9 +49,18 @@ export function selectorProblems(selector: LabelSelector): { field: string; mess
   return problems;
 }
 
+/** For a selector in a program, which no schema has checked. One of another shape would match everything. */
+export function declaredSelectorProblems(selector: LabelSelector): { field: string; message: string }[] {
+  const field = Object.keys(selector).find((key) => key !== "matchLabels" && key !== "matchExpressions");
+  if (field === undefined) return selectorProblems(selector);
+  return [
+    { field, message: 'a selector has only matchLabels and matchExpressions, as in { matchLabels: { team: "a" } }' },
+  ];
+}
+
 /** The selector as a `labelSelector` query parameter. */
 export function selectorQuery(selector: LabelSelector): string {
-  const [problem] = selectorProblems(selector);
+  const [problem] = declaredSelectorProblems(selector);
   // An invalid selector is refused here, because a comma in a value would add a requirement to the query.
   if (problem) throw new Error(`invalid label selector: ${problem.message}`);
   const exact = Object.entries(selector.matchLabels ?? {}).map(([key, value]) => `${key}=${value}`);

@@ -19,7 +19,7 @@ export class WorkQueue {
   readonly #waiting = new Map<string, number>();
   readonly #running = new Map<string, { since: number; done: Promise<void> }>();
   readonly #runAgain = new Set<string>();
-  readonly #delayed = new Map<string, { due: number; timer: NodeJS.Timeout }>();
+  readonly #delayed = new Map<string, { due: number; timer: NodeJS.Timeout; isRetry: boolean }>();
   readonly #failures = new Map<string, number>();
   #stopped = false;
 
@@ -49,7 +49,7 @@ export class WorkQueue {
   }
 
   /** Of several delays for one key, the earliest wins. */
-  addAfter(key: string, delayMs: number): void {
+  addAfter(key: string, delayMs: number, isRetry = false): void {
     const due = performance.now() + delayMs;
     const earlier = this.#delayed.get(key);
     if (this.#stopped || (earlier && earlier.due <= due)) return;
@@ -58,14 +58,14 @@ export class WorkQueue {
       this.#delayed.delete(key);
       this.add(key);
     };
-    this.#delayed.set(key, { due, timer: setTimeout(fire, Math.min(delayMs, longestTimerMs)) });
+    this.#delayed.set(key, { due, timer: setTimeout(fire, Math.min(delayMs, longestTimerMs)), isRetry });
   }
 
   /** Adds the key after a delay that grows until `forget` is called. */
   retry(key: string): void {
     const failures = this.failuresOf(key) + 1;
     this.#failures.set(key, failures);
-    this.addAfter(key, backoffDelay(failures, this.#backoff));
+    this.addAfter(key, backoffDelay(failures, this.#backoff), true);
   }
 
   failuresOf(key: string): number {
@@ -99,6 +99,12 @@ export class WorkQueue {
   async #run(key: string): Promise<void> {
     // The pass has not read its object yet, so a change that came after the dispatch needs no second pass.
     this.#runAgain.delete(key);
+    // This pass is the retry. If the timer fired during it, a failure would be tried again with no delay.
+    const delayed = this.#delayed.get(key);
+    if (delayed?.isRetry) {
+      clearTimeout(delayed.timer);
+      this.#delayed.delete(key);
+    }
     if (!this.#stopped) await this.#work(key);
     this.#running.delete(key);
     if (this.#runAgain.delete(key)) this.#waiting.set(key, performance.now());

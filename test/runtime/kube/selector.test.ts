@@ -35,3 +35,7 @@ test.each([
 test("a value cannot add a requirement to a query", () => {
   expect(() => selectorQuery({ matchLabels: { a: "1,b=2" } })).toThrow("not a label value");
 });
+
+test.each(["team=a", { team: "a" }, ["team"]])("%j is not taken for a selector that matches everything", (labels) => {
+  expect(() => selectorQuery(labels as any)).toThrow("only matchLabels and matchExpressions");
+});

@@ -68,6 +68,15 @@ test("retries wait longer each time, until forgotten", async () => {
   expect(new Set(Array.from({ length: 20 }, () => backoffDelay(1, backoff))).size).toBeGreaterThan(1);
 });
 
+test("a pass that an event brings forward stands for the retry, and leaves another delay alone", async () => {
+  const { queue, started } = queueOf(2);
+  queue.retry("failed");
+  queue.addAfter("requeued", 1000);
+  for (const key of ["failed", "requeued"]) queue.add(key);
+  await after(2000);
+  expect(started).toEqual(["failed", "requeued", "requeued"]);
+});
+
 test("stopping waits for what runs, and drops the rest", async () => {
   const { queue, started } = queueOf(1);
   for (const key of ["a", "b"]) queue.add(key);
