@@ -71,7 +71,7 @@ export class Catalog {
   mistakeIn({ apiVersion, kind }: JsonObject): Finding | undefined {
     const group = typeof apiVersion === "string" ? apiVersion.split("/")[0] : undefined;
     const inGroup = this.#own.filter((own) => own.group === group);
-    const named = this.#own.find((own) => typeof kind === "string" && own.kind.toLowerCase() === kind.toLowerCase());
+    const named = this.#own.find((own) => typeof kind === "string" && lettersOf(own.kind) === lettersOf(kind));
     const finding = (field: string, message: string, fix?: string): Finding => {
       return { rule: "manifest/kind", severity: "deny", field, message, fix };
     };
@@ -104,6 +104,14 @@ function reviewsObjects({ kind, plan: { rules, mutations } }: Handler): boolean 
 
 function isVersionOf(kind: Kind, other: Kind): boolean {
   return kind.group === other.group && kind.kind === other.kind;
+}
+
+/** A kind without its letter case, and without the stray spaces, dots and wide letters that pasting leaves. */
+function lettersOf(kind: string): string {
+  return kind
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]/gu, "");
 }
 
 const maxGroupTypos = 2;

@@ -161,6 +161,11 @@ describe.each([false, true])("with --complete=%s", (complete) => {
       findings: ["deny main manifest/kind"],
     },
     { name: "a kind in lowercase", objects: [{ ...main, kind: "vault" }], findings: ["deny main manifest/kind"] },
+    ...["Vault.", " Vault ", "Ｖａｕｌｔ"].map((kind) => ({
+      name: `the kind "${kind}"`,
+      objects: [{ ...main, kind }],
+      findings: ["deny main manifest/kind"],
+    })),
     { name: "no apiVersion", objects: [{ ...main, apiVersion: undefined }], findings: ["deny main manifest/kind"] },
     {
       name: "an unknown kind of our group",
