@@ -138,8 +138,8 @@ export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: Handler
 }
 
 /** The ids and descriptions of a handler's rules, mutations and rule sets, whether or not they are enabled. */
-export function rulesOf({ plan }: Handler): readonly RuleInfo[] {
-  return plan.documented;
+export function rulesOf(handler: Handler): readonly RuleInfo[] {
+  return handler.plan.documented;
 }
 
 function runsOn({ on = ["create", "update"] }: Pick<Rule, "on">, operation: Operation): boolean {

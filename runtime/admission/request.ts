@@ -11,7 +11,8 @@ export function specOf(object: object): object {
 }
 
 /** Whether rules can rely on the object's types. `status` does not count: the API server discards it unchecked. */
-export function isWellTyped({ definition, hasStatus }: Kind, object: KubeObject): boolean {
+export function isWellTyped(kind: Kind, object: KubeObject): boolean {
+  const { definition, hasStatus } = kind;
   if (!definition) return true;
   return hasDeclaredTypes(
     definition.schema,

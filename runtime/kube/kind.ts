@@ -151,12 +151,13 @@ export function manifestOf<T extends KubeObject>(
 }
 
 /** The schema of the kind's own version, whoever installs its CRD. Built-in kinds have none. */
-export function ownSchemaOf({ definition, importedSchema }: Kind): OpenApiSchema | undefined {
+export function ownSchemaOf(kind: Kind): OpenApiSchema | undefined {
+  const { definition, importedSchema } = kind;
   return definition?.schema ?? importedSchema;
 }
 
-export function isOptional({ definition }: Kind): boolean {
-  return definition?.isOptional === true;
+export function isOptional(kind: Kind): boolean {
+  return kind.definition?.isOptional === true;
 }
 
 export function apiVersionOf(group: string, version: string): string {
