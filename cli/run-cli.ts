@@ -9,6 +9,7 @@ import type { ManifestSet } from "./manifests.ts";
 import { OperatorCommand } from "./operator-command.ts";
 import { serve } from "./serve.ts";
 import { print } from "./terminal.ts";
+import { imageName } from "./values.ts";
 
 const exitCodes = { passed: 0, failed: 1, couldNotRun: 2 };
 
@@ -23,7 +24,19 @@ interface Ending {
  * Resolves to the exit code.
  * @example process.exitCode = await runCli({ name: "acme-backups", handlers: [backups] });
  */
-export async function runCli<F extends Flags>(
+export function runCli<F extends Flags>(
+  declared: Operator<F>,
+  args: readonly string[] = process.argv.slice(2),
+): Promise<number> {
+  return runCliWith(() => {}, declared, args);
+}
+
+/**
+ * Like `runCli`, with further commands that `addMore` adds.
+ * @internal
+ */
+export async function runCliWith<F extends Flags>(
+  addMore: (program: Command) => void,
   declared: Operator<F>,
   args: readonly string[] = process.argv.slice(2),
 ): Promise<number> {
@@ -37,6 +50,7 @@ export async function runCli<F extends Flags>(
   const ending: Ending = { code: exitCodes.passed, codeOnError: exitCodes.failed };
   try {
     addCommands(program, warningOnStderr(operator, report), ending, operator);
+    addMore(program);
     await program.parseAsync(spellOutSwitches(program, args), { from: "user" });
     return ending.code;
   } catch (error) {
@@ -84,6 +98,7 @@ function addCommands(program: Command, operator: Operator, ending: Ending, serve
   serving.action(() => serve(served, optionsOf(serving, operator)));
 
   const developing = command("dev", "start a local control plane, and serve against it on free ports", addServeFlags);
+  developing.option("-w, --watch", "restart the operator when this program's file changes, and keep the control plane");
   developing.action(async () => (await import("./dev.ts")).dev(served, optionsOf(developing, operator, true)));
 
   const fileCommands = (): Promise<typeof import("./check.ts")> => import("./check.ts");
@@ -125,9 +140,12 @@ function addCommands(program: Command, operator: Operator, ending: Ending, serve
 
   const printing = command("manifests", "print what serve needs in a cluster, given the same flags", addServeFlags);
   printing.addArgument(
-    new Argument("<what>", "rules is the rule reference").choices(["crds", "webhooks", "rbac", "rules"]),
+    new Argument("<what>", "rules is the rule reference").choices(["install", "crds", "webhooks", "rbac", "rules"]),
   );
-  printing.action(async (set: ManifestSet) => {
+  printing.option("-i, --image <image>", "for install, the container image that runs this program", imageName);
+  printing.action(async (set: ManifestSet, { image }: { image?: string }) => {
+    const flag = operator.flags?.["image"] ? "-i" : "--image";
+    if (set === "install" && !image) printing.error(`error: install needs ${flag}, to name the container image`);
     await print((await import("./manifests.ts")).renderManifests(operator, set, optionsOf(printing, operator)));
   });
 }
