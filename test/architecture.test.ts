@@ -32,7 +32,8 @@ const mayImport: Record<string, string[]> = {
   "switch-over/": ["index.ts", "apis/"],
   "gatehouse.ts": ["index.ts", "apis/", "handlers/", "controllers/", "switch-over/", "package.json"],
   "terraform.ts": ["apis/", "handlers/", "gatehouse.ts"],
-  "main.ts": ["index.ts", "gatehouse.ts"],
+  "main.ts": ["cli/", "gatehouse.ts"],
+  "templates/": [],
   "examples/": [],
 };
 const soleUsers = {

@@ -1,0 +1,19 @@
+import { runCli } from "kube-gatehouse";
+import { expect, test } from "vitest";
+import { modulePinned } from "./module-pinned.ts";
+import { operator } from "./operator.ts";
+
+test.each([
+  ["https://git.example.com/bucket.git?ref=v1.2.0", undefined],
+  ["https://git.example.com/bucket.git?ref=main", "spec.module"],
+  ["https://git.example.com/bucket.git", "spec.module"],
+])("the module %s has the fault %s", (module, field) => {
+  expect(modulePinned.check({ terraform: { module, variables: {}, provider: null } })?.field).toBe(field);
+});
+
+test.each([
+  ["examples/pinned.yaml", 0],
+  ["examples/unpinned.yaml", 1],
+])("with all of gatehouse's rules, check of %s exits with %i", async (file, code) => {
+  expect(await runCli(operator, ["check", "examples/provider.yaml", file])).toBe(code);
+});
