@@ -5,7 +5,7 @@ import type { Part, Resolved } from "../resolved/view.ts";
 import { compilePattern, during, kubernetesEnvironment, type Run } from "./functions.ts";
 import { nodesOf, print, sourceOffset, textOf, type Printed } from "./rewrite.ts";
 import { SlowLane } from "./slow-lane.ts";
-import { objectValue, variablesValue } from "./values.ts";
+import { objectValue, variablesValue, type CelMap } from "./values.ts";
 
 /** Why an expression cannot be used. Lines and columns start at 1. */
 export interface CompileError {
@@ -139,14 +139,18 @@ function expressionOf(
   return { parts: partsRead(nodes), evaluate: (view) => attempt(view, budgetMs.inLine) ?? slowly(view) };
 }
 
-function bindingsOf({ object, namespace, module, variables, provider }: Resolved, readsObject: boolean): object {
-  const terraform = new Map<string, unknown>();
-  if (module !== undefined) terraform.set("module", module);
-  if (variables) terraform.set("variables", variablesValue(variables));
-  if (provider !== undefined) terraform.set("provider", provider && objectValue(provider));
-  return {
-    terraform,
-    object: readsObject && objectValue(object),
-    namespaceObject: namespace && objectValue(namespace),
-  };
+/** A review runs its expressions one after another on one view, so the last view's values are kept. */
+let last: { view: Resolved; bindings: { terraform: CelMap; object?: CelMap; namespaceObject?: CelMap } } | undefined;
+
+function bindingsOf(view: Resolved, readsObject: boolean): object {
+  if (last?.view !== view) {
+    const { namespace, module, variables, provider } = view;
+    const terraform: CelMap = new Map();
+    if (module !== undefined) terraform.set("module", module);
+    if (variables) terraform.set("variables", variablesValue(variables));
+    if (provider !== undefined) terraform.set("provider", provider && objectValue(provider));
+    last = { view, bindings: { terraform, object: undefined, namespaceObject: namespace && objectValue(namespace) } };
+  }
+  if (readsObject) last.bindings.object ??= objectValue(view.object);
+  return last.bindings;
 }

@@ -10,16 +10,21 @@ import type { Part, Resolved, Runnable } from "../resolved/view.ts";
 type Compile = (text: string) => Expression | CompileError;
 
 const prepared = new WeakMap<Guardrail, PreparedGuardrail>();
+const preparedLists = new WeakMap<readonly Guardrail[], readonly PreparedGuardrail[]>();
 let compiler: Promise<Compile> | undefined;
 
 /** Compiles each Guardrail once for as long as a cache holds it. CEL is loaded when the first one is met. */
-export async function prepare(guardrails: readonly Guardrail[]): Promise<PreparedGuardrail[]> {
+export async function prepare(guardrails: readonly Guardrail[]): Promise<readonly PreparedGuardrail[]> {
+  const known = preparedLists.get(guardrails);
+  if (known) return known;
   const compile = await (compiler ??= import("../cel/expression.ts").then((cel) => cel.compile));
-  return guardrails.map((guardrail) => {
+  const list = guardrails.map((guardrail) => {
     let result = prepared.get(guardrail);
     if (!result) prepared.set(guardrail, (result = new PreparedGuardrail(guardrail, compile)));
     return result;
   });
+  preparedLists.set(guardrails, list);
+  return list;
 }
 
 /** One rule of a Guardrail, compiled. */
@@ -35,6 +40,8 @@ export class PreparedGuardrail {
   readonly rules: readonly PreparedRule[];
   /** What `matches` needs of the view. */
   readonly matchParts: readonly Part[];
+  /** What its rules need of the view. */
+  readonly ruleParts: readonly Part[];
   /** The parts of `spec.match` that cannot be parsed. They match everything, and the other parts still narrow. */
   readonly matchFaults: readonly Fault[];
   readonly #match: NonNullable<Guardrail["spec"]["match"]>;
@@ -49,6 +56,7 @@ export class PreparedGuardrail {
       message: message.trim().replace(/\.$/, ""),
       expression: compile(expression),
     }));
+    this.ruleParts = [...new Set(this.rules.flatMap(partsOf))];
     const { namespaceSelector, objectSelector, modules = [] } = spec.match ?? {};
     const patterns = modules.map((text) => new Pattern(text));
     const ofNamespace = labelSelectorFaults(namespaceSelector, "spec.match.namespaceSelector");
@@ -95,23 +103,21 @@ export class PreparedGuardrail {
 
   /** Judges a view that is known to match. Only a costly expression gives a promise. */
   faultOf(rule: PreparedRule, resolved: Resolved): Fault | undefined | Promise<Fault | undefined> {
-    const { expression, field } = rule;
-    const broken = (why: string): Fault => {
-      return {
-        field,
-        message: `Guardrail ${this.name} cannot be applied: ${why}`,
-        fix: "Ask your platform team to correct it.",
-      };
-    };
-    const [unparsable] = this.matchFaults;
-    if (unparsable) return broken(`in its ${unparsable.field}, ${unparsable.message}`);
-    if (!("evaluate" in expression)) return broken(describeError(expression));
+    const { expression } = rule;
+    const unparsable = this.matchFaults[0];
+    if (unparsable) return this.#broken(rule, `in its ${unparsable.field}, ${unparsable.message}`);
+    if (!("evaluate" in expression)) return this.#broken(rule, describeError(expression));
     const evaluation = expression.evaluate(resolved);
     return evaluation instanceof Promise ? evaluation.then((done) => faultFor(rule, done)) : faultFor(rule, evaluation);
   }
+
+  #broken({ field }: PreparedRule, why: string): Fault {
+    const message = `Guardrail ${this.name} cannot be applied: ${why}`;
+    return { field, message, fix: "Ask your platform team to correct it." };
+  }
 }
 
-export function partsOf({ expression }: PreparedRule): readonly Part[] {
+function partsOf({ expression }: PreparedRule): readonly Part[] {
   return "evaluate" in expression ? expression.parts : [];
 }
 

@@ -3,8 +3,8 @@ import { Guardrail, guardrailRuleId } from "../../apis/guardrail.ts";
 import type { AdmissionRequest, Reader, Rule, RuleSet } from "../../index.ts";
 import { isByController, type ControllerAccounts } from "../resolved/owner.ts";
 import { Subject } from "../resolved/subject.ts";
-import type { Runnable } from "../resolved/view.ts";
-import { partsOf, prepare } from "./prepared.ts";
+import type { Part, Runnable } from "../resolved/view.ts";
+import { prepare, type PreparedGuardrail } from "./prepared.ts";
 
 /** The rules of every stored Guardrail. `isPastLimit` spares them an object that another rule refuses for its size. */
 export function guardrailRules(
@@ -35,22 +35,30 @@ async function rulesOf(
   const selecting = (await prepare(stored)).filter((guardrail) => guardrail.selects(subject.object));
   // The view is resolved once for all the rules. If a lookup fails, each rule asks again for only what it needs, so
   // that the failure costs no rule that could do without.
-  const placed = await subject.resolve(new Set(selecting.flatMap(({ matchParts }) => matchParts))).catch(() => {});
+  const placed = await subject.resolve(partsIn(selecting, "matchParts")).catch(() => {});
   const matching = placed ? selecting.filter((guardrail) => guardrail.matches(placed)) : selecting;
-  const parts = new Set(matching.flatMap(({ rules }) => rules.flatMap(partsOf)));
-  const resolved = placed && (await subject.resolve(parts).catch(() => {}));
+  const resolved = placed && (await subject.resolve(partsIn(matching, "ruleParts")).catch(() => {}));
 
   // Ratcheting runs a rule again on the stored object.
   const isThroughOwner = subject.object !== request.object;
   const old = request.oldObject && new Subject(request.oldObject, cluster, isThroughOwner ? subject.object : undefined);
-  return matching.flatMap((guardrail) =>
-    guardrail.rules.map((rule): Rule<Runnable> => ({
-      ...rule.info,
-      ratcheting,
-      check({ object }) {
+  // This runs for every rule in every review, where a spread or a flatMap costs more than the expression.
+  const rules: Rule<Runnable>[] = [];
+  for (const guardrail of matching) {
+    for (const rule of guardrail.rules) {
+      const { id, severity, description, fix } = rule.info;
+      const check: Rule<Runnable>["check"] = ({ object }) => {
         if (old && object !== request.object) return guardrail.judge(rule, old);
         return resolved ? guardrail.faultOf(rule, resolved) : guardrail.judge(rule, subject);
-      },
-    })),
-  );
+      };
+      rules.push({ id, severity, description, fix, ratcheting, check });
+    }
+  }
+  return rules;
+}
+
+function partsIn(guardrails: readonly PreparedGuardrail[], use: "matchParts" | "ruleParts"): Set<Part> {
+  const parts = new Set<Part>();
+  for (const guardrail of guardrails) for (const part of guardrail[use]) parts.add(part);
+  return parts;
 }

@@ -44,6 +44,15 @@ export function leadsOf(pattern: string): Leads {
   return { anchored: anchor !== undefined, texts: [...new Set(leads)] };
 }
 
+const onlyPrefix = /^\^(?:[\w/:@=&%~#-]|\\[./?-])*$/;
+
+/** The text of a pattern that says only what a module begins with, as most do. */
+export function prefixOf(pattern: string): string | undefined {
+  return pattern.length <= maxLeadLength && onlyPrefix.test(pattern)
+    ? pattern.slice(1).replaceAll("\\", "")
+    : undefined;
+}
+
 /** Lowers every character that (?i) matches with an ASCII letter, which includes the Kelvin sign and the long s. */
 export function foldCase(text: string): string {
   return text.replace(/[A-Z\u212a\u017f]+/g, (letters) => letters.toUpperCase().toLowerCase());

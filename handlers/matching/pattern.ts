@@ -1,5 +1,9 @@
 import { RE2JS } from "re2js";
-import { leadsOf, type Leads } from "./pattern-text.ts";
+import { leadsOf, prefixOf, type Leads } from "./pattern-text.ts";
+
+interface Program {
+  test(module: string): boolean;
+}
 
 /**
  * One module pattern, in Go's syntax and matched in linear time. A native RegExp would misread some patterns, and could
@@ -8,7 +12,7 @@ import { leadsOf, type Leads } from "./pattern-text.ts";
 export class Pattern {
   readonly text: string;
   #leads: Leads | undefined;
-  #program: RE2JS | undefined;
+  #program: Program | undefined;
   /** Null once the pattern is known to compile. */
   #problem: string | null | undefined;
 
@@ -32,9 +36,11 @@ export class Pattern {
     return this.#program?.test(module) ?? false;
   }
 
-  #compile(): RE2JS | undefined {
+  #compile(): Program | undefined {
+    this.#problem = null;
+    const prefix = prefixOf(this.text);
+    if (prefix !== undefined) return { test: (module) => module.startsWith(prefix) };
     try {
-      this.#problem = null;
       return RE2JS.compile(this.text);
     } catch (error) {
       this.#problem = (error as Error).message.replace(/^error parsing regexp: /, "");

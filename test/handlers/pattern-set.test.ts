@@ -1,7 +1,8 @@
 import fc from "fast-check";
+import { RE2JS } from "re2js";
 import { expect, test } from "vitest";
 import { PatternSet } from "../../handlers/matching/pattern-set.ts";
-import { leadsOf } from "../../handlers/matching/pattern-text.ts";
+import { leadsOf, prefixOf } from "../../handlers/matching/pattern-text.ts";
 import { Pattern } from "../../handlers/matching/pattern.ts";
 import { seeded } from "../support/arbitraries.ts";
 
@@ -94,5 +95,17 @@ test("the filter never changes what RE2 alone would match", () => {
       },
     ),
     { ...seeded, numRuns: 600 },
+  );
+});
+
+test("a pattern that is only a prefix matches what RE2 would", () => {
+  const textOf = (...pieces: string[]) => fc.string({ unit: fc.constantFrom(...pieces), maxLength: 4 });
+  const patterns = textOf("a", "A", "/", "-", "\\.", "\\?", "\\-", "\\/", ".", "a?", "$", "\\d", "\\\\");
+  expect(prefixOf("^https://a\\.b/")).toBe("https://a.b/");
+  fc.assert(
+    fc.property(patterns, textOf("a", "A", "/", "-", ".", "?", "1", "\\", "\n"), (pattern, module) => {
+      expect(new Pattern(`^${pattern}`).matches(module)).toBe(RE2JS.compile(`^${pattern}`).test(module));
+    }),
+    { ...seeded, numRuns: 2000 },
   );
 });
