@@ -87,6 +87,12 @@ export function addServeFlags(command: Command): void {
     defaults.resyncPeriodMs,
     "5h",
   );
+  add(
+    "--audit-interval <duration>",
+    "how often to audit what is stored, into events and OpenReports; 0 never does",
+    duration,
+    defaults.auditIntervalMs,
+  );
   command.addOption(
     new Option("--lookups <source>", "where rules read from").choices(["cached", "live"]).default("cached"),
   );
@@ -110,7 +116,7 @@ export function optionsOf(command: Command, operator: Operator, onlyGiven = fals
   const parsed = Object.entries(command.opts<Record<string, unknown>>());
   const values = parsed.filter(([name]) => !onlyGiven || command.getOptionValueSource(name) !== "default");
   const builtIn = values.filter(([name]) => !isOwnAttribute(name));
-  const { caRotationPause, resyncPeriod, shutdownDelay, verbose, ...rest } = Object.fromEntries(builtIn);
+  const { caRotationPause, resyncPeriod, auditInterval, shutdownDelay, verbose, ...rest } = Object.fromEntries(builtIn);
   const flags = Object.keys(operator.flags ?? {}).map((name) => [name, command.getOptionValue(ownAttribute(name))]);
   const options = {
     ...rest,
@@ -118,6 +124,7 @@ export function optionsOf(command: Command, operator: Operator, onlyGiven = fals
     flags: Object.fromEntries(flags) as object,
     caRotationPauseMs: caRotationPause,
     resyncPeriodMs: resyncPeriod,
+    auditIntervalMs: auditInterval,
     shutdownDelayMs: shutdownDelay,
     ...(verbose === true && { logLevel: "debug" }),
   };

@@ -36,7 +36,9 @@ export function waiving(accounts: ControllerAccounts): NonNullable<HandlerSpec<R
       const order = await provenOwner(object, () => isByController(request, accounts), cluster);
       waiver = order && covering(order.metadata.name);
     }
-    return waiver && `waived by Waiver ${waiver.metadata.name} until ${waiver.spec.expires}`;
+    if (!waiver) return undefined;
+    const { expires } = waiver.spec;
+    return { reason: `waived by Waiver ${waiver.metadata.name} until ${expires}`, until: new Date(expires) };
   };
 }
 

@@ -46,6 +46,8 @@ export interface StartOptions<F extends Flags = Flags> {
   leaderElect?: boolean;
   /** How often every object is reconciled although nothing changed, or 0 for never. By default, five hours. */
   resyncPeriodMs?: number;
+  /** How often the leader audits what is stored, into events and OpenReports. By default 0, which never does. */
+  auditIntervalMs?: number;
   /** Whether rules read from watched caches, which is the default, or always from the API server. */
   lookups?: "cached" | "live";
   /** The most reviews to work on at once, half of them for one user. Any more get HTTP 429. By default, 256. */
@@ -73,6 +75,7 @@ export const defaults = {
   caRotationPauseMs: 120_000,
   leaderElect: true as boolean,
   resyncPeriodMs: 5 * 3_600_000,
+  auditIntervalMs: 0,
   lookups: "cached" as "cached" | "live",
   maxInFlight: 256,
   shutdownDelayMs: 5000,

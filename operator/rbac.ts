@@ -4,6 +4,7 @@ import { resourceName } from "../runtime/kube/kind.ts";
 import { permissionOn, readVerbs, resourceOf, type Permission, type PolicyRule } from "../runtime/kube/permissions.ts";
 import { Crd, Event, Lease } from "../runtime/kube/system-kinds.ts";
 import { controllerPermissions } from "../runtime/reconcile/permissions.ts";
+import { auditedKinds, auditPermissions } from "./background-audit.ts";
 import { hasWebhooks, type Assembly } from "./operator.ts";
 import { objectNames, type Options } from "./options.ts";
 import { webhookConfigurations } from "./webhook-configurations.ts";
@@ -30,6 +31,7 @@ export function permissionsOf(assembly: Assembly, options: Options): Permission[
     keep(kinds.ConfigMap, names.settings, readVerbs, namespace);
     needed.push({ kind: Event, namespace, verbs: ["create", "patch"] });
   }
+  needed.push(...auditPermissions(auditedKinds(assembly, options)));
   if (electsLeader(assembly, options)) keep(Lease, names.leaderLease, ["get", "create", "update"], namespace);
   for (const kind of assembly.kinds)
     keep(Crd, resourceName(kind), options.registerCrds ? ["get", "create", "update"] : ["get"]);
@@ -49,13 +51,14 @@ export function publishesBundle({ tlsDir, tlsCa, enableWebhooksRegistration }: O
   return !tlsDir || Boolean(tlsCa) || enableWebhooksRegistration;
 }
 
-/** A leader runs the controllers and sweeps expired claims. */
-export function hasLeaderWork({ controllers, handlers }: Assembly): boolean {
-  return controllers.length > 0 || handlers.some(({ plan }) => plan.unique.length > 0);
+/** A leader runs the controllers and the background audit, and sweeps expired claims. */
+export function hasLeaderWork(assembly: Assembly, options: Options): boolean {
+  const hasClaims = assembly.handlers.some(({ plan }) => plan.unique.length > 0);
+  return assembly.controllers.length > 0 || hasClaims || auditedKinds(assembly, options).length > 0;
 }
 
 function electsLeader(assembly: Assembly, options: Options): boolean {
-  return options.leaderElect && hasLeaderWork(assembly);
+  return options.leaderElect && hasLeaderWork(assembly, options);
 }
 
 /** The rules for one namespace or, given none, for the whole cluster: merged, and in a stable order. */

@@ -37,7 +37,7 @@ export function workloadManifests(assembly: Assembly, options: Options, program:
     spec: { maxUnavailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow", selector: { matchLabels: labels } },
   };
   // Without leader election, two Pods would both run the controllers, even if only during a rollout.
-  const runsAlone = !options.leaderElect && hasLeaderWork(assembly);
+  const runsAlone = !options.leaderElect && hasLeaderWork(assembly, options);
   const rolling = { type: "RollingUpdate", rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } };
   const deployment = {
     apiVersion: "apps/v1",

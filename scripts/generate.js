@@ -35,6 +35,7 @@ const leastFlags = [
 /** The flag that turns each chart option on. templates/_generated.tpl looks the options up by these keys. */
 const options = {
   ...switches,
+  auditInterval: "--audit-interval=10m",
   "controllers.provider": "--controllers=provider",
   "controllers.plan": "--controllers=plan",
   "certificates.self-managed": "--tls-dir=",

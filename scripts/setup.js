@@ -22,6 +22,7 @@ const sources = [
   "runtime",
   "certs",
   "operator",
+  "reporting",
   "server",
   "offline",
   "doctor",

@@ -1,24 +1,30 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
+import { auditedKinds } from "../operator/background-audit.ts";
 import { objectNames } from "../operator/options.ts";
-import type { Claims } from "../runtime/admission/claims.ts";
 import { messageOf } from "../runtime/base/text.ts";
 import { pause } from "../runtime/base/timing.ts";
 import { Election } from "../runtime/reconcile/leader-election.ts";
 import { ControllerRunner } from "../runtime/reconcile/runner.ts";
 import type { ProcessParts } from "./process-parts.ts";
+import type { Webhooks } from "./webhooks.ts";
 
 const sweepEveryMs = 30_000;
 /** How long running passes get to finish when the process stops, and then to notice that they were cancelled. */
 const graceMs = { finish: 5000, cancel: 2000 };
 
 /**
- * Runs the controllers and the sweep of claims while this replica leads. Resolves after `stop`, once the Lease is
- * released.
+ * Runs the controllers, the background audit and the sweep of claims while this replica leads. Resolves after `stop`,
+ * once the Lease is released.
  */
-export async function runLeaderWork(parts: ProcessParts, claims: Claims | undefined, stop: AbortSignal): Promise<void> {
+export async function runLeaderWork(
+  parts: ProcessParts,
+  webhooks: Webhooks | undefined,
+  stop: AbortSignal,
+): Promise<void> {
   const { assembly, options, clients, caches, events, log, metrics } = parts;
+  const claims = webhooks?.claims;
   const runnerParts = {
     client: clients.controllers,
     caches,
@@ -51,7 +57,8 @@ export async function runLeaderWork(parts: ProcessParts, claims: Claims | undefi
     });
     leading.set(1);
     void sweep(finish.signal);
-    const idle = Promise.all(runners.map((runner) => runner.run(finish.signal, cancel.signal)));
+    const running = runners.map((runner) => runner.run(finish.signal, cancel.signal));
+    const idle = Promise.all([...running, audit?.(finish.signal)]);
     await ended;
     finish.abort();
     leading.set(0);
@@ -64,7 +71,19 @@ export async function runLeaderWork(parts: ProcessParts, claims: Claims | undefi
   }
 
   leading.set(0);
+  const audit = webhooks && (await loadAudit(parts, webhooks));
   if (!options.leaderElect) return lead(new AbortController().signal);
   const identity = `${hostname()}_${randomUUID()}`;
   return new Election({ client: (signal) => clients.upkeep.until(signal), lease, identity, log, lead }).run(stop);
+}
+
+async function loadAudit(
+  { assembly, options, clients, caches, log, metrics }: ProcessParts,
+  { settings }: Webhooks,
+): Promise<((until: AbortSignal) => Promise<void>) | undefined> {
+  const audited = auditedKinds(assembly, options);
+  if (audited.length === 0) return undefined;
+  const { backgroundAudit } = await import("../reporting/background-audit.ts");
+  const [intervalMs, client] = [options.auditIntervalMs, clients.controllers];
+  return backgroundAudit({ assembly, audited, intervalMs, client, caches, settings, log, metrics });
 }

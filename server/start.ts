@@ -112,7 +112,8 @@ class Service {
     await this.#webhooks?.activate(this.#stopping.signal);
     await parts.watch(assembly.watchers);
     abandon.throwIfAborted();
-    if (hasLeaderWork(assembly)) this.#leaderWork = runLeaderWork(parts, this.#webhooks?.claims, this.#stopping.signal);
+    if (hasLeaderWork(assembly, options))
+      this.#leaderWork = runLeaderWork(parts, this.#webhooks, this.#stopping.signal);
     void reportUnguarded(assembly, clients.upkeep, log);
     this.#started = true;
     log.info({ namespace: assembly.namespace, ...this.ports }, "serving");

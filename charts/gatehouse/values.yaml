@@ -15,6 +15,7 @@ enableAutoApproval: false
 enableAccessChecks: false
 controllerAccounts: []
 maxWaiverDuration: 90d
+auditInterval: 10m # 0 turns the background audit off
 controllers: [provider, plan]
 extraArgs: []
 

@@ -9,7 +9,7 @@ const clockSkewSeconds = 15;
 
 /** A replica holds the leader's Lease, and renews it. */
 export async function checkLeader({ client, assembly, options, workload, now }: Installation): Promise<Diagnosis[]> {
-  if (!options.leaderElect || !hasLeaderWork(assembly)) return [];
+  if (!options.leaderElect || !hasLeaderWork(assembly, options)) return [];
   const { namespace, controllers } = assembly;
   const name = objectNames(assembly, options).leaderLease;
   const title = `Lease ${namespace}/${name}`;

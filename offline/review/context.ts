@@ -1,4 +1,5 @@
 import type { ReviewContext } from "../../runtime/admission/context.ts";
+import { ruleFailure } from "../../runtime/admission/stored-object.ts";
 import { messageOf } from "../../runtime/base/text.ts";
 import { ApiError } from "../../runtime/client/api-error.ts";
 import type { ExistingObjects } from "./existing-objects.ts";
@@ -10,15 +11,15 @@ export function offlineContext({ authorize, now }: ExistingObjects, reader: () =
     reader,
     authorize,
     now,
-    reportFailure({ rule, cause }, severity, used) {
+    reportFailure(error, severity, used) {
+      const { rule, cause } = error;
       // The cluster could not be read, which is no fault of the rule's or of the manifest's.
       if (cause instanceof ApiError) return undefined;
       if (used instanceof View && used.sawUnvalidated) {
         const message = `not checked: the rule failed, perhaps on a malformed object: ${messageOf(cause)}`;
         return { rule, severity: "unchecked", field: "", message };
       }
-      const message = `the rule failed, as it would in the webhook: ${messageOf(cause)}`;
-      return { rule, severity, field: "", message, fix: "Report this to the operator's maintainers." };
+      return ruleFailure(error, severity);
     },
   };
 }

@@ -40,6 +40,8 @@ export interface StartOptions {
   heapMiB?: number | undefined;
   /** Makes standard output a pipe that nobody reads. */
   hasUnreadLog?: boolean | undefined;
+  /** More flags for `serve`. */
+  flags?: string[] | undefined;
 }
 
 /** A control plane, and ways to start servers beside it. Each start resolves at the server's first verdict. */
@@ -66,7 +68,9 @@ async function equip(plane: ControlPlane, running: Set<() => Promise<unknown>>, 
   const keyPair = await issueLeaf(await issueCa("floor", Date.now()), ["127.0.0.1"], Date.now());
   writeFileSync(keyPairFile, JSON.stringify(keyPair));
   await api.given(namespace(home));
-  const rbac = execFileSync(process.execPath, ["dist/main.js", "manifests", "rbac"], { encoding: "utf8" });
+  const rbac = execFileSync(process.execPath, ["dist/main.js", "manifests", "rbac", "--audit-interval=1h"], {
+    encoding: "utf8",
+  });
   const serviceKubeconfig = await kubeconfigUnder(plane, rbac);
 
   async function launch(name: string, url: string, [program, ...args]: string[], hasUnreadLog = false) {
@@ -98,12 +102,12 @@ async function equip(plane: ControlPlane, running: Set<() => Promise<unknown>>, 
   const page = (port: number, path: string) => fetch(`http://127.0.0.1:${port}${path}`);
 
   /** Also waits until the service is ready, which `startMs` does not count. */
-  async function startService({ heapMiB, hasUnreadLog }: StartOptions = {}) {
+  async function startService({ heapMiB, hasUnreadLog, flags: more = [] }: StartOptions = {}) {
     const ports = (["webhooks", "health", "metrics"] as const).map(
       (port) => `--${port}-port=${options[`${port}Port`]}`,
     );
     const flags = ["--bind-address=127.0.0.1", `--webhook-url=${options.webhookUrl}`, "--shutdown-delay=0", ...ports];
-    const command = [...node(heapMiB), ...serviceNodeFlags, "dist/main.js", "serve", ...flags];
+    const command = [...node(heapMiB), ...serviceNodeFlags, "dist/main.js", "serve", ...flags, ...more];
     const service = await launch("gatehouse", options.webhookUrl, command, hasUnreadLog);
     await until(
       "gatehouse is ready",

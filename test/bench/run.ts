@@ -3,6 +3,7 @@ import { availableParallelism, cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
 import { startRig } from "./rig.ts";
 import { fixed, Report, type Section, type Settings } from "./section.ts";
+import { audit } from "./sections/audit.ts";
 import { footprint } from "./sections/footprint.ts";
 import { guardrails } from "./sections/guardrails.ts";
 import { memory } from "./sections/memory.ts";
@@ -11,7 +12,7 @@ import { scale } from "./sections/scale.ts";
 import { tenants } from "./sections/tenants.ts";
 import { verdicts } from "./sections/verdicts.ts";
 
-const sections: Record<string, Section> = { verdicts, footprint, reconcile, scale, tenants, guardrails, memory };
+const sections: Record<string, Section> = { verdicts, footprint, reconcile, scale, tenants, guardrails, memory, audit };
 
 const { values } = parseArgs({
   options: {

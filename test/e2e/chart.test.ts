@@ -9,6 +9,7 @@ import { chart, helm, lacksHelm } from "../support/chart.ts";
 import { eventually } from "../support/eventually.ts";
 import { buildImage, type Image } from "../support/image.ts";
 import { rowsIn } from "../support/markdown.ts";
+import { allowing } from "../support/objects.ts";
 import { metricsIn, namesIn } from "../support/prometheus.ts";
 import { scenarios } from "../support/scenarios.ts";
 import { metricValue } from "../support/service-process.ts";
@@ -53,7 +54,7 @@ async function expectScenario(id: string) {
   const { given, op, object, expect: expected } = scenarios.find((scenario) => scenario.id === id)!;
   await api.given(...given);
   const answer = await (op === "DELETE" ? api.delete(object) : api.create(object));
-  expect(answer.status, answer.message).toBe(expected.allowed ? 201 : 422);
+  expect(answer.status, answer.message).toBe(expected.allowed ? 201 : op === "DELETE" ? 403 : 422);
   for (const text of [expected.field ?? "", ...(expected.mentions ?? [])]) expect(answer.message).toContain(text);
   for (const { path, value } of expected.set ?? []) {
     expect(path.reduce((parent, key) => parent?.[key], answer.body)).toEqual(value);
@@ -132,6 +133,15 @@ describe.skipIf(cannotRun)("a release", () => {
       expect(
         scraped.map((text) => metricValue(text, "leader_election_master_status")).toSorted((a, b) => a - b),
       ).toEqual([0, 1]);
+    });
+  });
+
+  test("audits what is stored", async () => {
+    await api.given(allowing("loose", ["[a-z]"]));
+    await eventually(async () => {
+      const scraped = (await workload.metrics()).join("\n");
+      expect(metricValue(scraped, "gatehouse_audit_violators", { rule: "policy/pattern-anchored" })).toBe(1);
+      expect(metricValue(scraped, "gatehouse_audit_writes_total")).toBeGreaterThan(0);
     });
   });
 

@@ -9,7 +9,7 @@ import { folderWith, runBuilt } from "../cli/run-command.ts";
 import { apiOf } from "../support/api.ts";
 import { eventually } from "../support/eventually.ts";
 import { startForwardProxy } from "../support/forward-proxy.ts";
-import { home } from "../support/objects.ts";
+import { home, policy } from "../support/objects.ts";
 import { spawnService } from "../support/service-process.ts";
 
 // A lazy import can work from source and fail in the bundle, and nothing shows it until that line runs. So each test
@@ -22,7 +22,7 @@ const printed = () => dev.logs.map((entry) => entry["text"] ?? "").join("\n");
 
 beforeAll(async () => {
   vi.stubEnv("NODE_V8_COVERAGE", coverage);
-  dev = spawnService(["dev"]);
+  dev = spawnService(["dev", "--audit-interval=1h"]);
   await eventually(() => expect(printed(), dev.stderr.join("\n")).toContain("Ctrl-C"), 150_000);
   kubeconfig = /^export KUBECONFIG=(.+)$/m.exec(printed())![1]!;
 });
@@ -51,6 +51,15 @@ test("a Guardrail is compiled", async () => {
   const spec = { rules: [{ name: "broken", expression: "true &&", message: "m" }] };
   const guardrail = { apiVersion: "kube-gatehouse.io/v1alpha1", kind: "Guardrail", metadata: { name: "g" }, spec };
   expect((await api().dryRun(guardrail)).message).toContain("at column 8");
+});
+
+test("the background audit reports a finding", async () => {
+  await api().given(policy("loose", { constraints: { modules: { allowed: ["unanchored"] } } }));
+  await eventually(async () =>
+    expect(await api().list({ apiVersion: "v1", kind: "Event" })).toContainEqual(
+      expect.objectContaining({ reason: "RuleViolated" }),
+    ),
+  );
 });
 
 /** Runs audit with the cluster's kubeconfig, after `edit` has changed its one user and one cluster. */

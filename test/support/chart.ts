@@ -60,8 +60,14 @@ export const optionSets: Record<string, object> = {
     enableAccessChecks: true,
     controllerAccounts: ["a", "system:serviceaccount:b:c"],
     maxWaiverDuration: "14d",
+    auditInterval: "1h30m",
   },
-  "every switch off": { enableRevisionUpdateProtection: false, enableTerraformVersions: false, controllers: [] },
+  "every switch off": {
+    enableRevisionUpdateProtection: false,
+    enableTerraformVersions: false,
+    controllers: [],
+    auditInterval: "0",
+  },
   "the provider controller alone": { controllers: ["provider"], replicas: 1, podDisruptionBudget: { enabled: false } },
   "cert-manager": { certificates: { source: "cert-manager" }, controllers: ["plan"] },
   "cert-manager with an issuer": {

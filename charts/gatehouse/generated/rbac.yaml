@@ -166,6 +166,48 @@ enableAccessChecks:
       - subjectaccessreviews
     verbs:
       - create
+auditInterval:
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - update
+  - apiGroups:
+      - openreports.io
+    resources:
+      - clusterreports
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - update
+  - apiGroups:
+      - openreports.io
+    resources:
+      - reports
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - update
+  - namespace: default
+    apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - update
 controllers.provider:
   - apiGroups:
       - terraform.appvia.io

@@ -10,7 +10,8 @@ that are on, as a YAML list.
 {{- range $option, $added := $text | replace "RELEASE_NAMESPACE" (quote $root.Release.Namespace) | fromYaml -}}
   {{- $isController := has (trimPrefix "controllers." $option) $values.controllers -}}
   {{- $isSource := eq $option (printf "certificates.%s" $values.certificates.source) -}}
-  {{- if or (eq $option "always") (get $values $option) $isController $isSource -}}
+  {{- $isSet := and (get $values $option) (ne (get $values $option | toString) "0") -}}
+  {{- if or (eq $option "always") $isSet $isController $isSource -}}
     {{- $entries = concat $entries $added -}}
   {{- end -}}
 {{- end -}}

@@ -81,6 +81,9 @@ spec:
             {{- with .Values.maxWaiverDuration }}
             - --max-waiver-duration={{ . }}
             {{- end }}
+            {{- with .Values.auditInterval }}
+            - --audit-interval={{ . }}
+            {{- end }}
             {{- if $secret }}
             - --tls-dir=/etc/gatehouse/tls
             - --tls-cert=tls.crt

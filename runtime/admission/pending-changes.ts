@@ -1,12 +1,12 @@
-import type { Finding } from "../../runtime/admission/finding.ts";
-import type { Handler } from "../../runtime/admission/handler.ts";
-import type { Mutation, RuleInfo } from "../../runtime/admission/rule.ts";
-import { childPath } from "../../runtime/base/field-path.ts";
-import { cloneJson, isJsonObject, ownValue, sameJson, stringifyJson } from "../../runtime/base/json.ts";
-import { nameList, printable } from "../../runtime/base/text.ts";
-import { kinds } from "../../runtime/kube/builtin-kinds.ts";
-import { sameKind } from "../../runtime/kube/kind.ts";
-import type { KubeObject } from "../../runtime/kube/object.ts";
+import type { Finding } from "./finding.ts";
+import type { Handler } from "./handler.ts";
+import type { Mutation, RuleInfo } from "./rule.ts";
+import { childPath } from "../base/field-path.ts";
+import { cloneJson, isJsonObject, ownValue, sameJson, stringifyJson } from "../base/json.ts";
+import { nameList, printable } from "../base/text.ts";
+import { kinds } from "../kube/builtin-kinds.ts";
+import { sameKind } from "../kube/kind.ts";
+import type { KubeObject } from "../kube/object.ts";
 
 const maxValueLength = 60;
 
