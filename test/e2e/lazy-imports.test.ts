@@ -106,6 +106,10 @@ test("manifests prints", async () => {
   expect((await runBuilt(["manifests", "rbac"])).stdout).toContain("kind: ServiceAccount");
 });
 
+test("init writes a project", async () => {
+  expect((await runBuilt(["init", join(folderWith({}), "acme")])).stdout).toContain("Wrote acme.");
+});
+
 test("the tests above ran every lazy import in dist/", async () => {
   // A process writes its coverage as it exits.
   expect(await dev.stop()).toBe(0);
