@@ -31,6 +31,7 @@ export interface CheckFlags extends ReportFlags {
 export interface AuditFlags extends ReportFlags {
   with?: string[];
   onlyNamespace?: string;
+  at?: Date;
 }
 
 export function addCheckFlags(command: Command): void {
@@ -51,7 +52,15 @@ export function addCheckFlags(command: Command): void {
 export function addAuditFlags(command: Command): void {
   command.option("--with <paths...>", "audit the cluster as it would be with these files, folders or - applied");
   command.option("--only-namespace <name>", "audit only the objects in this namespace", namespaceName);
+  command.option("--at <time>", "audit as of this time, when the waivers that end before it have expired", time);
   addReportFlags(command);
+}
+
+// Date would also guess at 01/02/2030, take a time with no zone for local, and roll 30 February over.
+function time(text: string): Date {
+  const [, day = ""] = /^(\d{4}-\d\d-\d\d)(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?$/.exec(text) ?? [];
+  if (new Date(text).toJSON() && new Date(day).toJSON()?.startsWith(day)) return new Date(text);
+  throw new InvalidArgumentError("Use a date or a time with its zone, such as 2030-01-15 or 2030-01-15T09:00:00Z.");
 }
 
 function addReportFlags(command: Command): void {

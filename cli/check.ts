@@ -79,6 +79,7 @@ export async function runAudit(operator: Operator, options: StartOptions, flags:
       files,
       defaultNamespace: flags.defaultNamespace ?? contextNamespace,
       onlyNamespace: flags.onlyNamespace,
+      at: flags.at,
       onNotInstalled,
       onUnreadCrd: (reason) => note(operator, reason),
       onProgress: bar.show.bind(bar),

@@ -3,7 +3,7 @@ import type { Finding } from "../runtime/admission/finding.ts";
 import { messageOf } from "../runtime/base/text.ts";
 import { hasReason } from "../runtime/client/api-error.ts";
 import type { Client } from "../runtime/client/client.ts";
-import { resourceName, type Kind } from "../runtime/kube/kind.ts";
+import { isOptional, resourceName, type Kind } from "../runtime/kube/kind.ts";
 import { byName, type KubeObject } from "../runtime/kube/object.ts";
 import { check } from "./check.ts";
 import type { Manifests } from "./files/manifests.ts";
@@ -20,6 +20,8 @@ export interface AuditOptions {
   defaultNamespace?: string | undefined;
   /** Audits only the objects of this namespace, which leaves out the cluster-scoped kinds. */
   onlyNamespace?: string | undefined;
+  /** Judges waivers as of this time. By default, the present. */
+  at?: Date | undefined;
   /** `total` is missing while the API server gives no estimate. */
   onProgress?(resource: string, done: number, total: number | undefined): void;
   onNotInstalled?(resource: string): void;
@@ -35,7 +37,7 @@ interface States {
 /** Runs the rules and mutations on every stored object, as if it were being created. It only reads. */
 export async function audit(assembly: Assembly, client: Client, options: AuditOptions = {}): Promise<Report> {
   const { files, defaultNamespace, onlyNamespace } = options;
-  const existing = liveCluster(client);
+  const existing = { ...liveCluster(client), now: options.at };
   const applied =
     files &&
     (await check(assembly, files, existing, {
@@ -67,7 +69,9 @@ export async function audit(assembly: Assembly, client: Client, options: AuditOp
   }
   // A tenant who may list nothing has most likely named the wrong namespace.
   if (forbidden.length > 0 && forbidden.length + missing.length === audited.length) throw forbidden[0];
-  for (const resource of missing) options.onNotInstalled?.(resource);
+  // Most clusters lack an optional kind, which is not worth a note.
+  const optional = assembly.kinds.filter(isOptional).map(resourceName);
+  for (const resource of missing.filter((name) => !optional.includes(name))) options.onNotInstalled?.(resource);
   return { findings, checked, skipped: applied?.report.skipped ?? 0, isPartial: false };
 }
 

@@ -139,7 +139,7 @@ export class WebhookServer {
     });
   }
 
-  // Only an HTTP error lets failurePolicy decide. The API server shows the body of a 500 to the user if it is text.
+  // Only an HTTP error lets failurePolicy decide.
   #fail(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
     const { code, statusCode = 500 } = error instanceof Error ? (error as Partial<FastifyError>) : {};
     if (error instanceof MalformedReview) return this.#refuse(reply, 400, error.message);
@@ -157,8 +157,12 @@ export class WebhookServer {
     this.#refuse(reply.header("retry-after", "1"), 429, "too many reviews in flight; try again");
   }
 
-  #refuse(reply: FastifyReply, status: number, message: string): void {
-    this.#send(reply.code(status), "text/plain; charset=utf-8", `${printable(message, 2000)}\n`);
+  // The API server shows its user the text of a 500, but hides that of a 400 or a 413 unless it is in a Status.
+  #refuse(reply: FastifyReply, code: number, cause: string): void {
+    const message = printable(cause, 2000);
+    if (code !== 400 && code !== 413) return this.#send(reply.code(code), "text/plain; charset=utf-8", `${message}\n`);
+    const status = { apiVersion: "v1", kind: "Status", status: "Failure", code, message };
+    this.#send(reply.code(code), "application/json", JSON.stringify(status));
   }
 
   #send(reply: FastifyReply, type: string, body: string): void {

@@ -6,7 +6,7 @@ import type { KubeObject, ObjectRef } from "../kube/object.ts";
 import type { Permission } from "../kube/permissions.ts";
 import type { Reader } from "../kube/reader.ts";
 import type { Source, Scope } from "../kube/scope.ts";
-import { selectorProblems } from "../kube/selector.ts";
+import { declaredSelectorProblems } from "../kube/selector.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import type { EventSpec } from "./events.ts";
 import type { Predicate } from "./predicates.ts";
@@ -138,7 +138,7 @@ export function defineController<T extends KubeObject>(kind: Kind<T>, spec: Cont
     throw new Error(`controller ${spec.name} needs at least one worker, not ${workers}`);
   if (timeoutMs !== undefined && !(timeoutMs > 0))
     throw new Error(`controller ${spec.name} needs a timeoutMs above 0, not ${timeoutMs}`);
-  const [problem] = selectorProblems(scope?.labels ?? {});
+  const [problem] = declaredSelectorProblems(scope?.labels ?? {});
   if (problem) throw new Error(`controller ${spec.name} has an invalid scope.labels: ${problem.message}`);
   return { name: spec.name, kind, spec: spec as unknown as Controller["spec"] };
 }

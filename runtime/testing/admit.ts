@@ -49,12 +49,15 @@ export async function admit<T extends KubeObject>(
   handler: Handler<T>,
   given: Admission<NoInfer<T>>,
 ): Promise<Verdict<T>> {
+  if (Array.isArray(handler)) throw new Error("admit takes one handler: pick the one for the object's kind");
   const reader = new MemoryReader(given.cluster ?? []);
   const context: ReviewContext = {
     reader: () => reader,
     authorize: (_user, access) => Promise.resolve(given.requesterCan?.(access) ?? false),
   };
   const { apiVersion, kind } = handler.kind;
+  const { kind: givenKind = kind } = given.object as Partial<KubeObject>;
+  if (givenKind !== kind) throw new Error(`the handler is for ${kind}, and the object is a ${givenKind}`);
   const typed = (draft: Draft<T>): KubeObject => defaulted(handler.kind, { ...draft, apiVersion, kind } as T);
   const details = {
     subresource: subresourceIn(handler.kind)?.name,

@@ -106,6 +106,11 @@ describe("bad input gets a clear refusal, and the server lives", () => {
   });
 });
 
+test("the API server tells its user that an object is nested too deeply", async () => {
+  const variables = JSON.parse(`${'{"a":'.repeat(140)}1${"}".repeat(140)}`);
+  await expect(api.given(configuration("deep", { variables }))).rejects.toThrow("128 levels");
+});
+
 test("two 3 MB objects get a verdict", async () => {
   const large = (letter: string) => provider("large", { source: "neither", summary: letter.repeat(3_000_000) });
   expect(JSON.parse((await post(reviewOf(large("a"), large("b")))).text).response).toMatchObject({

@@ -108,3 +108,9 @@ test.each<[Source[], (cluster: Reader) => Promise<unknown>, string | undefined]>
     ),
   ).toBe(refused ? `the Backup handler may not ${refused}: declare that in its "reads"` : true);
 });
+
+test("an object of another kind, or a list of handlers, is an error", async () => {
+  const handler = defineHandler(Backup, {});
+  await expect(admit(handler, { object: { ...backup, kind: "Pod" } as any })).rejects.toThrow("is for Backup");
+  await expect(admit([handler] as any, { object: backup })).rejects.toThrow("one handler");
+});
