@@ -8,7 +8,7 @@ import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import { apiVersionOf, sameKind, type Kind } from "../../runtime/kube/kind.ts";
 import { scoped } from "../../runtime/kube/scope.ts";
 import { subresourceIn } from "../../runtime/kube/subresources.ts";
-import { kindId } from "./existing-objects.ts";
+import { kindId, remembered } from "./existing-objects.ts";
 
 /** A kind that the operator checks or reads. */
 export interface Known {
@@ -24,12 +24,14 @@ export interface Known {
 export class Catalog {
   readonly #known = new Map<string, Known>();
   readonly #own: readonly Kind[];
-  readonly #fromCrds: readonly Kind[];
+  /** The versions that each CRD serves, by group and kind. */
+  readonly #served = new Map<string, string[]>();
 
   /** `fromCrds` are the kinds of the CRDs at hand. Their schemas replace imported ones, which may be older. */
   constructor({ kinds: own, importedKinds, handlers }: Assembly, fromCrds: readonly Kind[] = []) {
     this.#own = own;
-    this.#fromCrds = fromCrds;
+    for (const { group, kind, apiVersion } of fromCrds)
+      remembered(this.#served, `${group} ${kind}`, () => []).push(apiVersion);
     const read = handlers.flatMap(({ plan }) => plan.reads.map((source) => scoped(source).kind));
     for (const kind of [kinds.Namespace, ...read]) this.#add({ kind, handlers: [], isChecked: false });
     for (const kind of [...own, ...importedKinds]) this.#add({ kind, handlers: [], isChecked: true });
@@ -37,8 +39,9 @@ export class Catalog {
       const earlier = this.#known.get(kindId(handler.kind))?.handlers ?? [];
       this.#add({ kind: handler.kind, handlers: [...earlier, handler], isChecked: true });
     }
+    const guarded = this.all.flatMap((known) => (known.handlers.length > 0 ? known.kind : []));
     for (const described of [...importedKinds, ...read.filter((kind) => kind.importedSchema), ...fromCrds])
-      this.#describe(described);
+      this.#describe(described, guarded);
   }
 
   /** Each kind once, in the order in which the operator first guards it. */
@@ -46,12 +49,12 @@ export class Catalog {
     return [...new Set(this.#known.values())];
   }
 
-  #describe(described: Kind): void {
+  #describe(described: Kind, guarded: readonly Kind[]): void {
     const { importedSchema, hasStatus } = described;
     const known = this.#known.get(kindId(described));
     if (known) return this.#add({ ...known, kind: { ...known.kind, importedSchema, hasStatus } });
-    const guarded = this.all.find(({ kind, handlers }) => handlers.length > 0 && isVersionOf(kind, described));
-    this.#add({ kind: described, handlers: [], isChecked: guarded !== undefined, guardedAs: guarded?.kind.apiVersion });
+    const guardedAs = guarded.find((kind) => isVersionOf(kind, described))?.apiVersion;
+    this.#add({ kind: described, handlers: [], isChecked: guardedAs !== undefined, guardedAs });
   }
 
   #add(known: Known): void {
@@ -77,11 +80,13 @@ export class Catalog {
     };
     const missing = Object.entries({ apiVersion, kind }).find(([, value]) => typeof value !== "string" || !value);
     if (missing) return finding(missing[0], missing[1] ? "must be a string" : "is required");
-    const served = this.#fromCrds.filter((other) => other.group === group && other.kind === kind);
-    if (served.length > 0) {
-      const fix = `Use ${served.map((other) => other.apiVersion).join(" or ")}.`;
-      return finding("apiVersion", `is not a version that the CRD of ${served[0]?.kind} serves`, fix);
-    }
+    const served = this.#served.get(`${group} ${kind as string}`);
+    if (served)
+      return finding(
+        "apiVersion",
+        `is not a version that the CRD of ${kind as string} serves`,
+        `Use ${served.join(" or ")}.`,
+      );
     if (named && inGroup.includes(named)) {
       if (named.kind !== kind) return finding("kind", `must be spelled ${named.kind}`);
       return finding("apiVersion", `is not a version of ${named.kind}`, `Use ${versionsOf(named).join(" or ")}.`);
