@@ -31,8 +31,8 @@ export interface ValidationRule {
   optionalOldSelf?: boolean;
 }
 
-/** An OpenAPI v3 schema, as far as CRDs use it. */
-export interface OpenApiSchema {
+/** The OpenAPI keywords that `schema` builds or takes. */
+interface FieldSchema {
   type?: string;
   description?: string;
   format?: string;
@@ -44,24 +44,13 @@ export interface OpenApiSchema {
   maxLength?: number;
   minimum?: number;
   maximum?: number;
-  exclusiveMinimum?: boolean;
-  exclusiveMaximum?: boolean;
-  multipleOf?: number;
-  minProperties?: number;
-  maxProperties?: number;
   minItems?: number;
   maxItems?: number;
-  items?: OpenApiSchema;
+  items?: FieldSchema;
   required?: string[];
-  properties?: Record<string, OpenApiSchema>;
-  additionalProperties?: OpenApiSchema;
-  anyOf?: OpenApiSchema[];
-  oneOf?: OpenApiSchema[];
-  allOf?: OpenApiSchema[];
-  not?: OpenApiSchema;
-  "x-kubernetes-embedded-resource"?: boolean;
-  /** Only the API server evaluates these. `check` reports them as unchecked, and `admit` and `reconcile` skip them. */
-  "x-kubernetes-validations"?: readonly ValidationRule[];
+  properties?: Record<string, FieldSchema>;
+  additionalProperties?: FieldSchema;
+  anyOf?: FieldSchema[];
   "x-kubernetes-preserve-unknown-fields"?: boolean;
   "x-kubernetes-int-or-string"?: boolean;
   "x-kubernetes-map-type"?: "atomic" | "granular";
@@ -69,8 +58,31 @@ export interface OpenApiSchema {
   "x-kubernetes-list-map-keys"?: string[];
 }
 
+interface Validated {
+  /** Only the API server evaluates these. `check` reports them as unchecked, and `admit` and `reconcile` skip them. */
+  "x-kubernetes-validations"?: readonly ValidationRule[];
+}
+
+/** An OpenAPI v3 schema, as far as CRDs use it. */
+export interface OpenApiSchema extends FieldSchema, Validated {
+  exclusiveMinimum?: boolean;
+  exclusiveMaximum?: boolean;
+  multipleOf?: number;
+  minProperties?: number;
+  maxProperties?: number;
+  items?: OpenApiSchema;
+  properties?: Record<string, OpenApiSchema>;
+  additionalProperties?: OpenApiSchema;
+  anyOf?: OpenApiSchema[];
+  oneOf?: OpenApiSchema[];
+  allOf?: OpenApiSchema[];
+  not?: OpenApiSchema;
+  "x-kubernetes-embedded-resource"?: boolean;
+}
+
 /** A field's description, or an object with the description and other OpenAPI keywords. */
-export type FieldOptions = string | Omit<OpenApiSchema, "type" | "items" | "required" | "properties" | "anyOf">;
+export type FieldOptions =
+  string | Omit<FieldSchema & Validated, "type" | "items" | "required" | "properties" | "anyOf">;
 
 /** The TypeScript type of the values that a schema describes. */
 export type Infer<S extends TSchema> = Static<S>;
