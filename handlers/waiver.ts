@@ -1,4 +1,4 @@
-import { closest } from "fastest-levenshtein";
+import { closest, distance } from "fastest-levenshtein";
 import { Guardrail } from "../apis/guardrail.ts";
 import { isInForce, Waiver, waiversIn } from "../apis/waiver.ts";
 import { defineHandler, type Fault, type Handler, type HandlerSpec, type Reader, type RuleInfo } from "../index.ts";
@@ -101,15 +101,17 @@ function* idFaults({ spec }: Waiver, { waivable, all }: KnownRules): Generator<F
         warning: true,
       };
     } else if (!rule) {
-      const candidates = waivable.filter((known) => !known.alwaysEnforced && !known.id.includes("*"));
-      const nearest = `Did you mean ${closest(
-        id,
-        candidates.map((known) => known.id),
-      )}?`;
-      const fix = id.startsWith("guardrail/") ? "Name one rule, as guardrail/GUARDRAIL/RULE." : nearest;
-      yield { field, message: `there is no rule ${id}`, fix };
+      yield { field, message: `there is no rule ${id}`, fix: adviceOn(id, waivable) };
     }
   }
+}
+
+function adviceOn(unknownId: string, waivable: readonly RuleInfo[]): string {
+  if (unknownId.startsWith("guardrail/")) return "Name one rule, as guardrail/GUARDRAIL/RULE.";
+  const ids = waivable.filter(({ alwaysEnforced, id }) => !alwaysEnforced && !id.includes("*")).map(({ id }) => id);
+  const nearest = closest(unknownId, ids);
+  const isForeign = guardrailId.test(`guardrail/${unknownId}`) && distance(unknownId, nearest) > nearest.length / 2;
+  return `Did you mean ${isForeign ? `guardrail/${unknownId}` : nearest}?`;
 }
 
 async function missingGuardrails({ spec }: Waiver, cluster: Reader): Promise<Fault[]> {

@@ -150,6 +150,7 @@ test.each<[any, string[]]>([
     waiver({ rules: ["configuration/module-alowed"] }),
     ["deny waiver/rules Did you mean configuration/module-allowed?"],
   ],
+  [waiver({ rules: ["regions/offered"] }), ["deny waiver/rules Did you mean guardrail/regions/offered?"]],
   [waiver({ rules: ["configuration/limits"] }), ["deny waiver/rules always enforced"]],
   [waiver({ rules: ["guardrail/*/*"] }), ["deny waiver/rules Name one rule"]],
   [waiver({ rules: ["provider/source"] }), ["warn waiver/rules has no effect"]],
