@@ -106,6 +106,10 @@ test("manifests prints", async () => {
   expect((await runBuilt(["manifests", "rbac"])).stdout).toContain("kind: ServiceAccount");
 });
 
+test("doctor runs its checks", async () => {
+  expect((await runBuilt(["doctor", `--kubeconfig=${kubeconfig}`])).stdout).toContain("terranetes-webhooks");
+});
+
 test("init writes a project", async () => {
   expect((await runBuilt(["init", join(folderWith({}), "acme")])).stdout).toContain("Wrote acme.");
 });
