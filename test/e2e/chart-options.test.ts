@@ -81,10 +81,10 @@ describe.skipIf(lacksHelm)("the API server accepts every object, and the Pod as 
 });
 
 test.skipIf(!servesPort443)("the manual's install without Helm gives verdicts", async () => {
-  const { stdout: rbac } = await promisify(execFile)(process.execPath, ["dist/main.js", "manifests", "rbac"], {
+  const [, command] = /^gatehouse (.+) > /m.exec(codeBlockIn(sectionOf("docs/install.md", "Without Helm"), "sh"))!;
+  const { stdout: manifests } = await promisify(execFile)(process.execPath, ["dist/main.js", ...command!.split(" ")], {
     env: {},
   });
-  const manifests = `${rbac}---\n${codeBlockIn(sectionOf("docs/install.md", "Without Helm"), "yaml")}`;
   await kubectl(plane, "apply -f -", manifests);
   const workload = await runWorkload(plane, image, namespace);
   onTestFinished(async () => {
