@@ -27,7 +27,9 @@ function startDev() {
   const args = ["dist/main.js", "dev", "--watch", ...process.argv.slice(2)];
   const child = spawn(process.execPath, args, { stdio: "inherit" });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));
-  return child.on("exit", (code) => process.exit(code ?? 1));
+  // If this process exits while esbuild is watching, esbuild's own process can outlive it.
+  return child.on("exit", (code) => void watcher.dispose().then(() => process.exit(code ?? 1)));
 }
 
-await (await context({ ...bundleOptions, plugins: [runOnSave] })).watch();
+const watcher = await context({ ...bundleOptions, plugins: [runOnSave] });
+await watcher.watch();
