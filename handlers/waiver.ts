@@ -16,7 +16,7 @@ const hourMs = 3_600_000;
 const guardrailId = /^guardrail\/([^/*]+)\/([^/*]+)$/;
 
 /** The value of `--max-waiver-duration`, in milliseconds. */
-export function parseWaiverDuration(text: string): number {
+function parseWaiverDuration(text: string): number {
   const [whole, days = "0", hours = "0", minutes = "0"] = /^(?:(\d+)d)?(?:(\d+)h)?(?:(\d+)m)?$/.exec(text) ?? [];
   if (!whole) throw new Error(`--max-waiver-duration takes days, hours or minutes, such as 90d or 36h, not "${text}"`);
   return (Number(days) * 24 + Number(hours) + Number(minutes) / 60) * hourMs;

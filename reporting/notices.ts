@@ -19,8 +19,8 @@ export type Result = "fail" | "warn" | "skip";
 
 export const reportSlot = 0;
 export const maxEvents = 5;
-export const maxResults = 50;
-export const eventReason = "RuleViolated";
+const maxResults = 50;
+const eventReason = "RuleViolated";
 
 const results: readonly Result[] = ["fail", "warn", "skip"];
 /** With a rule's id and a count of further faults, these fit the 1,024 characters of an event's message. */

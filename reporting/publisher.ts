@@ -6,8 +6,16 @@ import type { Kind } from "../runtime/kube/kind.ts";
 import { keyOf, secondsTime, type KubeObject, type ObjectRef } from "../runtime/kube/object.ts";
 import { Event } from "../runtime/kube/system-kinds.ts";
 import { newEntry, renewalTime, type Entry } from "./ledger.ts";
-import { digestOf, maxEvents, noticeLabels, noticeRef, reportSlot, subjectOf } from "./notices.ts";
-import type { Notice, Subject } from "./notices.ts";
+import {
+  digestOf,
+  maxEvents,
+  noticeLabels,
+  noticeRef,
+  reportSlot,
+  subjectOf,
+  type Notice,
+  type Subject,
+} from "./notices.ts";
 import { RateLimit, yielding } from "./pacing.ts";
 
 /** What the publisher needs to know of one audited kind. */
@@ -19,7 +27,7 @@ export interface Ledger {
   stored(ref: ObjectRef): KubeObject | undefined;
 }
 
-export const writesPerSecond = 200;
+const writesPerSecond = 200;
 /** A small page is parsed quickly, so it does not hold up a review. */
 export const pageObjects = 100;
 const eventSlots = Array.from({ length: maxEvents }, (_, index) => reportSlot + 1 + index);

@@ -56,13 +56,7 @@ export async function checkCertificates(installation: Installation): Promise<Dia
   return found;
 }
 
-export function checkBundle(
-  bundle: string,
-  title: string,
-  served: Served | undefined,
-  now: number,
-  fix: string,
-): Diagnosis {
+function checkBundle(bundle: string, title: string, served: Served | undefined, now: number, fix: string): Diagnosis {
   const cas = certificatesIn(bundle);
   if (cas.length === 0) return problem(`${title} ${bundle ? "holds no certificate" : "is empty"}`, fix);
   const signers = served ? cas.filter((ca) => trusts(String(ca), served.chain)) : cas;
@@ -76,7 +70,7 @@ export function checkBundle(
     : notChecked(`${title} has a CA that is in date, and there is no certificate to compare it with`);
 }
 
-export function validity(certificate: X509Certificate, title: string, now: number, fix: string): Diagnosis {
+function validity(certificate: X509Certificate, title: string, now: number, fix: string): Diagnosis {
   const [start, end] = [Date.parse(certificate.validFrom), expiryOf(certificate)];
   if (now >= end) return problem(`${title} expired at ${secondsTime(end)}`, fix);
   if (now < start) return problem(`${title} is not valid until ${secondsTime(start)}`, `Check the clocks. ${fix}`);

@@ -8,7 +8,7 @@ export type CelMap = Map<unknown, unknown>;
 const converted = new WeakMap<object, CelMap>();
 
 /** JSON as Kubernetes gives it to CEL: whole numbers are ints. Maps are Maps, since `constructor` is a legal key. */
-export function toCel(value: unknown): unknown {
+function toCel(value: unknown): unknown {
   if (typeof value === "number") return Number.isSafeInteger(value) ? BigInt(value) : value;
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) return value.map(toCel);

@@ -10,7 +10,7 @@ function escaped(text: string): string {
   return text.replace(unprintable, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
 
-export function stringLiteral(text: string): string {
+function stringLiteral(text: string): string {
   return escaped(JSON.stringify(text));
 }
 

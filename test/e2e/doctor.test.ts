@@ -9,13 +9,13 @@ import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { issueCa, issueLeaf } from "../../certs/issue.ts";
 import { runBuilt, runInProcess } from "../cli/run-command.ts";
 import { apiOf, type Api } from "../support/api.ts";
+import { gatehouse } from "../support/built-operator.ts";
 import { chart, helm, lacksHelm } from "../support/chart.ts";
 import { breakages, doctorOf } from "../support/doctor.ts";
 import { eventually } from "../support/eventually.ts";
 import { standInCrd } from "../support/stand-in-crd.ts";
 import { canServe, kubectl, runWorkload, stored, type Workload } from "../support/workload.ts";
 
-const { gatehouse } = await import(join(process.cwd(), "dist/gatehouse.js"));
 // Neither the namespace nor the port is the default, so doctor has to find them.
 const namespace = "admission";
 const apiVersion = "terraform.appvia.io/v1alpha1";

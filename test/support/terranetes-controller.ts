@@ -7,7 +7,6 @@ import { configurationFrom, encodedByGo } from "./terranetes-objects.ts";
 // A stand-in for Terranetes's controller, v0.5.6. It writes objects the way that one does, and runs no Terraform.
 // It shares no code with the product, so that each can be tested against the other.
 
-export const terranetesAccount = `system:serviceaccount:${home}:terranetes-controller`;
 export const applyAnnotation = "terraform.appvia.io/apply";
 
 const apiVersion = "terraform.appvia.io/v1alpha1";

@@ -16,7 +16,7 @@ const inRunSpec = [
 ];
 
 /** For each kind, the paths within `spec` that Go leaves out when they are empty. `*` is every item of a list. */
-export const droppedWhenEmpty: Record<string, string[]> = {
+const droppedWhenEmpty: Record<string, string[]> = {
   Configuration: inRunSpec,
   CloudResource: inRunSpec,
   Revision: [
