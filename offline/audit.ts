@@ -1,8 +1,9 @@
 import type { Assembly } from "../operator/operator.ts";
 import type { Finding } from "../runtime/admission/finding.ts";
 import { messageOf } from "../runtime/base/text.ts";
-import { hasReason } from "../runtime/client/api-error.ts";
+import { hasReason, tolerate } from "../runtime/client/api-error.ts";
 import type { Client } from "../runtime/client/client.ts";
+import { kinds } from "../runtime/kube/builtin-kinds.ts";
 import { isOptional, resourceName, type Kind } from "../runtime/kube/kind.ts";
 import { byName, type KubeObject } from "../runtime/kube/object.ts";
 import { check } from "./check.ts";
@@ -38,6 +39,7 @@ interface States {
 export async function audit(assembly: Assembly, client: Client, options: AuditOptions = {}): Promise<Report> {
   const { files, defaultNamespace, onlyNamespace } = options;
   const existing = { ...liveCluster(client), now: options.at };
+  if (onlyNamespace) await requireNamespace(client, onlyNamespace);
   const applied =
     files &&
     (await check(assembly, files, existing, {
@@ -73,6 +75,12 @@ export async function audit(assembly: Assembly, client: Client, options: AuditOp
   const optional = assembly.kinds.filter(isOptional).map(resourceName);
   for (const resource of missing.filter((name) => !optional.includes(name))) options.onNotInstalled?.(resource);
   return { findings, checked, skipped: applied?.report.skipped ?? 0, isPartial: false };
+}
+
+/** A mistyped namespace holds nothing, and so would pass. A tenant may well not be allowed to read Namespaces. */
+async function requireNamespace(client: Client, name: string): Promise<void> {
+  const exists = await client.get(kinds.Namespace, { name }).then(Boolean, tolerate("Forbidden"));
+  if (exists === false) throw new Error(`this cluster has no Namespace ${name}`);
 }
 
 function judgesCreates({ handlers }: Known): boolean {

@@ -6,6 +6,7 @@ import { unbuiltKustomization, withoutBuilding } from "./kustomization.ts";
 import { built } from "./kustomize-build.ts";
 import { manifestsIn, type Manifests } from "./manifests.ts";
 import { inPathOrder, readFiles } from "./read-files.ts";
+import { unreadBases } from "./unread-bases.ts";
 
 /** Where to find manifests. */
 export interface Inputs {
@@ -32,7 +33,9 @@ export async function readInputs(inputs: Inputs, guarded: Guarded, command: stri
 
 async function readPaths(inputs: Inputs, guarded: Guarded, command: string): Promise<Manifests> {
   const { paths, exclude = [], readElsewhere } = inputs;
-  const found = await manifestsIn(readFiles(paths, { isExcluded: excluding(exclude), readElsewhere }), guarded);
+  const options = { isExcluded: excluding(exclude), readElsewhere };
+  const found = await manifestsIn(readFiles(paths, options), guarded);
+  found.faults.push(...(await unreadBases(found, options, guarded, command)));
   for (const chart of found.charts) found.faults.push(unrenderedChart(chart, command));
   const read = withoutBuilding(found, guarded, command);
   if (paths.length === 0 || found.hasPassedOver || found.manifests.length + read.faults.length > 0) return read;

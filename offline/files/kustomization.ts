@@ -56,7 +56,7 @@ function outermost(kustomization: Manifest, parents: ReadonlyMap<Manifest, Manif
   return [...chain].at(-1) ?? kustomization;
 }
 
-function buildCommand(kustomizationFile: string, command: string): string {
+export function buildCommand(kustomizationFile: string, command: string): string {
   return `${command} check -k ${shellWord(dirname(kustomizationFile))}`;
 }
 

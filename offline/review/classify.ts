@@ -3,6 +3,7 @@ import type { Kind } from "../../runtime/kube/kind.ts";
 import type { KubeObject } from "../../runtime/kube/object.ts";
 import { untilBuilt } from "../files/kustomization.ts";
 import type { Manifest } from "../files/manifests.ts";
+import { blamingPlaceholder } from "../files/placeholders.ts";
 import type { Reported } from "../report.ts";
 import { withoutWebhooks } from "./admission.ts";
 import type { Catalog } from "./catalog.ts";
@@ -56,9 +57,12 @@ function mistakeIn(manifest: Manifest, catalog: Catalog): Reported | undefined {
   const mayBeOurs = (): boolean =>
     catalog.all.some(({ kind, isChecked }) => isChecked && kind.kind.toLowerCase() === subject.kind.toLowerCase());
   if (!mistake || (manifest.isForeign && !mayBeOurs())) return undefined;
+  const severity = manifest.isForeign ? "warn" : mistake.severity;
+  // Once a placeholder is filled in, a skipped object may be one of ours.
+  const blamed = blamingPlaceholder(mistake, manifest.value);
   return {
-    ...mistake,
-    severity: manifest.isForeign ? "warn" : mistake.severity,
+    ...blamed,
+    severity: severity === "warn" && blamed !== mistake ? "unchecked" : severity,
     subject: subject.kind ? subject : undefined,
     location: manifest.locate(mistake.field),
   };

@@ -295,6 +295,7 @@ describe("with the CRDs", () => {
       );
     });
     expect(await run(["audit", "--only-namespace", "team-b"], [], tenant)).toMatchObject({ code: 2 });
+    expect(await run(["audit", "--only-namespace", "taem"])).toMatchObject({ code: 2 });
     expect(await run(["audit", "--only-namespace", "team"])).toMatchObject({ code: 0, brief: [] });
     expect((await run(["audit", "--only-namespace", "team-b"])).brief).toEqual([
       "deny other configuration/module-allowed",
