@@ -15,5 +15,6 @@ COPY --from=build /src/dist/chunks ./dist/chunks
 # The user is a number, so that the kubelet can tell that it is not root.
 USER 65532:65532
 EXPOSE 10081 9090 9091
-ENTRYPOINT ["node", "/app/dist/main.js"]
+# Under a 512 MiB limit, Node collects new objects after every 1 MiB, which is too soon for a review to have ended.
+ENTRYPOINT ["node", "--max-semi-space-size=8", "/app/dist/main.js"]
 CMD ["serve"]

@@ -127,6 +127,7 @@ test("the commands for looking around find the Lease, and the manual's Deploymen
   // The control plane has no nodes, so this Pod never runs and its log is empty. A selector that missed it would warn.
   await api.given({ apiVersion: "v1", kind: "Pod", metadata: { ...metadata, name: "replica", namespace: home }, spec });
   expect(await succeed(commandWith("get pods"))).toContain("replica");
+  expect(await succeed(commandWith("describe pods"))).toMatch(/^Name: +replica$/m);
   await succeed(`${commandWith("logs --previous")} -n ${home} replica`);
 
   await succeed(commandWith("rollout restart"));
