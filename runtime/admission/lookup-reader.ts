@@ -4,7 +4,7 @@ import { isOptional, type Kind } from "../kube/kind.ts";
 import type { KubeObject, ObjectRef } from "../kube/object.ts";
 import { addressOf, matchesQuery, type Query } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
-import { CachedList, type LiveKind } from "./cached-list.ts";
+import { CachedList, maxReadByName, type LiveKind } from "./cached-list.ts";
 import type { Purpose, RuleReader } from "./context.ts";
 import type { PendingWrites } from "./pending-writes.ts";
 
@@ -56,8 +56,11 @@ export class LookupReader implements RuleReader {
     const found = cached.store.list(query);
     const isConfirming = this.#purpose === "confirmation";
     const isMiss = (objects: readonly T[]): boolean => query.expect === "some" && objects.length === 0;
-    // When a namespace has more writes pending than are tracked, only a list can find them. A warning is not worth one.
-    const trustsCache = !cached.pending.has() || (this.#purpose === "warning" && cached.pending.isUntracked(query));
+    // In a flood of pending writes, finding those that matter takes a search of them all, and often a list. A warning is
+    // not worth that.
+    const { pending } = cached;
+    const trustsCache =
+      !pending.has() || (this.#purpose === "warning" && (pending.size > maxReadByName || pending.isUntracked(query)));
     if (!isConfirming && !isMiss(found) && trustsCache) return this.#fromCache(kind, found);
 
     const list = new CachedList(cached.store, query, this.#review.live(kind, this.#purpose));

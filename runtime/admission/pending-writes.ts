@@ -42,6 +42,11 @@ export class PendingWrites {
     this.#trimOf = trimOf;
   }
 
+  /** How many writes are tracked by name. */
+  get size(): number {
+    return this.#writes.size;
+  }
+
   admit({ operation, object, oldObject, specUnchanged }: AdmissionRequest): void {
     // The API server stores nothing for an update that changes nothing, so no event would ever come.
     if (specUnchanged && oldObject && sameMetadata(object, oldObject)) return;

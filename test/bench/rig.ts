@@ -98,7 +98,8 @@ async function equip(plane: ControlPlane, running: Set<() => Promise<unknown>>, 
     return { name, url, pid: child.pid, startMs: performance.now() - began, isAlive, holds, stop };
   }
 
-  const node = (heapMiB = 256) => [process.execPath, `--max-heap-size=${heapMiB}`];
+  // The image sets the second flag, and the floor gets it too.
+  const node = (heapMiB = 256) => [process.execPath, `--max-old-space-size=${heapMiB}`, "--max-semi-space-size=8"];
   const page = (port: number, path: string) => fetch(`http://127.0.0.1:${port}${path}`);
 
   /** Also waits until the service is ready, which `startMs` does not count. */

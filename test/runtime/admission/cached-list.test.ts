@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CachedList } from "../../../runtime/admission/cached-list.ts";
+import { LookupReader } from "../../../runtime/admission/lookup-reader.ts";
 import { PendingWrites } from "../../../runtime/admission/pending-writes.ts";
 import { requestFor } from "../../../runtime/admission/request.ts";
 import { Store } from "../../../runtime/cache/store.ts";
@@ -71,6 +72,20 @@ test("one namespace's flood of failed writes costs a comparison of that namespac
   const { list, reads } = listOf(stored, stored);
   await list.addPending(pendingOf(many(3000, "x", { namespace: "noisy" })));
   expect([list.objects, reads]).toEqual([[], { get: 0, list: 0, versions: 1, listed: 1 }]);
+});
+
+test.each([
+  ["warning", 32, 32],
+  ["warning", 33, 0],
+  ["warning", 1001, 0],
+  ["verdict", 33, 1],
+] as const)("the list of a %s beside %i pending writes makes %i live reads", async (purpose, count, expected) => {
+  let reads = 0;
+  const live: any = { get: async () => (reads++, undefined), versions: async () => (reads++, new Map()) };
+  const cached = { store: new Store<any>(), pending: pendingOf(many(count)), completeAsOf: 0 };
+  const reader = new LookupReader({ cached: () => cached, live: () => live, countCached() {} }, purpose);
+  await reader.list({} as any, { ...usingX, namespace: "a" });
+  expect(reads).toBe(expected);
 });
 
 const [unlabelled, a, b] = [object("old", "x", { labelled: false }), object("a"), object("b")];
