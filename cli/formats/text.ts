@@ -104,10 +104,10 @@ function summary(report: Report, paint: Paint): string[] {
     skipped > 0 && `Skipped ${skipped.toLocaleString("en")} of ${skipped === 1 ? "another kind" : "other kinds"}.`,
   ];
   const advice = "To check those rules, add the objects that they need, or pass --cluster or --complete.";
-  // A finding about a chart, a Kustomization or the requester gives its own advice.
+  // A finding about a chart, a Kustomization, a CRD or the requester gives its own advice.
   const lacksObjects = findings.some(({ severity, rule, message }) => {
     const hasAdvice = message.startsWith(changedByKustomization) || message.endsWith(requesterUnknown);
-    return severity === "unchecked" && !rule.startsWith("file/") && !hasAdvice;
+    return severity === "unchecked" && !/^(?:file|schema|manifest)\//.test(rule) && !hasAdvice;
   });
   return [sentences.filter(Boolean).join(" "), ...(isPartial && lacksObjects ? [advice] : [])];
 }
