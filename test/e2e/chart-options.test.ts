@@ -92,6 +92,7 @@ test.skipIf(!servesPort443)("the manual's install without Helm gives verdicts", 
     await kubectl(plane, "delete mutatingwebhookconfiguration,validatingwebhookconfiguration gatehouse");
     await kubectl(plane, `-n ${namespace} delete secret gatehouse-certificates`);
     await kubectl(plane, "delete -f -", manifests);
+    await kubectl(plane, "delete crd guardrails.kube-gatehouse.io waivers.kube-gatehouse.io");
   });
   await expectVerdicts();
 });
