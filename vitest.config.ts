@@ -31,7 +31,11 @@ export default defineConfig({
         extends: true,
         test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], exclude: ["**/*.slow.test.ts"], ...realCluster },
       },
-      { extends: true, test: { name: "slow", include: ["test/e2e/**/*.slow.test.ts"], ...realCluster } },
+      // These wait on real timeouts, which a neighbour that installs and compiles a project would set off.
+      {
+        extends: true,
+        test: { name: "slow", include: ["test/e2e/**/*.slow.test.ts"], fileParallelism: false, ...realCluster },
+      },
     ],
   },
 });

@@ -33,7 +33,7 @@ test("dev serves a cluster of its own, its hints work, and Ctrl-C stops everythi
       return false;
     }
   };
-  expect(hints.map(succeeds)).toEqual([false, true, true, true, true]);
+  expect(hints.map(succeeds)).toEqual([false, true, true, true, true, true, false]);
   expect(running().length).toBeGreaterThanOrEqual(2);
 
   expect(await dev.stop("SIGINT")).toBe(0);

@@ -46,7 +46,8 @@ describe.concurrent("stopping", () => {
     const release = holdReviews(site);
     const inFlight = replica.review("data", { agent });
     const isClosed = () => once(connect(replica.ports.webhooks!, "127.0.0.1").end(), "connect");
-    await eventually(() => expect(isClosed()).rejects.toThrow("ECONNREFUSED"));
+    // Vitest would charge a failed try of `rejects` to whichever concurrent test is ending.
+    await eventually(async () => expect(await isClosed().catch(String)).toContain("ECONNREFUSED"));
     release();
     expect((await inFlight).body).toContain('"allowed":true');
     await stopped;
@@ -128,8 +129,10 @@ describe.concurrent("overload", () => {
   ])(
     "a flood through the API server is shed at half the $limit, whatever user its objects name",
     async (row, context) => {
-      const site = await acmeSite(plane, context);
+      // A review that timed out would give its place back.
+      const site = await acmeSite(plane, context, { timeoutSeconds: 30 });
       const replica = await site.replica({ maxInFlight: row.maxInFlight });
+      await site.untilGuarded();
       const release = holdReviews(site);
       const forged = '"userInfo":{"username":"bystander"}';
       const flood = Array.from({ length: row.taken + 2 }, () => site.create(forged.padEnd(row.size)).catch(() => {}));
@@ -146,6 +149,7 @@ describe.concurrent("overload", () => {
   test("the API server retries a refused review, so a short burst fails no write", async (context) => {
     const site = await acmeSite(plane, context);
     const replica = await site.replica({ maxInFlight: 1 });
+    await site.untilGuarded();
     const release = holdReviews(site);
     const held = replica.review("data");
     await eventually(() => expect(site.hooks.held).toBe(1));

@@ -2,12 +2,13 @@ import { randomUUID } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
-import type { TestContext } from "vitest";
+import { expect, type TestContext } from "vitest";
 import { defineController, defineHandler, defineKind, defineTrigger, kinds, schema, start, when } from "kube-gatehouse";
 import type { Operator, StartOptions } from "kube-gatehouse";
 import type { ControlPlane } from "kube-gatehouse/testing";
 import { ValidatingWebhooks } from "../../runtime/kube/system-kinds.ts";
 import { startApiProxy } from "./api-proxy.ts";
+import { eventually } from "./eventually.ts";
 import { recordedLog } from "./recorded-log.ts";
 import { metricValue } from "./service-process.ts";
 
@@ -15,7 +16,11 @@ import { metricValue } from "./service-process.ts";
  * A small operator with a name, a namespace and an API group of its own, so that tests can share a control plane.
  * A Backup's status copies the value of the ConfigMap that it names.
  */
-export async function acmeSite(plane: ControlPlane, { onTestFinished }: Pick<TestContext, "onTestFinished">) {
+export async function acmeSite(
+  plane: ControlPlane,
+  { onTestFinished }: Pick<TestContext, "onTestFinished">,
+  matching: { timeoutSeconds?: number } = {},
+) {
   const name = `acme-${randomUUID().slice(0, 8)}`;
   const { cluster } = plane;
   const ref = (object: string) => ({ namespace: name, name: object });
@@ -35,6 +40,7 @@ export async function acmeSite(plane: ControlPlane, { onTestFinished }: Pick<Tes
     check: ({ object }: any) => (object.spec.source === source ? { field: "spec.source", message: "no" } : undefined),
   });
   const handler = defineHandler(Backup, {
+    ...matching,
     reads: [sources],
     rules: [
       refusing("backup/named", ""),
@@ -127,6 +133,14 @@ export async function acmeSite(plane: ControlPlane, { onTestFinished }: Pick<Tes
     /** The controller follows a source only for a Backup of the same name. */
     create: (source = "data", backup: string = randomUUID()) =>
       cluster.create(Backup, { metadata: ref(backup), spec: { source } }),
+    /** The API server learns of a new webhook a moment after it is stored. */
+    untilGuarded: () =>
+      eventually(async () => {
+        const answer = await cluster
+          .create(Backup, { metadata: ref(randomUUID()), spec: { source: "" } })
+          .catch(String);
+        expect(answer).toEqual(expect.stringContaining("[backup/named]"));
+      }),
     setValue: (source: string, value: string) =>
       cluster.apply(kinds.ConfigMap, { metadata: ref(source), data: { value } }),
     valueOf: async (source: string) => (await cluster.get(Backup, ref(source)))?.status?.value,
