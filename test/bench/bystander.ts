@@ -62,7 +62,7 @@ export function bystanderTable(report: Report, bystander: Tenant) {
     do {
       writeMs.push(await timed(() => write(bystander, `bystander-${writes++}`).then(check)));
       await sleep(pauseMs / 2);
-      reviewMs.push(await timed(() => sendReview(service.url, workloads.configuration(1), bystander.username)));
+      reviewMs.push(await timed(() => sendReview(service.url, workloads.configuration(1), bystander)));
       await sleep(pauseMs / 2);
     } while (goesOn(writeMs.length));
     return { count: writeMs.length, failures, writeMs: median(writeMs), reviewMs: median(reviewMs) };

@@ -28,12 +28,15 @@ function call(url: string, options: https.RequestOptions, body?: string | Buffer
 const json = { "content-type": "application/json" };
 const webhookAgent = new https.Agent({ keepAlive: true, rejectUnauthorized: false });
 
+const developer = { username: "developer", name: "default" };
+
 /** Sends one review straight to a server, as a dry run, so that it leaves no admitted write behind. */
-export function sendReview(url: string, { path, body }: Workload, username = "developer") {
+export function sendReview(url: string, { path, body }: Workload, { username, name } = developer) {
   const review = body
     .replaceAll("@N@", "0")
     .replace('"dryRun":false', '"dryRun":true')
-    .replace('"username":"developer"', `"username":"${username}"`);
+    .replace('"username":"developer"', `"username":"${username}"`)
+    .replaceAll('"namespace":"default"', `"namespace":"${name}"`);
   return call(url + path, { method: "POST", headers: json, agent: webhookAgent }, review);
 }
 
@@ -73,6 +76,7 @@ export async function addTenant(plane: ControlPlane, name: string) {
     return () => call(urlOf(object) + query, { ...options, method: "POST" }, body);
   }
   return {
+    name,
     username: `system:serviceaccount:${name}:${name}`,
     creating,
     dryRunning: (object: any) => creating(object, "?dryRun=All"),
