@@ -51,7 +51,11 @@ test("a slow job holds up no other, and a late one fails, once", async () => {
 
 test.for([
   { case: "one sender's jobs keep their order", jobs: "a1:9 a2:0 a3:9", order: "a1 a2 a3" },
-  { case: "two floods take turns of a slice", jobs: "a1:2 a2:2 a3:2 a4:2 b1:2 b2:2 b3:2", order: "a1 b1 a2 a3 b2 b3 a4" },
+  {
+    case: "two floods take turns of a slice",
+    jobs: "a1:2 a2:2 a3:2 a4:2 b1:2 b2:2 b3:2",
+    order: "a1 b1 a2 a3 b2 b3 a4",
+  },
   { case: "a costly job is followed by others'", jobs: "a1:99 a2:99 b1:0 c1:0", order: "a1 b1 c1 a2" },
   { case: "a large job goes after small ones", jobs: "a1:30:3e6 b1:0 c1:0:1e5", order: "b1 c1 a1" },
   { case: "two costly senders take turns", jobs: "a1:99 a2:99 b1:99 b2:99", order: "a1 b1 a2 b2" },
