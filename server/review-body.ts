@@ -13,7 +13,7 @@ export interface BodyReceiver {
   receive(body: Buffer): void;
 }
 
-/** Reads a request's body. Unlike Fastify's own reader, it lets the first bytes decide whether the rest is kept. */
+/** Reads a request's body, and lets its first bytes decide whether the rest is kept. */
 export function readBody(request: Readable, maxBytes: number, receiver: BodyReceiver): void {
   const chunks: Buffer[] = [];
   let size = 0;

@@ -1,5 +1,5 @@
-import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
-import type { Server } from "node:https";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { createServer, type Server } from "node:https";
 import type { KeyPair } from "../certs/x509.ts";
 import { RuleError } from "../runtime/admission/context.ts";
 import { Deadline } from "../runtime/admission/deadline.ts";
@@ -29,10 +29,12 @@ const mebibyte = 1024 * 1024;
 const maxReviewBytes = 7 * mebibyte;
 export const maxBytesInFlight = 32 * mebibyte;
 const defaultTimeoutMs = 10_000;
+const jsonType = /^application\/json\s*(?:;|$)/i;
 
 /** The TLS listener that the API server calls. It knows limits, deadlines and draining, and nothing of verdicts. */
 export class WebhookServer {
-  readonly #app: FastifyInstance<Server>;
+  readonly #server: Server;
+  readonly #routes: ReadonlyMap<string, { route: Route; metrics: RouteMetrics }>;
   readonly #batcher = new Batcher<string>();
   readonly #log: Logger;
   readonly #inFlight: InFlight;
@@ -41,36 +43,28 @@ export class WebhookServer {
   constructor(
     leaf: KeyPair,
     routes: readonly Route[],
-    parts: { maxInFlight: number; log: Logger; metrics: MetricsRegistry },
+    { maxInFlight, log, metrics }: { maxInFlight: number; log: Logger; metrics: MetricsRegistry },
   ) {
-    this.#log = parts.log;
-    this.#inFlight = new InFlight({ reviews: parts.maxInFlight, bytes: maxBytesInFlight });
-    this.#app = Fastify({
-      // A caller that never finishes its request must not hold a place in flight for long.
-      https: { ...leaf, connectionsCheckingInterval: 5000, requestTimeout: 30_000 },
-      requestTimeout: 30_000,
-      // Go's client keeps an idle connection for 90 s, and must be the one to close it.
-      keepAliveTimeout: 120_000,
-      routerOptions: { querystringParser: (query) => ({ query }) },
-    });
-    // The routes read and parse their own bodies. Fastify's parser would refuse a key named __proto__, which is a legal
-    // Terraform variable.
-    this.#app.removeAllContentTypeParsers();
-    this.#app.addContentTypeParser("application/json", (_request, _payload, done) => done(null, null));
-    this.#app.setErrorHandler((error, request, reply) => this.#fail(error, request, reply));
-    this.#app.setNotFoundHandler((_request, reply) =>
-      this.#refuse(reply, 404, "no webhook is served for this method and path"),
+    this.#log = log;
+    this.#inFlight = new InFlight({ reviews: maxInFlight, bytes: maxBytesInFlight });
+    this.#routes = new Map(
+      routes.map((route) => [route.path, { route, metrics: new RouteMetrics(metrics, route.path) }]),
     );
-    for (const route of routes) this.#add(route, new RouteMetrics(parts.metrics, route.path));
+    // A caller that never finishes its request must not hold a place in flight for long.
+    const limits = { connectionsCheckingInterval: 5000, requestTimeout: 30_000 };
+    this.#server = createServer({ ...leaf, ...limits }, (request, response) => this.#dispatch(request, response));
+    // Go's client keeps an idle connection for 90 s, and must be the one to close it. `timeout` does that with one timer
+    // a connection, where `keepAliveTimeout` would make a new one for every request.
+    this.#server.timeout = 120_000;
+    this.#server.keepAliveTimeout = 0;
   }
 
-  async listen(host: string | undefined, port: number): Promise<number> {
-    await this.#app.ready();
-    return listen(this.#app.server, host, port, "--webhooks-port");
+  listen(host: string | undefined, port: number): Promise<number> {
+    return listen(this.#server, host, port, "--webhooks-port");
   }
 
   useCertificate(leaf: KeyPair): void {
-    this.#app.server.setSecureContext(leaf);
+    this.#server.setSecureContext(leaf);
   }
 
   /** Goes on answering, but tells each caller to make its next connection elsewhere. */
@@ -80,94 +74,89 @@ export class WebhookServer {
 
   close(): Promise<void> {
     this.drain();
-    return close(this.#app.server, defaultTimeoutMs);
+    return close(this.#server, defaultTimeoutMs);
   }
 
-  #add(route: Route, metrics: RouteMetrics): void {
-    this.#app.route({
-      method: "POST",
-      url: route.path,
-      onRequest: (_request, { raw }, done) => {
-        const began = performance.now();
-        metrics.inFlight++;
-        raw.on("close", () => {
-          metrics.inFlight--;
-          // 499 is the customary code for a caller that hung up first.
-          metrics.answered(raw.writableEnded ? raw.statusCode : 499, performance.now() - began);
-        });
-        done();
-      },
-      handler: (request, reply) => this.#receive(route, request, reply),
+  #dispatch(request: IncomingMessage, response: ServerResponse): void {
+    const [path = "", query] = (request.url ?? "").split("?", 2);
+    const served = request.method === "POST" ? this.#routes.get(path) : undefined;
+    if (!served) return this.#refuse(response, 404, "no webhook is served for this method and path");
+    const { route, metrics } = served;
+    const began = performance.now();
+    metrics.inFlight++;
+    response.on("close", () => {
+      metrics.inFlight--;
+      // 499 is the customary code for a caller that hung up first.
+      metrics.answered(response.writableEnded ? response.statusCode : 499, performance.now() - began);
     });
+    if (jsonType.test(request.headers["content-type"] ?? "")) this.#receive(route, timeoutOf(query), request, response);
+    else this.#refuse(response, 415, "the content type must be application/json");
   }
 
-  #receive(route: Route, request: FastifyRequest, reply: FastifyReply): void {
+  #receive(route: Route, timeoutMs: number, request: IncomingMessage, response: ServerResponse): void {
     const { maxBodyBytes = maxReviewBytes } = route;
-    const bytes = Number(request.raw.headers["content-length"] ?? maxReviewBytes);
-    // The reply waits for the end of the body, since a caller that is still sending may see only a broken pipe.
-    const tooLarge = (): void => {
-      const message = `the body is over the limit of ${maxBodyBytes / mebibyte} MiB`;
-      request.raw.resume().on("end", () => this.#refuse(reply, 413, message));
-    };
-    if (bytes > maxBodyBytes) return tooLarge();
+    const bytes = Number(request.headers["content-length"] ?? maxReviewBytes);
+    if (bytes > maxBodyBytes) return this.#refuseTooLarge(request, response, maxBodyBytes);
     let sender: string;
-    readBody(request.raw, maxBodyBytes, {
-      tooLarge,
+    readBody(request, maxBodyBytes, {
+      tooLarge: () => this.#refuseTooLarge(request, response, maxBodyBytes),
       accepts: (head) => {
-        if (reply.raw.closed) return false;
+        if (response.closed) return false;
         sender = route.sender ?? senderOf(head);
         const hasPlace = this.#inFlight.enter(sender, bytes);
-        if (hasPlace) reply.raw.on("close", () => this.#inFlight.leave(sender, bytes));
-        else this.#shed(reply);
+        if (hasPlace) response.on("close", () => this.#inFlight.leave(sender, bytes));
+        else this.#shed(response);
         return hasPlace;
       },
       receive: (body) => {
-        const deadline = new Deadline(timeoutOf((request.query as { query?: string }).query));
+        const deadline = new Deadline(timeoutMs);
         this.#batcher.add({
           sender,
           bytes: body.length,
           arrived: deadline.began,
           timeoutMs: deadline.timeoutMs,
           // A caller that has hung up has given back its place in flight, so its review must cost nothing more.
-          run: async () => (reply.raw.closed ? "" : route.answer(parseBody(body), deadline)),
+          run: async () => (response.closed ? "" : await route.answer(parseBody(body), deadline)),
           expire: () => deadline.expire(),
-          succeed: (answer) => this.#send(reply, "application/json; charset=utf-8", answer),
-          fail: (error) => this.#fail(error, request, reply),
-          shed: () => this.#shed(reply),
+          succeed: (answer) => this.#send(response, 200, "application/json; charset=utf-8", answer),
+          fail: (error) => this.#fail(error, route, response),
+          shed: () => this.#shed(response),
         });
       },
     });
   }
 
   // Only an HTTP error lets failurePolicy decide.
-  #fail(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
-    const { code, statusCode = 500 } = error instanceof Error ? (error as Partial<FastifyError>) : {};
-    if (error instanceof MalformedReview) return this.#refuse(reply, 400, error.message);
-    if (code === "FST_ERR_CTP_INVALID_MEDIA_TYPE")
-      return this.#refuse(reply, 415, "the content type must be application/json");
-    if (request.body === undefined && statusCode < 500) return this.#refuse(reply, statusCode, messageOf(error));
+  #fail(error: unknown, { path }: Route, response: ServerResponse): void {
+    if (error instanceof MalformedReview) return this.#refuse(response, 400, error.message);
     // The reviewer has already logged the stack of a rule that threw.
     const isExplained = error instanceof RuleError || error instanceof LookupError;
     const cause = isExplained ? { rule: (error as Partial<RuleError>).rule, error: error.message } : { err: error };
-    this.#log.error({ webhook: request.routeOptions.url, ...cause }, "could not reach a verdict");
-    this.#refuse(reply, 500, messageOf(error));
+    this.#log.error({ webhook: path, ...cause }, "could not reach a verdict");
+    this.#refuse(response, 500, messageOf(error));
   }
 
-  #shed(reply: FastifyReply): void {
-    this.#refuse(reply.header("retry-after", "1"), 429, "too many reviews in flight; try again");
+  #shed(response: ServerResponse): void {
+    this.#refuse(response.setHeader("retry-after", "1"), 429, "too many reviews in flight; try again");
+  }
+
+  // The reply waits for the end of the body, since a caller that is still sending may see only a broken pipe.
+  #refuseTooLarge(request: IncomingMessage, response: ServerResponse, maxBytes: number): void {
+    const message = `the body is over the limit of ${maxBytes / mebibyte} MiB`;
+    request.resume().on("end", () => this.#refuse(response, 413, message));
   }
 
   // The API server shows its user the text of a 500, but hides that of a 400 or a 413 unless it is in a Status.
-  #refuse(reply: FastifyReply, code: number, cause: string): void {
+  #refuse(response: ServerResponse, code: number, cause: string): void {
     const message = printable(cause, 2000);
-    if (code !== 400 && code !== 413) return this.#send(reply.code(code), "text/plain; charset=utf-8", `${message}\n`);
+    if (code !== 400 && code !== 413) return this.#send(response, code, "text/plain; charset=utf-8", `${message}\n`);
     const status = { apiVersion: "v1", kind: "Status", status: "Failure", code, message };
-    this.#send(reply.code(code), "application/json", JSON.stringify(status));
+    this.#send(response, code, "application/json; charset=utf-8", JSON.stringify(status));
   }
 
-  #send(reply: FastifyReply, type: string, body: string): void {
-    if (this.#draining) reply.header("connection", "close");
-    reply.header("content-type", type).send(body);
+  #send(response: ServerResponse, code: number, type: string, body: string): void {
+    if (this.#draining) response.setHeader("connection", "close");
+    response.writeHead(code, { "content-type": type, "content-length": Buffer.byteLength(body) }).end(body);
   }
 }
 

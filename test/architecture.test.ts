@@ -41,7 +41,6 @@ const soleUsers = {
   "@kubernetes/client-node/dist/config": "runtime/client/",
   selfsigned: "certs/",
   "@marcbachmann/cel-js": "handlers/",
-  fastify: "server/",
   commander: "cli/",
 };
 

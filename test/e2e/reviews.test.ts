@@ -98,7 +98,7 @@ describe("bad input gets a clear refusal, and the server lives", () => {
     [{ type: "text/plain" }, 415],
     [{ type: "" }, 415],
     [{ path: "/validate/terraform.appvia.io/unknown" }, 404],
-    [{ path: "/%zz" }, 400],
+    [{ path: "/%zz" }, 404],
   ])("%j", async (options, status) => expect((await post(good, options)).status).toBe(status));
 
   test("and then a good review is allowed", async () => {

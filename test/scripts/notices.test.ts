@@ -5,7 +5,7 @@ import { folderWith } from "../cli/run-command.ts";
 
 test("every package in the bundle's notices has the terms of its licence", () => {
   const notices = readFileSync("dist/THIRD-PARTY-LICENSES.txt", "utf8").split(`\n${"-".repeat(80)}\n`);
-  expect(notices.map((notice) => notice.split(" ")[0])).toEqual(expect.arrayContaining(["abstract-logging", "jsep"]));
+  expect(notices.map((notice) => notice.split(" ")[0])).toEqual(expect.arrayContaining(["pino", "jsep"]));
   const grant = /permission is hereby granted|permission to use, copy|redistribution and use|apache license/i;
   const lacking = notices.filter((notice) => !grant.test(notice.replace(/\s+/g, " ")));
   expect(lacking.map((notice) => notice.split("\n")[0])).toEqual([]);
