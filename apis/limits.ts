@@ -87,8 +87,13 @@ export function totalSizeExcess(field: string, parts: readonly unknown[], limit:
     const keys = Array.isArray(value) ? undefined : Object.keys(value);
     values += (keys ?? (value as unknown[])).length;
     if (values > limit.values) break;
-    for (const key of keys ?? []) characters += key.length;
-    for (const item of Object.values(value)) pending.push(item);
+    if (!keys) for (const item of value as unknown[]) pending.push(item);
+    else {
+      for (const key of keys) {
+        characters += key.length;
+        pending.push((value as Record<string, unknown>)[key]);
+      }
+    }
   }
   return (
     countExcess(field, values, limit.values, "values, counted at every depth") ??
@@ -100,8 +105,8 @@ export function firstExcess<T>(
   items: readonly T[] | undefined,
   excessOf: (item: T, index: number) => Fault | undefined,
 ): Fault | undefined {
-  for (const [index, item] of items?.entries() ?? []) {
-    const fault = excessOf(item, index);
+  for (let index = 0; items && index < items.length; index++) {
+    const fault = excessOf(items[index] as T, index);
     if (fault) return fault;
   }
   return undefined;
@@ -113,7 +118,8 @@ export function metadataExcess({
   ownerReferences,
   annotations: all,
 }: Partial<KubeObject["metadata"]>): Fault | undefined {
-  const ours = Object.entries(all ?? {}).filter(([key]) => key.startsWith("kube-gatehouse/"));
+  const ours: unknown[] = [];
+  for (const key in all) if (key.startsWith("kube-gatehouse/")) ours.push([key, all[key]]);
   const fault = totalSizeExcess("metadata", [labels, finalizers, ownerReferences, ours], limits.metadata);
   return fault && { ...fault, fix: "Use fewer labels, finalizers and owner references." };
 }

@@ -1,9 +1,9 @@
 import { Configuration } from "../apis/configuration.ts";
 import { Guardrail } from "../apis/guardrail.ts";
-import { metadataExcess, runSpecExcess } from "../apis/limits.ts";
 import { Waiver } from "../apis/waiver.ts";
 import type { HandlerSpec, Rule, Source } from "../index.ts";
 import { judgingApprovals } from "./checks/approval.ts";
+import { isSpared } from "./checks/limits.ts";
 import { guardrailRules } from "./guardrails/rule-set.ts";
 import type { ControllerAccounts } from "./resolved/owner.ts";
 import { resolvedReads } from "./resolved/subject.ts";
@@ -25,19 +25,14 @@ export function platformRules(
     const adapted = asRule(rule, accounts);
     return {
       ...adapted,
-      check: (request, cluster) => (isPastLimit(request.object) ? undefined : adapted.check(request, cluster)),
+      check: (request, cluster) => (isSpared(request.object) ? undefined : adapted.check(request, cluster)),
     };
   });
   return {
     accounts,
     rules: judgingApprovals(rules),
-    ruleSets: [guardrailRules(accounts, isPastLimit)],
+    ruleSets: [guardrailRules(accounts)],
     waive: waiving(accounts),
     reads: [Guardrail, Waiver, Configuration, ...resolvedReads, ...reads],
   };
-}
-
-// An always-enforced rule refuses such an object, so the others are spared its size.
-function isPastLimit({ metadata, spec }: Runnable): boolean {
-  return (runSpecExcess(spec) ?? metadataExcess(metadata)) !== undefined;
 }

@@ -5,7 +5,7 @@ import type { Part, Resolved } from "../resolved/view.ts";
 import { compilePattern, during, kubernetesEnvironment, type Run } from "./functions.ts";
 import { nodesOf, print, sourceOffset, textOf, type Printed } from "./rewrite.ts";
 import { SlowLane } from "./slow-lane.ts";
-import { objectValue, variablesValue, type CelMap } from "./values.ts";
+import { cachedObjectValue, objectValue, variablesValue } from "./values.ts";
 
 /** Why an expression cannot be used. Lines and columns start at 1. */
 export interface CompileError {
@@ -115,15 +115,14 @@ function expressionOf(
   patterns: Run["patterns"],
 ): Expression {
   const readsObject = nodes.some(([node]) => node.op === "id" && node.args === "object");
+  const parts = partsRead(nodes);
 
   /** Gives nothing if the time ran out. */
   function attempt(view: Resolved, ms: number): Evaluation | undefined {
-    const run: Run = { deadline: Infinity, isLate: false, patterns };
+    const run: Run = { budgetMs: ms, deadline: undefined, isLate: false, patterns };
     let evaluation: Evaluation;
     try {
-      const variables = bindingsOf(view, readsObject);
-      run.deadline = performance.now() + ms;
-      const result = during(run, () => program(variables));
+      const result = during(run, program, bindingsOf(view, parts, readsObject));
       evaluation = typeof result === "boolean" ? result : { error: "it gave a value that is not true or false" };
     } catch (error) {
       evaluation = error instanceof UnknownValue ? { unknown: error.message } : { error: summaryOf(error) };
@@ -136,21 +135,20 @@ function expressionOf(
     return evaluation ?? { error: `it is too costly for this object, and may take ${budgetMs.whole} ms` };
   }
 
-  return { parts: partsRead(nodes), evaluate: (view) => attempt(view, budgetMs.inLine) ?? slowly(view) };
+  return { parts, evaluate: (view) => attempt(view, budgetMs.inLine) ?? slowly(view) };
 }
 
-/** A review runs its expressions one after another on one view, so the last view's values are kept. */
-let last: { view: Resolved; bindings: { terraform: CelMap; object?: CelMap; namespaceObject?: CelMap } } | undefined;
-
-function bindingsOf(view: Resolved, readsObject: boolean): object {
-  if (last?.view !== view) {
-    const { namespace, module, variables, provider } = view;
-    const terraform: CelMap = new Map();
-    if (module !== undefined) terraform.set("module", module);
-    if (variables) terraform.set("variables", variablesValue(variables));
-    if (provider !== undefined) terraform.set("provider", provider && objectValue(provider));
-    last = { view, bindings: { terraform, object: undefined, namespaceObject: namespace && objectValue(namespace) } };
+function bindingsOf(view: Resolved, parts: readonly Part[], readsObject: boolean): object {
+  const bindings = (view.bindings ??= { object: undefined, namespaceObject: undefined, terraform: new Map() });
+  if (readsObject) bindings.object ??= objectValue(view.object);
+  for (const part of parts) {
+    if (part === "namespace") bindings.namespaceObject ??= view.namespace && cachedObjectValue(view.namespace);
+    else if (!bindings.terraform.has(part)) bindings.terraform.set(part, terraformValue(view, part));
   }
-  if (readsObject) last.bindings.object ??= objectValue(view.object);
-  return last.bindings;
+  return bindings;
+}
+
+function terraformValue({ module, variables, provider }: Resolved, part: (typeof terraformParts)[number]): unknown {
+  if (part === "module") return module;
+  return part === "variables" ? variables && variablesValue(variables) : provider && cachedObjectValue(provider);
 }

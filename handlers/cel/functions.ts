@@ -4,8 +4,9 @@ import { equal, type CelMap } from "./values.ts";
 
 /** The state of one evaluation. Evaluations are synchronous, so only one is ever under way. */
 export interface Run {
-  /** On the `performance.now()` clock. */
-  deadline: number;
+  budgetMs: number;
+  /** On the `performance.now()` clock. The time starts with the first loop, so other expressions never read a clock. */
+  deadline: number | undefined;
   isLate: boolean;
   /** The patterns that are written in the expression, compiled. */
   patterns: ReadonlyMap<string, RE2JS>;
@@ -15,9 +16,9 @@ export interface Run {
 const most = { searchedText: 262_144, pattern: 4096, builtText: 4_194_304 };
 let run: Run;
 
-export function during<T>(current: Run, evaluate: () => T): T {
+export function during(current: Run, program: (variables: object) => unknown, variables: object): unknown {
   run = current;
-  return evaluate();
+  return program(variables);
 }
 
 export function compilePattern(pattern: string): RE2JS {
@@ -38,7 +39,8 @@ function findAll(text: string, pattern: string, limit = -1n): string[] {
 }
 
 function inTime(): boolean {
-  return !(run.isLate ||= performance.now() > run.deadline);
+  const now = performance.now();
+  return !(run.isLate ||= now > (run.deadline ??= now + run.budgetMs));
 }
 
 function replace(text: string, old: string, next: string, limit = -1n): string {

@@ -4,51 +4,50 @@ import { hasVariable, valueOfVariable, variableNames, type ResolvedVariables } f
 
 export type CelMap = Map<unknown, unknown>;
 
-// A review runs many expressions on one object, and a cache gives the same Namespace to many reviews.
-const converted = new WeakMap<object, CelMap>();
+const convertedObjects = new WeakMap<KubeObject, CelMap>();
 
 /** JSON as Kubernetes gives it to CEL: whole numbers are ints. Maps are Maps, since `constructor` is a legal key. */
 function toCel(value: unknown): unknown {
   if (typeof value === "number") return Number.isSafeInteger(value) ? BigInt(value) : value;
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) return value.map(toCel);
-  const map: CelMap = new Map();
-  for (const [key, item] of Object.entries(value)) if (item !== undefined) map.set(key, toCel(item));
-  return map;
+  return toMap(value);
 }
 
-function once(source: object, convert: () => CelMap): CelMap {
-  let map = converted.get(source);
-  if (!map) converted.set(source, (map = convert()));
+function toMap(object: object, leftOut?: string): CelMap {
+  const fields = object as Record<string, unknown>;
+  const map: CelMap = new Map();
+  for (const key in fields) if (fields[key] !== undefined && key !== leftOut) map.set(key, toCel(fields[key]));
   return map;
 }
 
 /** An object whose labels and annotations are maps even when it has none. */
 export function objectValue(object: KubeObject): CelMap {
-  return once(object, () => {
-    const { labels = {}, annotations = {} } = object.metadata;
-    return toCel({
-      ...object,
-      metadata: { ...object.metadata, labels, annotations, managedFields: undefined },
-    }) as CelMap;
-  });
+  const metadata = toMap(object.metadata, "managedFields");
+  for (const key of ["labels", "annotations"]) if (!metadata.has(key)) metadata.set(key, new Map());
+  return toMap(object, "metadata").set("metadata", metadata);
+}
+
+/** For an object from a cache, which gives the same one to many reviews. */
+export function cachedObjectValue(object: KubeObject): CelMap {
+  let map = convertedObjects.get(object);
+  if (!map) convertedObjects.set(object, (map = objectValue(object)));
+  return map;
 }
 
 /** A map that throws at any question whose answer is unknown. CEL absorbs that error only where it cannot matter. */
 export function variablesValue(variables: ResolvedVariables): CelMap {
-  return once(variables, () => {
-    const known = toCel(variables.known) as CelMap;
-    if (variables.unknown.size === 0 && !variables.hasTfVars) return known;
-    const isName = (key: unknown): key is string => typeof key === "string";
-    // The library takes only a plain Map, so these replace the methods of one instance.
-    return Object.defineProperties(new Map(known), {
-      get: {
-        value: (key: unknown) => (known.has(key) || !isName(key) ? known.get(key) : valueOfVariable(variables, key)),
-      },
-      has: { value: (key: unknown) => isName(key) && hasVariable(variables, key) },
-      keys: { value: () => variableNames(variables).values() },
-      size: { get: () => variableNames(variables).length },
-    });
+  const known = toMap(variables.known);
+  if (variables.unknown.size === 0 && !variables.hasTfVars) return known;
+  const isName = (key: unknown): key is string => typeof key === "string";
+  // The library takes only a plain Map, so these replace the methods of one instance.
+  return Object.defineProperties(new Map(known), {
+    get: {
+      value: (key: unknown) => (known.has(key) || !isName(key) ? known.get(key) : valueOfVariable(variables, key)),
+    },
+    has: { value: (key: unknown) => isName(key) && hasVariable(variables, key) },
+    keys: { value: () => variableNames(variables).values() },
+    size: { get: () => variableNames(variables).length },
   });
 }
 

@@ -1,11 +1,17 @@
 import { approvesRun } from "../../apis/approval.ts";
 import { annotations } from "../../apis/keys.ts";
 import { metadataExcess } from "../../apis/limits.ts";
-import { sameJson, type Fault, type KubeObject, type Mutation, type Rule } from "../../index.ts";
+import { sameJson, type AdmissionRequest, type Fault, type KubeObject, type Mutation, type Rule } from "../../index.ts";
 
 /** The first limit that an object is past, leaving aside the limit on metadata that all kinds share. */
 type Excess<T> = (object: T) => Fault | undefined;
-type Request<T> = Parameters<Rule<T>["check"]>[0];
+
+/** The objects under review that the other rules leave alone. The limits rule runs before them, and decides. */
+const spared = new WeakSet<KubeObject>();
+
+export function isSpared(object: KubeObject): boolean {
+  return spared.has(object);
+}
 
 /**
  * Puts the rule `<prefix>/limits` first, and spares the others the work of an object that it refuses. That is no way
@@ -16,23 +22,26 @@ export function withLimits<T extends KubeObject>(
   excess: Excess<T>,
   rules: readonly Rule<T>[],
 ): Rule<T>[] {
-  const faultsOf = measuringOnce(excess);
-  const isSpared = (request: Request<T>): boolean =>
-    request.operation !== "delete" &&
-    (faultsOf(request.object).length > 0 ||
-      // Removing a finalizer can bring an object back within a limit, and must not then meet faults that it always had.
-      (request.oldObject !== undefined && isBookkeeping(request) && faultsOf(request.oldObject).length > 0));
   const limitsRule: Rule<T> = {
     id: `${prefix}/limits`,
     description: "It is within the [limits on an object](limits.md#objects). Past one, no other rule is checked.",
     fix: "Make it smaller, or split it. No other rule is checked until then.",
     alwaysEnforced: true,
     ratcheting: isBookkeeping,
-    check: ({ object }) => faultsOf(object),
+    check(request) {
+      const { object, oldObject } = request;
+      const faults = limitFaults(excess, object);
+      // Removing a finalizer can bring an object back within a limit, and must not then meet faults that it always had.
+      const wasPastLimit = oldObject && isBookkeeping(request) && limitFaults(excess, oldObject).length > 0;
+      if (faults.length > 0 || wasPastLimit) spared.add(object);
+      else spared.delete(object);
+      return faults;
+    },
   };
   const guarded = rules.map((rule): Rule<T> => ({
     ...rule,
-    check: (request, cluster) => (isSpared(request) ? undefined : rule.check(request, cluster)),
+    check: (request, cluster) =>
+      request.operation !== "delete" && isSpared(request.object) ? undefined : rule.check(request, cluster),
   }));
   return [limitsRule, ...guarded];
 }
@@ -42,29 +51,24 @@ export function withinLimits<T extends KubeObject>(
   excess: Excess<T>,
   mutations: readonly Mutation<T>[],
 ): Mutation<T>[] {
-  const faultsOf = measuringOnce(excess);
-  // The schema has not been checked yet, and the limits allow for that.
+  const measured = new WeakMap<object, boolean>();
+  const isPastLimit = (object: object): boolean => {
+    // The schema has not been checked yet, and the limits allow for that.
+    if (!measured.has(object)) measured.set(object, limitFaults(excess, object as T).length > 0);
+    return measured.get(object) === true;
+  };
   return mutations.map((mutation) => ({
     ...mutation,
-    mutate: (request, cluster) =>
-      faultsOf(request.object as unknown as T).length > 0 ? undefined : mutation.mutate(request, cluster),
+    mutate: (request, cluster) => (isPastLimit(request.object) ? undefined : mutation.mutate(request, cluster)),
   }));
 }
 
-function measuringOnce<T extends KubeObject>(excess: Excess<T>): (object: T) => Fault[] {
-  const measured = new WeakMap<T, Fault[]>();
-  return (object) => {
-    let faults = measured.get(object);
-    if (!faults) {
-      faults = [excess(object), metadataExcess(object.metadata)].filter((fault) => fault !== undefined);
-      measured.set(object, faults);
-    }
-    return faults;
-  };
+function limitFaults<T extends KubeObject>(excess: Excess<T>, object: T): Fault[] {
+  return [excess(object), metadataExcess(object.metadata)].filter((fault) => fault !== undefined);
 }
 
 /** Whether the update leaves alone everything that a verdict rests on, as adding or removing a finalizer does. */
-function isBookkeeping(request: Request<KubeObject>): boolean {
+function isBookkeeping(request: AdmissionRequest): boolean {
   const [now, before] = [request.object.metadata, request.oldObject?.metadata];
   return (
     request.specUnchanged &&

@@ -50,6 +50,7 @@ async function writersOf(namespace: string, secret: string, cluster: Reader): Pr
     cluster.list(CloudResource, { namespace, where: cloudResourcesWritingSecret(key), expect: "none" }),
     cluster.list(Revision, { where: revisionsWritingSecret(secret), expect: "none" }),
   ]);
+  if (configurations.length + naming.length + revisions.length === 0) return [];
   const versions = new Set(revisions.map(({ spec }) => spec && planVersionKey(spec.plan)));
   const query = { namespace, where: cloudResourcesInheritingSecret(namespace), expect: "none" } as const;
   const inheriting = versions.size > 0 ? await cluster.list(CloudResource, query) : [];

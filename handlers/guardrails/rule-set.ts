@@ -1,16 +1,14 @@
 import { approvesRun } from "../../apis/approval.ts";
 import { Guardrail, guardrailRuleId } from "../../apis/guardrail.ts";
 import type { AdmissionRequest, Reader, Rule, RuleSet } from "../../index.ts";
+import { isSpared } from "../checks/limits.ts";
 import { isByController, type ControllerAccounts } from "../resolved/owner.ts";
 import { Subject } from "../resolved/subject.ts";
 import type { Part, Runnable } from "../resolved/view.ts";
 import { prepare, type PreparedGuardrail } from "./prepared.ts";
 
-/** The rules of every stored Guardrail. `isPastLimit` spares them an object that another rule refuses for its size. */
-export function guardrailRules(
-  accounts: ControllerAccounts,
-  isPastLimit: (object: Runnable) => boolean,
-): RuleSet<Runnable> {
+/** The rules of every stored Guardrail. */
+export function guardrailRules(accounts: ControllerAccounts): RuleSet<Runnable> {
   return {
     id: guardrailRuleId("*", "*"),
     description: "It passes the rules of each [Guardrail](guardrails.md) that matches it.",
@@ -18,7 +16,7 @@ export function guardrailRules(
     override: "A Waiver, or the Guardrail's `mode: warn`.",
     async load(request, cluster) {
       const stored = await cluster.list(Guardrail);
-      return stored.length === 0 || isPastLimit(request.object) ? [] : rulesOf(stored, request, accounts, cluster);
+      return stored.length === 0 || isSpared(request.object) ? [] : rulesOf(stored, request, accounts, cluster);
     },
   };
 }
@@ -57,8 +55,8 @@ async function rulesOf(
   return rules;
 }
 
-function partsIn(guardrails: readonly PreparedGuardrail[], use: "matchParts" | "ruleParts"): Set<Part> {
-  const parts = new Set<Part>();
-  for (const guardrail of guardrails) for (const part of guardrail[use]) parts.add(part);
+function partsIn(guardrails: readonly PreparedGuardrail[], use: "matchParts" | "ruleParts"): Part[] {
+  const parts: Part[] = [];
+  for (const guardrail of guardrails) for (const part of guardrail[use]) if (!parts.includes(part)) parts.push(part);
   return parts;
 }

@@ -9,8 +9,10 @@ interface Entry {
 
 /** Entries are split by their lead only until one is left, so the tree grows with their number and not their length. */
 interface Branch {
+  /** The plain text that every lead has at this point. The entries end after it, and `next` goes on from there. */
+  shared: string;
   entries: Entry[];
-  next?: Map<string, Branch>;
+  next: Map<string, Branch> | undefined;
 }
 
 /** Many patterns, searched at about the cost of one: RE2 sees only those whose plain beginning fits the text. */
@@ -66,8 +68,10 @@ function longest(texts: string[]): string {
   return texts.reduce((a, b) => (b.length > a.length ? b : a));
 }
 
-function grow(entries: Entry[], depth: number): Branch {
-  if (entries.length <= 1) return { entries };
+function grow(entries: Entry[], from: number): Branch {
+  if (entries.length <= 1) return { shared: "", entries, next: undefined };
+  const shared = sharedText(entries, from);
+  const depth = from + shared.length;
   const groups = new Map<string, Entry[]>();
   for (const entry of entries) {
     const character = entry.lead.charAt(depth);
@@ -75,14 +79,19 @@ function grow(entries: Entry[], depth: number): Branch {
   }
   const ended = groups.get("") ?? [];
   groups.delete("");
-  return {
-    entries: ended,
-    next: new Map([...groups].map(([character, group]) => [character, grow(group, depth + 1)])),
-  };
+  const next = new Map([...groups].map(([character, group]) => [character, grow(group, depth + 1)]));
+  return { shared, entries: ended, next };
+}
+
+function sharedText(entries: Entry[], from: number): string {
+  let [shared = ""] = entries[0]?.lead.slice(from).split(anyCharacter) ?? [];
+  for (const { lead } of entries) while (!lead.startsWith(shared, from)) shared = shared.slice(0, -1);
+  return shared;
 }
 
 function collect(root: Branch, text: string, from: number, candidates: Set<Pattern>): void {
-  for (let branch: Branch | undefined = root, at = from; branch; at++) {
+  for (let branch: Branch | undefined = root, at = from; branch && text.startsWith(branch.shared, at); at++) {
+    at += branch.shared.length;
     for (const { pattern } of branch.entries) candidates.add(pattern);
     if (!branch.next || at >= text.length) return;
     const wildcard = branch.next.get(anyCharacter);

@@ -39,7 +39,8 @@ export class Pattern {
   #compile(): Program | undefined {
     this.#problem = null;
     const prefix = prefixOf(this.text);
-    if (prefix !== undefined) return { test: (module) => module.startsWith(prefix) };
+    // V8 compares two strings several times faster than it runs `startsWith`.
+    if (prefix !== undefined) return { test: (module) => module.slice(0, prefix.length) === prefix };
     try {
       return RE2JS.compile(this.text);
     } catch (error) {

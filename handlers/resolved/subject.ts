@@ -28,12 +28,14 @@ export class Subject {
   readonly #written: Runnable;
   readonly #cluster: Reader;
   readonly #parts: { [Name in Part]?: Promise<Resolved[Name]> } = {};
+  readonly #resolved: Resolved;
   #configuration: Promise<GeneratedConfiguration | undefined> | undefined;
 
   constructor(written: Runnable, cluster: Reader, judgedAs = written) {
     this.object = judgedAs;
     this.#written = written;
     this.#cluster = cluster;
+    this.#resolved = { object: judgedAs };
   }
 
   /**
@@ -48,11 +50,11 @@ export class Subject {
 
   /** Gives nothing if a part needs a spec or a Revision that is missing, which other rules report. */
   async resolve(parts: Iterable<Part>): Promise<Resolved | undefined> {
-    const resolved: Resolved = { object: this.object };
+    const resolved = this.#resolved;
     for (const part of parts) {
       const value = await (this.#parts[part] ??= this.#look(part) as Promise<never>);
       if (value === undefined) return undefined;
-      Object.assign(resolved, { [part]: value });
+      resolved[part] = value;
     }
     return resolved;
   }

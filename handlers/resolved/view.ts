@@ -10,11 +10,13 @@ export type Runnable = Configuration | CloudResource;
 /** The parts of the resolved view that cost a lookup. */
 export type Part = "namespace" | "module" | "variables" | "provider";
 
-/** The resolved view, with only the parts that were asked for. */
+/** The resolved view of one object. A part is absent until it has been asked for, and then never changes. */
 export interface Resolved {
   object: Runnable;
   namespace?: KubeObject;
   module?: string;
   variables?: ResolvedVariables;
   provider?: Provider | null;
+  /** The same as CEL values. Expressions keep them here, so that each part is converted once a review. */
+  bindings?: { object?: unknown; namespaceObject?: unknown; terraform: Map<Part, unknown> };
 }

@@ -16,10 +16,15 @@ export class Deadline {
     this.timeoutMs = apiServerTimeoutMs * 0.9;
   }
 
-  /** Settles as `work` does, or rejects when the deadline expires. A review waits for one thing at a time. */
+  /** A review waits for one thing at a time, so this replaces the callback before it. */
+  onExpiry(giveUp: (error: Error) => void): void {
+    this.#giveUp = giveUp;
+  }
+
+  /** Settles as `work` does, or rejects when the deadline expires. */
   race<T>(work: Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
-      this.#giveUp = reject;
+      this.onExpiry(reject);
       work.then(resolve, reject);
     });
   }

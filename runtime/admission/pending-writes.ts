@@ -10,6 +10,8 @@ export const writeLifetimeMs = 60_000;
 const maxTracked = 1000;
 /** A namespace that fills this much of a full table is dropped from it alone, which spares all the others. */
 const crowdedAt = maxTracked / 10;
+/** For this long after an overflow, further writes to that namespace would only fill the table again. */
+const floodMs = 5000;
 /** Stands for every namespace, and for the objects of a cluster-scoped kind. */
 export const everywhere = "";
 
@@ -34,7 +36,7 @@ export interface Doubts {
 /** The writes to one kind that this replica has admitted and its cache has not yet shown. */
 export class PendingWrites {
   readonly #writes = new Map<string, Write>();
-  readonly #untrackedUntil = new Map<string, number>();
+  readonly #untracked = new Map<string, { since: number; until: number }>();
   readonly #trimOf: (object: KubeObject) => Trim | undefined;
 
   /** `trimOf` tells how the cache would hold an admitted object, if that can be known. */
@@ -51,6 +53,13 @@ export class PendingWrites {
     // The API server stores nothing for an update that changes nothing, so no event would ever come.
     if (specUnchanged && oldObject && sameMetadata(object, oldObject)) return;
     const ref = { name: object.metadata.name, namespace: object.metadata.namespace };
+    const now = performance.now();
+    const expires = now + writeLifetimeMs;
+    const flood = this.#untracked.get(ref.namespace ?? everywhere) ?? this.#untracked.get(everywhere);
+    if (flood && now < flood.since + floodMs) {
+      flood.until = expires;
+      return;
+    }
     const key = keyOf(ref);
     const { uid, resourceVersion } = (oldObject ?? object).metadata;
     const earlier = this.#writes.get(key);
@@ -59,12 +68,11 @@ export class PendingWrites {
     let admitted = trim && AdmittedObject.of(operation === "delete" ? terminating(object) : object, trim);
     // Either of two writes to one name may be the one that lands, so one object describes both only if they agree.
     if (earlier && !(admitted && earlier.admitted?.isRepeatedBy(admitted))) admitted = undefined;
-    const expires = performance.now() + writeLifetimeMs;
     // Deleting first keeps the map in order of expiry.
     if (earlier) this.#writes.delete(key);
     this.#writes.set(key, { ref, operation, uid, after, admitted, expires });
     if (this.#writes.size > maxTracked) this.#expire();
-    if (this.#writes.size > maxTracked) this.#untrackBusiest(expires);
+    if (this.#writes.size > maxTracked) this.#untrackBusiest(now);
   }
 
   observe({ old, object }: Change<KubeObject>): void {
@@ -80,15 +88,15 @@ export class PendingWrites {
 
   /** Whether the cache may be behind on that object or, given none, on any. */
   has(ref?: ObjectRef): boolean {
-    if (this.#writes.size + this.#untrackedUntil.size === 0) return false;
+    if (this.#writes.size + this.#untracked.size === 0) return false;
     this.#expire();
-    if (!ref) return this.#writes.size + this.#untrackedUntil.size > 0;
+    if (!ref) return this.#writes.size + this.#untracked.size > 0;
     return this.isUntracked(ref) || this.#writes.has(keyOf(ref));
   }
 
   /** Whether that namespace has had too many writes to track by name. Call `has` first, which forgets expired ones. */
   isUntracked({ namespace = everywhere }: { namespace?: string | undefined }): boolean {
-    return this.#untrackedUntil.has(everywhere) || this.#untrackedUntil.has(namespace);
+    return this.#untracked.has(everywhere) || this.#untracked.has(namespace);
   }
 
   /** The writes that could add an object to the cache's answer, or change one that is in it. */
@@ -96,7 +104,7 @@ export class PendingWrites {
     if (!this.has()) return undefined;
     const isAsked = (namespace = everywhere): boolean =>
       !query.namespace || namespace === everywhere || namespace === query.namespace;
-    const namespaces = [...this.#untrackedUntil.keys()].filter(isAsked);
+    const namespaces = [...this.#untracked.keys()].filter(isAsked);
     const names: ObjectRef[] = [];
     for (const { ref, admitted } of this.#writes.values()) {
       if (isAsked(ref.namespace) && (!admitted || admitted.matches(query) || isInAnswer(ref))) names.push(ref);
@@ -104,7 +112,7 @@ export class PendingWrites {
     return names.length + namespaces.length > 0 ? { names, namespaces } : undefined;
   }
 
-  #untrackBusiest(until: number): void {
+  #untrackBusiest(now: number): void {
     const counts = new Map<string, number>();
     for (const { ref } of this.#writes.values()) {
       const namespace = ref.namespace ?? everywhere;
@@ -115,12 +123,12 @@ export class PendingWrites {
     for (const [key, { ref }] of this.#writes) {
       if (dropped === everywhere || ref.namespace === dropped) this.#writes.delete(key);
     }
-    this.#untrackedUntil.set(dropped, until);
+    this.#untracked.set(dropped, { since: now, until: now + writeLifetimeMs });
   }
 
   #expire(): void {
     const now = performance.now();
-    for (const [namespace, until] of this.#untrackedUntil) if (until <= now) this.#untrackedUntil.delete(namespace);
+    for (const [namespace, { until }] of this.#untracked) if (until <= now) this.#untracked.delete(namespace);
     for (const [key, { expires }] of this.#writes) {
       if (expires > now) return;
       this.#writes.delete(key);

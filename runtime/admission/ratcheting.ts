@@ -5,8 +5,10 @@ import type { AdmissionRequest, Rule } from "./rule.ts";
 // Otherwise a new rule would make finalizers impossible to remove, and violators impossible to delete.
 // A denial that depends on who is asking is about this request and not the stored object, so it is never lowered.
 
-export function mayRatchet({ ratcheting = true }: Rule, request: AdmissionRequest): boolean {
-  return request.specUnchanged && (typeof ratcheting === "function" ? ratcheting(request) : ratcheting);
+export function mayRatchet(rule: Rule, request: AdmissionRequest): boolean {
+  if (!request.specUnchanged) return false;
+  const { ratcheting = true } = rule;
+  return typeof ratcheting === "function" ? ratcheting(request) : ratcheting;
 }
 
 /** Lowers to a warning each finding that the stored object has too. */

@@ -5,8 +5,36 @@ import { mayRatchet, ratcheted } from "./ratcheting.ts";
 import { trackingUser, type TrackedRequest } from "./requester.ts";
 import type { AdmissionRequest, Faults, Rule, RuleSet } from "./rule.ts";
 
+// This is the hottest code of a review. Most rules read nothing and find nothing, and those cost no promise.
+
 /** A rule's findings, or the failure of a rule that the verdict may depend on. */
-type RuleResult = Finding[] | RuleError;
+type RuleResult = readonly Finding[] | RuleError;
+
+/** What the rules that run side by side have in common. */
+interface Round {
+  request: AdmissionRequest;
+  context: ReviewContext;
+  /** The reader of the rule set that the rules were loaded from. The set confirms their denials, all at once. */
+  setReader: RuleReader | undefined;
+  /** How many rules have no result yet. */
+  unfinished: number;
+  onFinished: (() => void) | undefined;
+}
+
+/** The part of one rule, or one rule set, in one review. */
+interface Run {
+  round: Round;
+  rule: Rule | RuleSet;
+  severity: "deny" | "warn";
+  reader: RuleReader;
+  mayRatchet: boolean;
+  /** Present when it matters whether the rule looks at who is asking. */
+  tracked: TrackedRequest | undefined;
+  /** Absent until the rule has finished or failed. */
+  result: RuleResult | undefined;
+}
+
+const nothingFound: readonly Finding[] = [];
 
 /** Runs the rules side by side, and returns the findings in the order of the rules. Throws if the verdict is unknown. */
 export function validate(handler: Handler, request: AdmissionRequest, context: ReviewContext): Promise<Finding[]> {
@@ -14,140 +42,146 @@ export function validate(handler: Handler, request: AdmissionRequest, context: R
   return runRules(rulesBySubresource.get(request.subresource) ?? rules[request.operation], request, context);
 }
 
-/** `shared` is the reader of the rule set that the rules were loaded from. */
 async function runRules(
   rules: readonly (Rule | RuleSet)[],
   request: AdmissionRequest,
   context: ReviewContext,
-  shared?: RuleReader,
+  setReader?: RuleReader,
 ): Promise<Finding[]> {
-  const runs: RuleRun[] = [];
-  const running: Promise<void>[] = [];
+  const round: Round = { request, context, setReader, unfinished: 0, onFinished: undefined };
+  const runs = startAll(rules, round);
+  if (round.unfinished > 0) {
+    await new Promise<void>((resolve) => {
+      round.onFinished = resolve;
+      if (!setReader) context.deadline?.onExpiry((late) => runs.forEach((run) => fail(run, late)));
+    });
+  }
+  return findingsIn(runs);
+}
+
+/** Gives the runs that have found something, or have not finished. */
+function startAll(rules: readonly (Rule | RuleSet)[], round: Round): Run[] {
+  const { context, setReader } = round;
+  const runs: Run[] = [];
   for (const rule of rules) {
-    const mode = modeOf(rule, context);
-    if (mode === "off") continue;
-    const run = new RuleRun(rule, mode, request, context, shared);
-    runs.push(run);
-    const rest = run.start();
-    if (rest) running.push(rest);
+    const severity = modeOf(rule, context);
+    if (severity === "off") continue;
+    const reader = setReader ?? context.reader(severity === "warn" ? "warning" : "verdict");
+    const run: Run = { round, rule, severity, reader, mayRatchet: false, tracked: undefined, result: undefined };
+    round.unfinished++;
+    try {
+      if ("load" in rule) endWith(run, runSet(run, rule));
+      else startRule(run, rule);
+    } catch (error) {
+      fail(run, error);
+    }
+    if (run.result !== nothingFound) runs.push(run);
   }
-  if (running.length > 0) {
-    const all = Promise.all(running);
-    await ((shared ? undefined : context.deadline?.race(all)) ?? all).catch((late: unknown) =>
-      runs.forEach((run) => run.fail(late)),
-    );
-  }
+  return runs;
+}
+
+function findingsIn(runs: readonly Run[]): Finding[] {
   const findings: Finding[] = [];
   let failure: RuleError | undefined;
-  for (const { rule, result = [] } of runs) {
-    if (Array.isArray(result)) findings.push(...result);
-    else {
+  for (const { rule, result = nothingFound } of runs) {
+    if (result === nothingFound) continue;
+    if (result instanceof RuleError) {
       failure ??= result;
       findings.push(notChecked(rule, "warn", result.cause));
-    }
+    } else findings.push(...result);
   }
   // When another rule refuses the object, the verdict is known without the one that failed.
   if (failure && !findings.some(isDenial)) throw failure;
   return findings;
 }
 
-/** The part of one rule, or one rule set, in one review. */
-class RuleRun {
-  readonly rule: Rule | RuleSet;
-  /** Absent until the rule has finished or failed. */
-  result: RuleResult | undefined;
-  readonly #severity: "deny" | "warn";
-  readonly #request: AdmissionRequest;
-  readonly #context: ReviewContext;
-  readonly #reader: RuleReader;
-  /** A rule set confirms its rules' denials, all at once. */
-  readonly #isInSet: boolean;
-  #mayRatchet = false;
-  /** Present when it matters whether the rule looks at who is asking. */
-  #tracked: TrackedRequest | undefined;
+async function runSet({ round: { request, context }, reader }: Run, set: RuleSet): Promise<readonly Finding[]> {
+  const rules = await set.load(request, reader);
+  if (rules.length === 0) return nothingFound;
+  const findings = await runRules(rules, request, context, reader);
+  if (!reader.usedCache || !findings.some(isDenial)) return findings;
+  const live = context.reader("confirmation");
+  return runRules(await set.load(request, live), request, context, live);
+}
 
-  constructor(
-    rule: Rule | RuleSet,
-    severity: "deny" | "warn",
-    request: AdmissionRequest,
-    context: ReviewContext,
-    shared?: RuleReader,
-  ) {
-    this.rule = rule;
-    this.#severity = severity;
-    this.#request = request;
-    this.#context = context;
-    this.#reader = shared ?? context.reader(severity === "warn" ? "warning" : "verdict");
-    this.#isInSet = shared !== undefined;
-  }
+function startRule(run: Run, rule: Rule): void {
+  const { request, context } = run.round;
+  run.mayRatchet = run.severity === "deny" && mayRatchet(rule, request);
+  const authorize = rule.asksRbac ? context.authorize : undefined;
+  if (run.mayRatchet || authorize) run.tracked = trackingUser(request, authorize);
+  const faults = rule.check(run.tracked?.request ?? request, run.reader);
+  if (!faults) end(run, nothingFound);
+  else if (faults instanceof Promise) judgeLater(run, rule, faults);
+  else judge(run, rule, faults);
+}
 
-  /** Never throws or rejects. It gives no promise for the many rules that read nothing and find nothing. */
-  start(): Promise<void> | undefined {
-    try {
-      const rest = "load" in this.rule ? this.#runSet(this.rule) : this.#runRule(this.rule);
-      return rest?.catch((error: unknown) => this.fail(error));
-    } catch (error) {
-      this.fail(error);
-      return undefined;
-    }
-  }
+function judgeLater(run: Run, rule: Rule, faults: Promise<Faults>): void {
+  faults.then(
+    (found) => judge(run, rule, found),
+    (error: unknown) => fail(run, error),
+  );
+}
 
-  /** Does nothing if the rule already has a result. */
-  fail(cause: unknown): void {
-    if (this.result) return;
-    if (cause instanceof Unanswerable) this.result = [notChecked(this.rule, "unchecked", cause)];
-    // One of a set's rules has failed, and has already been reported.
-    else if (cause instanceof RuleError) this.result = cause;
-    else {
-      const error = new RuleError(this.rule, cause);
-      const reported = this.#context.reportFailure?.(error, this.#severity, this.#reader);
-      if (reported) this.result = [reported];
-      else this.result = this.#severity === "warn" ? [notChecked(this.rule, "warn", cause)] : error;
-    }
+function judge(run: Run, rule: Rule, faults: Faults): void {
+  try {
+    const findings = findingsFor(run, faults);
+    if (findings.some(isDenial)) endWith(run, confirm(run, rule, findings));
+    else end(run, findings);
+  } catch (error) {
+    fail(run, error);
   }
+}
 
-  async #runSet(set: RuleSet): Promise<void> {
-    const run = async (reader: RuleReader): Promise<Finding[]> => {
-      const rules = await set.load(this.#request, reader);
-      return rules.length > 0 ? runRules(rules, this.#request, this.#context, reader) : [];
-    };
-    const first = await run(this.#reader);
-    const final =
-      this.#reader.usedCache && first.some(isDenial) ? await run(this.#context.reader("confirmation")) : first;
-    this.result ??= final;
-  }
+/** A denial that used a cache is decided again on live reads. */
+async function confirm(run: Run, rule: Rule, findings: readonly Finding[]): Promise<readonly Finding[]> {
+  const { request, context, setReader } = run.round;
+  const first = await ratchet(run, rule, findings, run.reader);
+  if (setReader || !run.reader.usedCache || !first.some(isDenial)) return first;
+  const live = context.reader("confirmation");
+  return ratchet(run, rule, findingsFor(run, await rule.check(run.tracked?.request ?? request, live)), live);
+}
 
-  #runRule(rule: Rule): Promise<void> | undefined {
-    this.#mayRatchet = this.#severity === "deny" && mayRatchet(rule, this.#request);
-    const authorize = rule.asksRbac ? this.#context.authorize : undefined;
-    if (this.#mayRatchet || authorize) this.#tracked = trackingUser(this.#request, authorize);
-    const faults = rule.check(this.#tracked?.request ?? this.#request, this.#reader);
-    return faults instanceof Promise ? faults.then((found) => this.#finish(rule, found)) : this.#finish(rule, faults);
-  }
+async function ratchet(
+  run: Run,
+  rule: Rule,
+  findings: readonly Finding[],
+  reader: RuleReader,
+): Promise<readonly Finding[]> {
+  const { oldObject } = run.round.request;
+  const tracked = run.mayRatchet ? run.tracked : undefined;
+  if (!tracked || tracked.readUser || !oldObject || !findings.some(isDenial)) return findings;
+  return ratcheted(findings, findingsFor(run, await rule.check({ ...tracked.request, object: oldObject }, reader)));
+}
 
-  #finish(rule: Rule, faults: Faults): Promise<void> | undefined {
-    const findings = this.#findingsOf(faults);
-    if (findings.some(isDenial)) return this.#confirm(rule, findings).then((final) => void (this.result ??= final));
-    this.result ??= findings;
-    return undefined;
-  }
+function findingsFor({ round, rule, severity }: Run, faults: Faults): readonly Finding[] {
+  if (!faults || (Array.isArray(faults) && faults.length === 0)) return nothingFound;
+  return findingsOf(rule, severity, faults, isStrict(rule, round.context));
+}
 
-  /** A denial that used a cache is decided again on live reads. */
-  async #confirm(rule: Rule, findings: Finding[]): Promise<Finding[]> {
-    const first = await this.#ratchet(rule, findings, this.#reader);
-    if (this.#isInSet || !this.#reader.usedCache || !first.some(isDenial)) return first;
-    const live = this.#context.reader("confirmation");
-    return this.#ratchet(rule, this.#findingsOf(await rule.check(this.#tracked?.request ?? this.#request, live)), live);
-  }
+/** Does nothing if the rule already has a result, as it does once the deadline has passed. */
+function end(run: Run, result: RuleResult): void {
+  if (run.result) return;
+  run.result = result;
+  if (--run.round.unfinished === 0) run.round.onFinished?.();
+}
 
-  async #ratchet(rule: Rule, findings: Finding[], reader: RuleReader): Promise<Finding[]> {
-    const { oldObject } = this.#request;
-    const tracked = this.#mayRatchet ? this.#tracked : undefined;
-    if (!tracked || tracked.readUser || !oldObject || !findings.some(isDenial)) return findings;
-    return ratcheted(findings, this.#findingsOf(await rule.check({ ...tracked.request, object: oldObject }, reader)));
-  }
+function endWith(run: Run, findings: Promise<readonly Finding[]>): void {
+  findings.then(
+    (found) => end(run, found),
+    (error: unknown) => fail(run, error),
+  );
+}
 
-  #findingsOf(faults: Faults): Finding[] {
-    return faults ? findingsOf(this.rule, this.#severity, faults, isStrict(this.rule, this.#context)) : [];
-  }
+function fail(run: Run, cause: unknown): void {
+  if (!run.result) end(run, resultOfFailure(run, cause));
+}
+
+function resultOfFailure({ round, rule, severity, reader }: Run, cause: unknown): RuleResult {
+  if (cause instanceof Unanswerable) return [notChecked(rule, "unchecked", cause)];
+  // One of a set's rules has failed, and has already been reported.
+  if (cause instanceof RuleError) return cause;
+  const error = new RuleError(rule, cause);
+  const reported = round.context.reportFailure?.(error, severity, reader);
+  if (reported) return [reported];
+  return severity === "warn" ? [notChecked(rule, "warn", cause)] : error;
 }

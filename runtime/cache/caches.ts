@@ -51,7 +51,7 @@ export class Caches {
   open<T extends KubeObject>(source: Source<T>): Cache<T> {
     const { kind, namespace, name, labels } = scoped(source);
     const scope = { namespace: kind.scope === "Namespaced" ? namespace : undefined, name, labels };
-    const existing = this.#of(kind).find((cache) => sameJson(cache.scope, scope));
+    const existing = this.#named(kind).find((cache) => serves(cache, kind) && sameJson(cache.scope, scope));
     if (existing) return existing;
     const cache = new Cache(kind, scope, this.#log);
     this.#byKind.set(kind.kind, [...(this.#byKind.get(kind.kind) ?? []), cache as unknown as Cache]);
@@ -61,9 +61,9 @@ export class Caches {
 
   /** A cache that holds everything `wanted` asks for and is up to date, if there is one. */
   covering<T extends KubeObject>(kind: Kind<T>, wanted: Scope): Cache<T> | undefined {
-    for (const cache of this.#of(kind)) {
+    for (const cache of this.#named(kind)) {
+      if (!cache.current || !serves(cache, kind)) continue;
       const { namespace, name, labels } = cache.scope;
-      if (!cache.current) continue;
       if ((namespace && namespace !== wanted.namespace) || (name && name !== wanted.name)) continue;
       if (!labels || sameJson(labels, wanted.labels)) return cache;
     }
@@ -75,9 +75,12 @@ export class Caches {
     await Promise.all(this.#runs);
   }
 
-  // A cache of trimmed objects is no use to a reader that trims differently, or not at all.
-  #of<T extends KubeObject>(kind: Kind<T>): Cache<T>[] {
-    const named = (this.#byKind.get(kind.kind) ?? []) as unknown as Cache<T>[];
-    return named.filter((cache) => sameKind(cache.kind, kind) && cache.kind.trim === kind.trim);
+  #named<T extends KubeObject>(kind: Kind<T>): Cache<T>[] {
+    return (this.#byKind.get(kind.kind) ?? []) as unknown as Cache<T>[];
   }
+}
+
+// A cache of trimmed objects is no use to a reader that trims differently, or not at all.
+function serves<T extends KubeObject>(cache: Cache<T>, kind: Kind<T>): boolean {
+  return cache.kind === kind || (sameKind(cache.kind, kind) && cache.kind.trim === kind.trim);
 }

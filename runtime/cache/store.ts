@@ -41,6 +41,7 @@ export class Store<T extends KubeObject> {
     const { namespace, labels, where } = query;
     const match = where ?? (namespace ? { values: byNamespace, value: namespace } : undefined);
     const found = match ? this.#indexed(match) : this.#all.sorted;
+    if (found.length === 0) return found;
     return labels || (where && namespace) ? found.filter((object) => matchesQuery(object, query)) : found;
   }
 

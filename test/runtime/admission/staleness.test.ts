@@ -49,6 +49,20 @@ describe("an admitted write is pending until the cache shows it", () => {
     expect(writes.has()).toBe(false);
   });
 
+  test.each([
+    ["in the flood prolongs the doubt on the whole kind", 4000, true],
+    ["after it is tracked by name again", 5000, false],
+  ])("a write %s", (_name, afterMs, isKindInDoubt) => {
+    const writes = new PendingWrites();
+    for (let index = 0; index <= 1000; index++) writes.admit(requestFor(at(undefined, { name: `n${index}` })));
+    vi.advanceTimersByTime(afterMs);
+    writes.admit(create);
+    vi.advanceTimersByTime(59_000);
+    expect([writes.has({ name: "a" }), writes.has({ name: "never-written" })]).toEqual([true, isKindInDoubt]);
+    vi.advanceTimersByTime(1000);
+    expect(writes.has()).toBe(false);
+  });
+
   test("an update that changes nothing never is", () => {
     const writes = new PendingWrites();
     writes.admit(requestFor(at("10", { managedFields: [1] }), { oldObject: at("10") }));
