@@ -129,7 +129,7 @@ export class KindAudit implements Ledger {
   async *#everyObject(): AsyncGenerator<KubeObject> {
     for (let [resumeAfter, last] = ["", ""]; ; resumeAfter = last) {
       try {
-        for await (const { items } of this.#parts.client.pages(this.kind, {}, undefined, pageObjects)) {
+        for await (const { items } of this.#parts.client.pages(this.kind, {}, undefined, { most: pageObjects })) {
           for (const object of items.filter(({ metadata }) => keyOf(metadata) > resumeAfter)) {
             last = keyOf(object.metadata);
             yield object;

@@ -115,7 +115,7 @@ export class Publisher {
   async *#labelled<T extends KubeObject>(kind: Kind<T>, namespace: string | undefined): AsyncGenerator<T> {
     const scope = { namespace, labels: { matchLabels: noticeLabels(this.#operator) } };
     const giveWay = yielding();
-    for await (const { items } of this.#client.pages(kind, scope, undefined, pageObjects)) {
+    for await (const { items } of this.#client.pages(kind, scope, undefined, { most: pageObjects })) {
       for (const item of items) {
         yield item;
         await giveWay();

@@ -20,6 +20,8 @@ export interface CachedKind<T extends KubeObject> {
 export interface ReaderSources {
   cached<T extends KubeObject>(kind: Kind<T>, wanted: Scope): CachedKind<T> | undefined;
   live<T extends KubeObject>(kind: Kind<T>, purpose: Purpose): LiveKind<T>;
+  /** Throws while a cache of the kind is in the middle of a long list. */
+  refuseDuringLongList(kind: Kind): void;
   countCached(kind: Kind): void;
 }
 
@@ -43,33 +45,44 @@ export class LookupReader implements RuleReader {
 
   async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<readonly T[]> {
     const cached = this.#review.cached(kind, query);
-    if (!cached) {
-      const all = await this.#review
-        .live(kind, this.#purpose)
-        .list(query)
-        .catch((error: Error) => {
-          if (isOptional(kind) && hasReason(error.cause, "KindNotInstalled")) return [];
-          throw error;
-        });
-      return query.where ? all.filter((object) => matchesQuery(object, query)) : all;
-    }
+    if (!cached) return this.#listLive(kind, query);
     const found = cached.store.list(query);
-    const isConfirming = this.#purpose === "confirmation";
-    const isMiss = (objects: readonly T[]): boolean => query.expect === "some" && objects.length === 0;
-    // In a flood of pending writes, finding those that matter takes a search of them all, and often a list. A warning is
-    // not worth that.
-    const { pending } = cached;
-    const trustsCache =
-      !pending.has() || (this.#purpose === "warning" && (pending.size > maxReadByName || pending.isUntracked(query)));
-    if (!isConfirming && !isMiss(found) && trustsCache) return this.#fromCache(kind, found);
+    const isEnough = this.#purpose !== "confirmation" && !isMiss(query, found) && this.#trusts(cached.pending, query);
+    return isEnough ? this.#fromCache(kind, found) : this.#listCorrected(kind, query, cached);
+  }
 
-    const list = new CachedList(cached.store, query, this.#review.live(kind, this.#purpose));
+  // In a flood of pending writes, finding those that matter takes a search of them all, and often a list. A warning is
+  // not worth that.
+  #trusts(pending: PendingWrites, scope: Scope): boolean {
+    if (!pending.has()) return true;
+    return this.#purpose === "warning" && (pending.size > maxReadByName || pending.isUntracked(scope));
+  }
+
+  async #listLive<T extends KubeObject>(kind: Kind<T>, query: Query<T>): Promise<readonly T[]> {
+    // A warning's search for clashes is not worth a second long list for every review.
+    if (this.#purpose === "warning" && query.expect === "none") this.#review.refuseDuringLongList(kind);
+    try {
+      const all = await this.#review.live(kind, this.#purpose).list(query);
+      return query.where ? all.filter((object) => matchesQuery(object, query)) : all;
+    } catch (error) {
+      if (isOptional(kind) && hasReason((error as Error).cause, "KindNotInstalled")) return [];
+      throw error;
+    }
+  }
+
+  async #listCorrected<T extends KubeObject>(
+    kind: Kind<T>,
+    query: Query<T>,
+    { store, pending }: CachedKind<T>,
+  ): Promise<readonly T[]> {
+    const list = new CachedList(store, query, this.#review.live(kind, this.#purpose));
+    const isConfirming = this.#purpose === "confirmation";
     const mustCompare = isConfirming && query.expect !== "none";
     // A comparison of everything that the query covers finds the pending writes too.
-    if (!mustCompare || query.where?.labels) await list.addPending(cached.pending);
-    if (mustCompare || isMiss(list.objects)) await list.compare();
+    if (!mustCompare || query.where?.labels) await list.addPending(pending);
+    if (mustCompare || isMiss(query, list.objects)) await list.compare();
     else if (isConfirming) await list.confirmFirst();
-    else this.#fromCache(kind, found);
+    else return this.#fromCache(kind, list.objects);
     return list.objects;
   }
 
@@ -78,4 +91,8 @@ export class LookupReader implements RuleReader {
     this.#review.countCached(kind);
     return answer;
   }
+}
+
+function isMiss({ expect }: Pick<Query<unknown>, "expect">, found: readonly unknown[]): boolean {
+  return expect === "some" && found.length === 0;
 }

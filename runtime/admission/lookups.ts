@@ -7,7 +7,7 @@ import { hasEveryCreate } from "../cache/has-every-create.ts";
 import type { Client } from "../client/client.ts";
 import { liveReader } from "../client/live-reader.ts";
 import { serverCachedVersions, VersionLists } from "../client/version-lists.ts";
-import { resourceName, type Kind } from "../kube/kind.ts";
+import { resourceName, sameKind, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject } from "../kube/object.ts";
 import type { Scope } from "../kube/scope.ts";
 import { selectorQuery } from "../kube/selector.ts";
@@ -43,6 +43,10 @@ export class Lookups {
   readonly versionLists = new VersionLists();
   readonly #caches: Caches;
   readonly #pending = new Map<Cache, PendingWrites>();
+  readonly #pendingByKind = new Map<
+    string,
+    { group: string; namespace: Scope["namespace"]; pending: PendingWrites }[]
+  >();
   readonly #counts = new Map<Kind, Record<LookupSource, number>>();
   readonly #numbers = new WeakMap<Kind, number>();
   #lastNumber = 0;
@@ -74,13 +78,15 @@ export class Lookups {
       object.apiVersion === kind.apiVersion && object.kind === kind.kind ? trim : undefined,
     );
     this.#pending.set(cache, pending);
+    const entry = { group: kind.group, namespace: cache.scope.namespace, pending };
+    this.#pendingByKind.set(kind.kind, [...(this.#pendingByKind.get(kind.kind) ?? []), entry]);
     cache.subscribe((change) => pending.observe(change));
   }
 
   noteAdmitted(kind: Kind, request: AdmissionRequest): void {
-    for (const [{ kind: cached, scope }, pending] of this.#pending) {
-      if (cached.kind !== kind.kind || cached.group !== kind.group) continue;
-      if (!scope.namespace || scope.namespace === request.object.metadata.namespace) pending.admit(request);
+    for (const { group, namespace, pending } of this.#pendingByKind.get(kind.kind) ?? []) {
+      if (group === kind.group && (!namespace || namespace === request.object.metadata.namespace))
+        pending.admit(request);
     }
   }
 
@@ -89,6 +95,10 @@ export class Lookups {
     const cache = this.#caches.covering(kind, wanted);
     const pending = cache && this.#pending.get(cache as unknown as Cache);
     return pending && { store: cache.store, pending, completeAsOf: cache.completeAsOf };
+  }
+
+  isInLongList(kind: Kind): boolean {
+    return [...this.#pending.keys()].some((cache) => cache.isInLongList && sameKind(cache.kind, kind));
   }
 
   /** Whether the cache that can answer for `wanted` has shown every create so far. */
@@ -137,6 +147,12 @@ export class ReviewLookups implements ReaderSources {
 
   cached<T extends KubeObject>(kind: Kind<T>, wanted: Scope): CachedKind<T> | undefined {
     return this.#lookups.cached(kind, wanted);
+  }
+
+  refuseDuringLongList(kind: Kind): void {
+    if (!this.#lookups.isInLongList(kind)) return;
+    this.#lookups.count(kind, "failed");
+    throw new LookupError(`the cache of ${kind.plural} is still filling`);
   }
 
   countCached(kind: Kind): void {

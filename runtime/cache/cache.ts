@@ -2,6 +2,7 @@ import { messageOf } from "../base/text.ts";
 import { backoffDelay, pause } from "../base/timing.ts";
 import { ApiError, hasReason } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
+import { smallPage } from "../client/page-size.ts";
 import { isOptional, resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import type { Scope } from "../kube/scope.ts";
@@ -17,6 +18,8 @@ export interface Change<T> {
 
 const retry = { baseMs: 250, maxMs: 10_000 };
 const lookForKindMs = 5000;
+/** These hold 620 small objects, or about 10 MB of large ones. */
+const pagesOfLongList = 5;
 // Short watches are the stall detector: a live server ends each one on time, however quiet the kind is.
 const watchSeconds = { least: 25, spread: 10 };
 
@@ -39,6 +42,7 @@ export class Cache<T extends KubeObject = KubeObject> {
   readonly #syncListeners = new Set<() => void>();
   readonly #log: Logger;
   #resourceVersion: string | undefined;
+  #pagesListed = 0;
   #hasTrimFailed = false;
   #settle = (): void => {};
 
@@ -47,6 +51,11 @@ export class Cache<T extends KubeObject = KubeObject> {
     this.scope = scope;
     this.#log = log;
     this.settled = new Promise((resolve) => (this.#settle = resolve));
+  }
+
+  /** Whether it is in the middle of a list that has shown the kind to be large. */
+  get isInLongList(): boolean {
+    return this.#pagesListed >= pagesOfLongList;
   }
 
   /** Calls back after each change to the store. Returns the way to stop. */
@@ -67,7 +76,8 @@ export class Cache<T extends KubeObject = KubeObject> {
       let failure: unknown;
       const seconds = watchSeconds.least + Math.round(Math.random() * watchSeconds.spread);
       try {
-        const resourceVersion = this.#resourceVersion ?? (await this.#list(client));
+        const resourceVersion =
+          this.#resourceVersion ?? (await this.#list(client).finally(() => (this.#pagesListed = 0)));
         began = performance.now();
         await this.#watch(client, resourceVersion, seconds);
         // A server that ends the watch on time has sent at least everything that it had when the watch began.
@@ -120,7 +130,8 @@ export class Cache<T extends KubeObject = KubeObject> {
     const listed = new Map<string, T>();
     const began = performance.now();
     let resourceVersion = "";
-    for await (const page of client.pages(this.kind, this.scope)) {
+    for await (const page of client.pages(this.kind, this.scope, undefined, { first: smallPage })) {
+      this.#pagesListed++;
       resourceVersion = page.metadata.resourceVersion;
       for (const item of page.items) {
         // Keeping the cached copy of an unchanged object means that a second list does not double the memory.

@@ -5,7 +5,7 @@ import { addressOf } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
 import { selectorQuery } from "../kube/selector.ts";
 import { ApiError, tolerate } from "./api-error.ts";
-import { PageSize } from "./page-size.ts";
+import { PageSize, smallPage } from "./page-size.ts";
 import type { Call, Transport } from "./transport.ts";
 
 /** An object to write. Its `apiVersion` and `kind` are filled in. */
@@ -39,8 +39,6 @@ const patchTypes = {
   json: "application/json-patch+json",
 };
 const metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-// Secrets and ConfigMaps often hold whole files, so their lists begin with a small page.
-const bulkyFirstPage = 20;
 const watchGraceMs = 5000;
 
 /** Typed, uncached calls to the API server. */
@@ -74,10 +72,11 @@ export class Client {
     kind: Kind<T>,
     scope: Scope = {},
     form?: "metadata",
-    maxObjects?: number,
+    objects: { first?: number; most?: number } = {},
   ): AsyncGenerator<Page<T>> {
+    // Secrets and ConfigMaps often hold whole files.
     const isBulky = !form && !kind.group && ["Secret", "ConfigMap"].includes(kind.kind);
-    const size = new PageSize(isBulky ? bulkyFirstPage : undefined, maxObjects);
+    const size = new PageSize(isBulky ? smallPage : objects.first, objects.most);
     let token: string | undefined;
     do {
       const page: Page<T> = await this.#page(size, this.#listCall(kind, scope, form, token));

@@ -1,6 +1,8 @@
 /** A page is held several times over while it is parsed, and parsed JSON can be twenty times the size of its text. */
 const maxPageBytes = 4 * 1024 * 1024;
 const maxPageObjects = 500;
+/** A first page for objects that may be large. The API server builds all of a page, even one that we then drop. */
+export const smallPage = 20;
 
 /** How many objects to ask for in each page of one list. The API server can limit only their number, not their size. */
 export class PageSize {

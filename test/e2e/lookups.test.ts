@@ -301,6 +301,26 @@ describe("with the watches 2 s late", () => {
     namespacesBackToBack("late"));
 });
 
+test("while a large cache fills, writes get their verdicts, and a warning starts no second list", async () => {
+  await service.stop();
+  const [limits, narrowed]: [string[], string[]] = [[], []];
+  proxy.intercept = ({ url }, response) => {
+    if (/\/namespaces\/[^/]+\/configurations\?/.test(url)) narrowed.push(url);
+    if (!url.includes("/v1alpha1/configurations?")) return false;
+    // The sixth page never comes.
+    if (limits.push(/limit=(\d+)/.exec(url)![1]!) < 6) response.end('{"metadata":{"continue":"more"},"items":[]}');
+    return true;
+  };
+  service = await startService({ kubeconfig: proxy.kubeconfig, webhooksPort: service.ports.webhooks });
+  await api.given(provider("aws"));
+  await eventually(() => expect(limits).toEqual(["20", "40", "80", "160", "320", "500"]));
+
+  const { ok, warnings } = await api.dryRun(configuration("c", { writeConnectionSecretToRef: { name: "outputs" } }));
+
+  expect([ok, narrowed]).toEqual([true, []]);
+  expect(warnings).toEqual([expect.stringContaining("not checked: the cache of configurations is still filling")]);
+});
+
 test("--lookups=live sees what no cache has, such as a Namespace's new labels", async () => {
   await service.stop();
   service = await startService({

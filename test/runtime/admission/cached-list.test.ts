@@ -83,7 +83,8 @@ test.each([
   let reads = 0;
   const live: any = { get: async () => (reads++, undefined), versions: async () => (reads++, new Map()) };
   const cached = { store: new Store<any>(), pending: pendingOf(many(count)), completeAsOf: 0 };
-  const reader = new LookupReader({ cached: () => cached, live: () => live, countCached() {} }, purpose);
+  const sources = { cached: () => cached, live: () => live, refuseDuringLongList() {}, countCached() {} };
+  const reader = new LookupReader(sources, purpose);
   await reader.list({} as any, { ...usingX, namespace: "a" });
   expect(reads).toBe(expected);
 });
