@@ -5,8 +5,8 @@ import { Credentials } from "../runtime/client/credentials.ts";
 import { findOnPath } from "../runtime/testing/binaries.ts";
 import { startControlPlane, type ControlPlane } from "../runtime/testing/control-plane.ts";
 import type { Connect } from "../server/start.ts";
+import { shellPath } from "../runtime/base/text.ts";
 import { serveUntil } from "./serve.ts";
-import { shellWord } from "./shell-word.ts";
 import { untilSignalled } from "./signals.ts";
 import { painter } from "./terminal.ts";
 import { prepareAccount } from "./dev/account.ts";
@@ -58,8 +58,8 @@ function banner(
   { kubeconfig, binaries }: ControlPlane,
 ): string {
   const paint = painter(process.stdout);
-  const path = findOnPath("kubectl") ? [] : [`export PATH=${shellWord(dirname(binaries.kubectl))}:"$PATH"`];
-  const commands = [`export KUBECONFIG=${shellWord(kubeconfig)}`, ...path, ...devHints];
+  const path = findOnPath("kubectl") ? [] : [`export PATH=${shellPath(dirname(binaries.kubectl))}:"$PATH"`];
+  const commands = [`export KUBECONFIG=${shellPath(kubeconfig)}`, ...path, ...devHints];
   const heading = paint("bold", `${name} is ready. In another terminal, try:`);
   return `\n${heading}\n\n${commands.join("\n")}\n\nCtrl-C stops everything.\n\n`;
 }

@@ -7,7 +7,7 @@ import { resourceName } from "../runtime/kube/kind.ts";
 import { Crd, type WebhookClientConfig } from "../runtime/kube/system-kinds.ts";
 import { fine, notChecked, problem, whyNot, type Diagnosis } from "./diagnosis.ts";
 import { registeredWebhooks, type RegisteredWebhook } from "./registered-webhooks.ts";
-import { findWorkload, serveArguments, type Workload } from "./workload.ts";
+import { findWorkload, deployedArguments, type Workload } from "./workload.ts";
 
 /** An operator as a cluster runs it. */
 export interface Installation {
@@ -71,7 +71,7 @@ export async function findInstallation(
   if (!workload) return assumed(`found no Deployment or Pod of ${operator.name}`);
 
   const { title } = workload;
-  const { args, unreadable } = serveArguments(workload, operator);
+  const { args, unreadable } = deployedArguments(workload, operator);
   const flags =
     unreadable.length > 0
       ? notChecked(`${title} takes ${unreadable.join(", ")} from elsewhere: give this command the same flags`)

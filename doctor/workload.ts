@@ -82,7 +82,7 @@ export function servingContainer({ template: { spec } }: Workload): Container | 
  * The arguments that `serve` gets, with those that its environment stands for in front. `unreadable` names the variables
  * that matter and whose values are not in the Pod's spec.
  */
-export function serveArguments(workload: Workload, operator: Operator): { args: string[]; unreadable: string[] } {
+export function deployedArguments(workload: Workload, operator: Operator): { args: string[]; unreadable: string[] } {
   const container = servingContainer(workload);
   const words = container ? wordsOf(container) : [];
   const variables = new Map<string, string | undefined>();

@@ -1,3 +1,4 @@
+import { givesApproval } from "../apis/approval.ts";
 import { annotations } from "../apis/keys.ts";
 import {
   defineHandler,
@@ -74,11 +75,9 @@ export function accessHandler(
   });
 }
 
-// Terranetes waits only while the annotation is exactly "false", so any other value approves, and so does removing it.
 function approvals({ object, oldObject }: AdmissionRequest<Runnable>): Action[] {
-  const [before, after] = [oldObject, object].map((one) => one?.metadata.annotations?.[annotations.apply]);
   const actions: Action[] = [];
-  if (after !== before && after !== "false" && (after !== undefined || before === "false")) {
+  if (givesApproval({ object, oldObject })) {
     actions.push({ field: `metadata.annotations[${annotations.apply}]`, what: "approve a run" });
   }
   if (object.spec?.enableAutoApproval && !oldObject?.spec?.enableAutoApproval) {

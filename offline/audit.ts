@@ -1,3 +1,4 @@
+import { judgesCreates } from "../operator/background-audit.ts";
 import type { Assembly } from "../operator/operator.ts";
 import type { Finding } from "../runtime/admission/finding.ts";
 import { messageOf } from "../runtime/base/text.ts";
@@ -49,7 +50,7 @@ export async function audit(assembly: Assembly, client: Client, options: AuditOp
   const states = { proposed: applied?.overlay, current: new Overlay(existing) };
   let { findings = [], checked = 0 } = applied?.report ?? {};
   const audited = new Catalog(assembly).all.filter(
-    (known) => judgesCreates(known) && (!onlyNamespace || known.kind.scope === "Namespaced"),
+    ({ kind, handlers }) => handlers.some(judgesCreates) && (!onlyNamespace || kind.scope === "Namespaced"),
   );
   const missing: string[] = [];
   const forbidden: unknown[] = [];
@@ -74,17 +75,13 @@ export async function audit(assembly: Assembly, client: Client, options: AuditOp
   // Most clusters lack an optional kind, which is not worth a note.
   const optional = assembly.kinds.filter(isOptional).map(resourceName);
   for (const resource of missing.filter((name) => !optional.includes(name))) options.onNotInstalled?.(resource);
-  return { findings, checked, skipped: applied?.report.skipped ?? 0, isPartial: false };
+  return { findings, checked, skipped: applied?.report.skipped ?? 0, lacksObjects: false };
 }
 
 /** A mistyped namespace holds nothing, and so would pass. A tenant may well not be allowed to read Namespaces. */
 async function requireNamespace(client: Client, name: string): Promise<void> {
   const exists = await client.get(kinds.Namespace, { name }).then(Boolean, tolerate("Forbidden"));
   if (exists === false) throw new Error(`this cluster has no Namespace ${name}`);
-}
-
-function judgesCreates({ handlers }: Known): boolean {
-  return handlers.some(({ plan }) => plan.rules.create.length > 0 || plan.match.operations.mutate.includes("create"));
 }
 
 function notListed({ kind }: Kind, namespace: string, error: unknown): Reported {

@@ -80,7 +80,7 @@ export async function check(
     changes: predictions.flatMap(([submission, prediction]) => changeOf(submission, prediction) ?? []),
     checked,
     skipped: submissions.length - checked + others.length,
-    isPartial: !existing.isComplete,
+    lacksObjects: predictions.some(([, { lacksObjects }]) => lacksObjects),
   };
   return { report, overlay };
 }

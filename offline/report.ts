@@ -34,8 +34,8 @@ export interface Report {
   checked: number;
   /** Objects of other kinds. */
   skipped: number;
-  /** Whether lookups had only the files to go by, with no word that they are everything. */
-  isPartial: boolean;
+  /** Whether a rule is unchecked for want of an object that the files lack. */
+  lacksObjects: boolean;
 }
 
 export function countOf({ findings }: Report, wanted: Severity): number {

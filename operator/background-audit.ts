@@ -39,7 +39,8 @@ export function auditedKinds({ handlers }: Assembly, { auditIntervalMs }: Option
   return [...byResource.values()];
 }
 
-function judgesCreates({ kind, plan }: Handler): boolean {
+/** Whether the handler has anything to say of a stored object, which audits review as a create. */
+export function judgesCreates({ kind, plan }: Handler): boolean {
   return !subresourceIn(kind) && (plan.rules.create.length > 0 || plan.match.operations.mutate.includes("create"));
 }
 

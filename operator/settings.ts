@@ -56,10 +56,19 @@ async function parseRules(text: string): Promise<Record<string, unknown>> {
 /** A rule's mode: its own, or else its rule set's, or else the general one. */
 export function modeUnder({ mode, rules }: Settings, { id }: RuleInfo): Mode {
   if (rules.size === 0) return mode;
-  const entries = [...rules];
-  const own = rules.get(id) ?? entries.findLast(([form]) => form.includes("*") && isIdOf(form, id))?.[1] ?? mode;
+  const own = rules.get(id) ?? modeOfRuleSet(rules, id) ?? mode;
   if (!id.includes("*")) return own;
   // A rule set must run as strictly as the strictest of its rules.
-  const all = [own, ...entries.filter(([rule]) => isIdOf(id, rule)).map(([, each]) => each)];
-  return ruleModes.findLast((each) => all.includes(each)) ?? own;
+  let strictest = own;
+  for (const [rule, each] of rules) {
+    if (isIdOf(id, rule) && ruleModes.indexOf(each) > ruleModes.indexOf(strictest)) strictest = each;
+  }
+  return strictest;
+}
+
+/** If several patterns name the rule, the last wins. */
+function modeOfRuleSet(rules: Settings["rules"], id: string): Mode | undefined {
+  let found: Mode | undefined;
+  for (const [form, mode] of rules) if (form.includes("*") && isIdOf(form, id)) found = mode;
+  return found;
 }

@@ -12,7 +12,7 @@ import { newEntry, renewalTime, type Entry, type Violations } from "./ledger.ts"
 import { noticesFor, subjectOf } from "./notices.ts";
 import { yielding, type RateLimit } from "./pacing.ts";
 import { pageObjects, type Ledger, type Publisher } from "./publisher.ts";
-import { review, type Outcome } from "./review.ts";
+import { review, type AuditResult } from "./review.ts";
 import { Schedule, type Author } from "./schedule.ts";
 
 /** What the audits of all kinds share, for one term as leader. */
@@ -193,7 +193,7 @@ export class KindAudit implements Ledger {
     if (findings.length === 0) this.entries.delete(key);
   }
 
-  #review(key: string, object: KubeObject): Promise<Outcome> {
+  #review(key: string, object: KubeObject): Promise<AuditResult> {
     const { sources, modeOf } = this.#parts;
     const reader = new AuditReader(sources, object, (kind, lookup) => this.#dependents.latest.note(key, kind, lookup));
     return review(this.#handlers, object, reader, modeOf);

@@ -8,7 +8,7 @@ import type { KubeObject } from "../runtime/kube/object.ts";
 import type { AuditReader } from "./audit-reader.ts";
 
 /** What the audit of one object found. */
-export interface Outcome {
+export interface AuditResult {
   findings: Finding[];
   /** When the first of its waivers ends, or Infinity. */
   changesAt: number;
@@ -23,7 +23,7 @@ export async function review(
   object: KubeObject,
   reader: AuditReader,
   modeOf: ReviewContext["modeOf"],
-): Promise<Outcome> {
+): Promise<AuditResult> {
   let changesAt = Infinity;
   const context: ReviewContext = {
     reader: () => reader,

@@ -24,7 +24,7 @@ const mayImport: Record<string, string[]> = {
   "server/": [...runtime, "certs/", "operator/", "reporting/"],
   "offline/apiserver/": model,
   "offline/": [...runtime, "operator/"],
-  "doctor/": [...runtime, "certs/", "operator/", "offline/apiserver/"],
+  "doctor/": [...runtime, "certs/", "operator/"],
   "cli/": ["runtime/", "certs/", "operator/", "server/", "offline/", "doctor/"],
   "index.ts": [...runtime, "operator/", "server/", "cli/"],
   "apis/": ["index.ts"],

@@ -1,8 +1,6 @@
-import { changedByKustomization } from "../../offline/files/kustomization.ts";
 import type { Location } from "../../offline/files/source.ts";
 import { countOf, describe, titleOf, type Change, type Report, type Reported } from "../../offline/report.ts";
 import type { Severity } from "../../runtime/admission/finding.ts";
-import { requesterUnknown } from "../../runtime/admission/requester.ts";
 import { childPath } from "../../runtime/base/field-path.ts";
 import { isJsonObject, ownValue, sameJson, stringifyJson } from "../../runtime/base/json.ts";
 import { printable } from "../../runtime/base/text.ts";
@@ -86,7 +84,7 @@ function changeLines({ subject, location, before, after }: Change, paint: Paint)
 }
 
 function summary(report: Report, paint: Paint): string[] {
-  const { checked, skipped, findings, changes, isPartial } = report;
+  const { checked, skipped, findings, changes, lacksObjects } = report;
   const nouns: [Severity, string][] = [
     ["deny", "denial"],
     ["warn", "warning"],
@@ -104,10 +102,5 @@ function summary(report: Report, paint: Paint): string[] {
     skipped > 0 && `Skipped ${skipped.toLocaleString("en")} of ${skipped === 1 ? "another kind" : "other kinds"}.`,
   ];
   const advice = "To check those rules, add the objects that they need, or pass --cluster or --complete.";
-  // A finding about a chart, a Kustomization, a CRD or the requester gives its own advice.
-  const lacksObjects = findings.some(({ severity, rule, message }) => {
-    const hasAdvice = message.startsWith(changedByKustomization) || message.endsWith(requesterUnknown);
-    return severity === "unchecked" && !/^(?:file|schema|manifest)\//.test(rule) && !hasAdvice;
-  });
-  return [sentences.filter(Boolean).join(" "), ...(isPartial && lacksObjects ? [advice] : [])];
+  return [sentences.filter(Boolean).join(" "), ...(lacksObjects ? [advice] : [])];
 }

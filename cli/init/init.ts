@@ -1,7 +1,6 @@
 import { lstat, mkdir, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { nameList, printable } from "../../runtime/base/text.ts";
-import { shellWord } from "../shell-word.ts";
+import { nameList, printable, shellPath } from "../../runtime/base/text.ts";
 import { print } from "../terminal.ts";
 import { packOwnPackage, readOwnManifest } from "./own-package.ts";
 import { operatorNameFor, projectFiles, tarballPath, type Template } from "./project.ts";
@@ -21,7 +20,7 @@ export async function init(root: string, folder: string, template: Template): Pr
     await mkdir(dirname(join(folder, path)), { recursive: true });
     await writeFile(join(folder, path), content, { flag: "wx" });
   }
-  const enter = resolve(folder) === resolve(".") ? [] : [`cd ${printable(shellWord(folder.replace(/^-/, "./-")))}`];
+  const enter = resolve(folder) === resolve(".") ? [] : [`cd ${printable(shellPath(folder))}`];
   await print(`Wrote ${name}. To run it:\n\n${[...enter, "npm install", "npm start"].join("\n")}\n`);
 }
 

@@ -11,7 +11,6 @@ export interface OwnManifest {
   name: string;
   version: string;
   engines: object;
-  overrides?: object;
   files: string[];
   dependencies: Record<string, string>;
   devDependencies: Record<string, string>;

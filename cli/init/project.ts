@@ -60,8 +60,6 @@ function packageJson(name: string, own: OwnManifest): string {
     },
     dependencies: { [own.name]: `file:${tarballPath(own)}` },
     devDependencies: Object.fromEntries(tools.map((tool) => [tool, versions[tool]])),
-    // These keep our dependencies on versions that every supported Node can install. npm reads only the root's.
-    overrides: own.overrides,
   };
   return `${JSON.stringify(manifest, undefined, 2)}\n`;
 }

@@ -1,7 +1,7 @@
 import { nameList } from "../../runtime/base/text.ts";
-import { resourceName, type DefinedKind } from "../../runtime/kube/kind.ts";
+import { isOptional, resourceName, type DefinedKind } from "../../runtime/kube/kind.ts";
 import { Crd } from "../../runtime/kube/system-kinds.ts";
-import { fine, problem, type Diagnosis } from "../diagnosis.ts";
+import { fine, problem, warning, type Diagnosis } from "../diagnosis.ts";
 import type { Installation } from "../installation.ts";
 
 /** Each of the operator's CRDs is installed and established, and serves the versions that the operator declares. */
@@ -9,7 +9,7 @@ export async function checkCrds({ client, assembly }: Installation): Promise<Dia
   if (assembly.kinds.length === 0) return [];
   const names = assembly.kinds.map(resourceName);
   const stored = await Promise.all(names.map((name) => client.get(Crd, { name })));
-  const missing = names.filter((_, index) => !stored[index]);
+  const missing = assembly.kinds.filter((_, index) => !stored[index]);
   const faults = assembly.kinds.flatMap((kind, index) => {
     const crd = stored[index];
     return (crd && faultOf(crd, kind, assembly.name)) ?? [];
@@ -17,7 +17,8 @@ export async function checkCrds({ client, assembly }: Installation): Promise<Dia
   if (missing.length > 0) {
     // Unlike apply, create leaves alone the CRDs that exist, which may be another project's.
     const fix = `Run: ${assembly.name} manifests crds | kubectl create -f - (it reports AlreadyExists for the others)`;
-    faults.unshift(problem(`not installed: ${nameList(missing, 10)}`, fix));
+    const message = `not installed: ${nameList(missing.map(resourceName), 10)}`;
+    faults.unshift(missing.every(isOptional) ? warning(`optional, and ${message}`, fix) : problem(message, fix));
   }
   return faults.length > 0 ? faults : [fine(`established: ${nameList(names, 3)}`)];
 }

@@ -1,3 +1,4 @@
+import { auditedKinds } from "../../operator/background-audit.ts";
 import { objectNames } from "../../operator/options.ts";
 import { hasLeaderWork } from "../../operator/rbac.ts";
 import { Lease } from "../../runtime/kube/system-kinds.ts";
@@ -27,9 +28,10 @@ export async function checkLeader({ client, assembly, options, workload, now }: 
       ? `was last renewed ${ageSeconds} s ago, by ${holderIdentity}`
       : "has no holder";
   const fix = 'Start a replica. If one is running, look for "could not read or renew" in its log.';
-  return [
-    controllers.length > 0
-      ? problem(`no controller is running: ${title} ${state}`, fix)
-      : warning(`expired uniqueness claims are not being swept: ${title} ${state}`, fix),
-  ];
+  if (controllers.length > 0) return [problem(`no controller is running: ${title} ${state}`, fix)];
+  const undone =
+    auditedKinds(assembly, options).length > 0
+      ? "the background audit is not running"
+      : "expired uniqueness claims are not being swept";
+  return [warning(`${undone}: ${title} ${state}`, fix)];
 }

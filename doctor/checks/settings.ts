@@ -23,7 +23,7 @@ export async function checkSettings({ client, assembly, options }: Installation)
   } catch (error) {
     return [problem(`the replicas ignore ${title}: ${messageOf(error)}`, `Correct ${edit}`)];
   }
-  const relaxed = [["mode", settings.mode], ...settings.rules].filter(([, mode]) => mode !== "deny");
+  const relaxed = [["mode", settings.mode], ...settings.rules].filter(([, mode]) => mode === "warn" || mode === "off");
   if (relaxed.length === 0) return [fine(`${title} is valid, and relaxes no rule`)];
   const listed = nameList(relaxed.map(([id, mode]) => `${id}: ${mode}`));
   return [warning(`${title} relaxes rules (${listed})`, `If that is no longer meant, change ${edit}`)];

@@ -2,7 +2,7 @@ import { printable } from "../../runtime/base/text.ts";
 import { fine, notChecked, problem, whyNot, type Diagnosis } from "../diagnosis.ts";
 import type { Installation } from "../installation.ts";
 import { attemptsFor } from "../probe/attempts.ts";
-import { dryRunner, type DryRun, type Outcome } from "../probe/dry-run.ts";
+import { dryRunner, type DryRun, type DryRunResult } from "../probe/dry-run.ts";
 import { describeWebhook, failedCallIn, fixFor, suspectsOf, type FailedCall } from "../probe/failed-call.ts";
 import { registeredWebhooks, titleOf, urlOf, type RegisteredWebhook } from "../registered-webhooks.ts";
 
@@ -10,7 +10,7 @@ const maxDryRunsPerWebhook = 6;
 
 interface Probing {
   installation: Installation;
-  send(dryRun: DryRun): Promise<Outcome>;
+  send(dryRun: DryRun): Promise<DryRunResult>;
   /** Every webhook in the cluster or, if they cannot be listed, the operator's own. */
   all: readonly RegisteredWebhook[];
   /** Other projects' webhooks that failed one of the dry runs, by message. They fail real writes too. */
@@ -54,7 +54,10 @@ function hasReceipt({ clientConfig }: RegisteredWebhook, receipts: readonly stri
   return receipts.some((route) => urlOf(clientConfig).pathname.endsWith(route));
 }
 
-function whyNoReceipt({ failurePolicy, matchConditions }: RegisteredWebhook, { receipts, error }: Outcome): string {
+function whyNoReceipt(
+  { failurePolicy, matchConditions }: RegisteredWebhook,
+  { receipts, error }: DryRunResult,
+): string {
   // If one of our webhooks answered, or none denied the dry run, then it probably ended before this one was called.
   if (error && (receipts.length > 0 || !/admission webhook "[^"]+" denied/.test(error.message))) {
     return `no dry run brought its receipt (${printable(whyNot(error), 400)})`;

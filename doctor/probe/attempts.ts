@@ -1,8 +1,9 @@
 import type { JsonObject } from "../../runtime/base/json.ts";
 import { hasReason, tolerate } from "../../runtime/client/api-error.ts";
 import type { Client } from "../../runtime/client/client.ts";
+import { servedKinds } from "../../runtime/client/discovery.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
-import { apiVersionOf, defineKind, resourceName, sameKind, type Kind } from "../../runtime/kube/kind.ts";
+import { apiVersionOf, resourceName, sameKind, type Kind } from "../../runtime/kube/kind.ts";
 import type { KubeObject } from "../../runtime/kube/object.ts";
 import type { OpenApiSchema } from "../../runtime/kube/schema.ts";
 import type { Scope } from "../../runtime/kube/scope.ts";
@@ -74,23 +75,10 @@ async function kindsMatching({ client, assembly }: Installation, rule: Rule, plu
         (kind) => allows(apiGroups, kind.group) && allows(apiVersions, kind.version) && allows([plural], kind.plural),
       );
   }
-  const found = apiGroups.flatMap((group) => apiVersions.map((version) => discover(client, group, version, plural)));
-  return (await Promise.all(found)).flat();
-}
-
-async function discover(client: Client, group: string, version: string, plural: string): Promise<Kind[]> {
-  const segments = (group ? ["apis", group, version] : ["api", version]).map(encodeURIComponent);
-  const served = await client
-    .call<{ resources?: { name: string; kind: string; namespaced: boolean }[] }>({
-      action: `discover ${apiVersionOf(group, version)}`,
-      path: `/${segments.join("/")}`,
-    })
-    .catch(tolerate("KindNotInstalled"));
-  return (served?.resources ?? [])
-    .filter(({ name }) => name === plural)
-    .map(({ kind, namespaced }) =>
-      defineKind({ group, version, kind, plural, scope: namespaced ? "Namespaced" : "Cluster" }),
-    );
+  const lists = apiGroups.flatMap((group) =>
+    apiVersions.map((version) => servedKinds(client, apiVersionOf(group, version))),
+  );
+  return (await Promise.all(lists)).flat().filter((kind) => kind.plural === plural);
 }
 
 /** Creates of minimal objects, with the labels and in a namespace that the selectors ask for. */

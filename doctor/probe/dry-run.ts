@@ -16,7 +16,7 @@ export interface DryRun {
   subresource?: string | undefined;
 }
 
-export interface Outcome {
+export interface DryRunResult {
   /** The routes of ours that answered. */
   receipts: string[];
   /** The API server's refusal, if it gave one. */
@@ -27,9 +27,9 @@ export interface Outcome {
 const timeoutMs = 40_000;
 
 /** Gives a function that sends dry runs. One that serves several webhooks is sent only once. */
-export function dryRunner(client: Client, operator: string): (dryRun: DryRun) => Promise<Outcome> {
-  const sent = new Map<string, Promise<Outcome>>();
-  async function send(call: Call): Promise<Outcome> {
+export function dryRunner(client: Client, operator: string): (dryRun: DryRun) => Promise<DryRunResult> {
+  const sent = new Map<string, Promise<DryRunResult>>();
+  async function send(call: Call): Promise<DryRunResult> {
     let receipts: string[] = [];
     try {
       await client.call({ ...call, onHeaders: ({ warning = "" }) => void (receipts = receiptsIn(warning, operator)) });

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Reported } from "../report.ts";
-import { shellWord } from "./shell-word.ts";
+import { shellPath } from "../../runtime/base/text.ts";
 import { startOf, type SourceFile } from "./source.ts";
 
 /** The folder of the Helm chart that a file is a template of. A file with no action renders as it is, so it is none. */
@@ -15,7 +15,7 @@ export function chartOf({ name, text }: SourceFile): string | undefined {
 }
 
 export function unrenderedChart(chart: string, command: string): Reported {
-  const render = `helm template ${shellWord(chart)} | ${command} check -`;
+  const render = `helm template ${shellPath(chart)} | ${command} check -`;
   const message = `not checked: this chart makes objects that ${command} checks. Render it: ${render}`;
   const location = startOf(join(chart, "Chart.yaml"));
   return { rule: "file/template", severity: "unchecked", field: "", message, location };

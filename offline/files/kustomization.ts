@@ -1,11 +1,11 @@
 import { dirname, resolve } from "node:path";
 import type { Finding } from "../../runtime/admission/finding.ts";
 import type { Reported } from "../report.ts";
+import { shellPath } from "../../runtime/base/text.ts";
 import type { Guarded } from "./guarded.ts";
 import { fits, includedPaths, KustomizeTree, patchPaths, type Patch } from "./kustomize-tree.ts";
 import type { FoundFiles, Manifest, Manifests } from "./manifests.ts";
 import { kustomizationName } from "./read-files.ts";
-import { shellWord } from "./shell-word.ts";
 import { startOf, textAt } from "./source.ts";
 
 // What becomes of files that are the input of kustomize, when they are checked without being built.
@@ -57,7 +57,7 @@ function outermost(kustomization: Manifest, parents: ReadonlyMap<Manifest, Manif
 }
 
 export function buildCommand(kustomizationFile: string, command: string): string {
-  return `${command} check -k ${shellWord(dirname(kustomizationFile))}`;
+  return `${command} check -k ${shellPath(dirname(kustomizationFile))}`;
 }
 
 /** Warns of the first Kustomization, which is known by its file's name when it leaves out its kind. */
@@ -71,11 +71,9 @@ export function unbuiltKustomization({ manifests, files }: Manifests, command: s
   return { rule: "file/template", severity: "warn", field: "", message, fix, location };
 }
 
-export const changedByKustomization = "not checked, since a Kustomization changes the object";
-
 /** A denial proves nothing about an object that a Kustomization changes. `command` builds that Kustomization. */
 export function untilBuilt(finding: Finding, command: string | undefined): Finding {
   if (command === undefined || finding.severity !== "deny") return finding;
-  const message = `${changedByKustomization} (as written: ${finding.message}). Build it: ${command}`;
+  const message = `not checked, since a Kustomization changes the object (as written: ${finding.message}). Build it: ${command}`;
   return { ...finding, severity: "unchecked", message };
 }

@@ -27,6 +27,8 @@ export interface Prediction {
   mutated: KubeObject | undefined;
   /** A change to one of these kinds may change the prediction. */
   kindsRead: ReadonlySet<string>;
+  /** Whether a rule is unchecked for want of an object that the files lack. */
+  lacksObjects?: boolean | undefined;
 }
 
 export interface ReviewOptions {
@@ -87,6 +89,7 @@ export async function admit(submission: Submission, overlay: Overlay, options: R
     admitted: accepted && asStored(accepted),
     mutated: sameJson(object, mutated) ? undefined : mutated,
     kindsRead: reviewed.kindsRead,
+    lacksObjects: reviewed.lacksObjects && all.some(({ severity }) => severity === "unchecked"),
   };
 }
 

@@ -13,6 +13,8 @@ export interface ReviewedObject {
   order: number | undefined;
   /** Collects the kinds that its rules read. */
   kindsRead: Set<string>;
+  /** Set once a lookup needs an object that the files lack. */
+  lacksObjects?: boolean;
 }
 
 /** What one rule sees of the cluster while it reviews one object. */
@@ -37,7 +39,7 @@ export class View implements Reader {
     const found = (isSelf ? undefined : layer.files.get(ref)) ?? (await existing.get(kind, ref));
     if (found || isSelf || existing.isComplete) return found as T | undefined;
     const absence = layer.entries.has(keyOf(ref)) ? "is itself refused" : "is not in the files";
-    throw new Unanswerable(`${kind.kind} ${keyOf(ref)} ${absence}`);
+    throw this.#lacking(`${kind.kind} ${keyOf(ref)} ${absence}`);
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, given: Query<T> = {}): Promise<readonly T[]> {
@@ -50,7 +52,12 @@ export class View implements Reader {
     // Most clusters hold nothing of an optional kind, so files without any leave no doubt.
     if (isInFiles || query.expect === "none" || isOptional(kind) || this.#overlay.existing.isComplete)
       return found as readonly T[];
-    throw new Unanswerable(`the files hold no ${isNarrowed ? "matching " : ""}${kind.kind}`);
+    throw this.#lacking(`the files hold no ${isNarrowed ? "matching " : ""}${kind.kind}`);
+  }
+
+  #lacking(reason: string): Unanswerable {
+    this.#reviewed.lacksObjects = true;
+    return new Unanswerable(reason);
   }
 
   #read(kind: Kind): Layer {

@@ -1,7 +1,7 @@
 import { messageOf } from "../base/text.ts";
 import type { Reader } from "../kube/reader.ts";
 import type { Deadline } from "./deadline.ts";
-import type { Finding } from "./finding.ts";
+import { notChecked, type Finding } from "./finding.ts";
 import type { Authorizer } from "./requester.ts";
 import type { RuleInfo } from "./rule.ts";
 
@@ -43,6 +43,11 @@ export interface ReviewContext {
   deadline?: Deadline;
   /** Turns a rule's failure into a finding. If it gives none, and the verdict depends on the rule, the review throws. */
   reportFailure?(error: RuleError, severity: "deny" | "warn", reader: Reader): Finding | undefined;
+}
+
+/** A `reportFailure` under which a rule that throws costs a warning, and never the verdict. */
+export function warnOfFailure({ rule, cause }: RuleError): Finding {
+  return notChecked({ id: rule }, "warn", cause);
 }
 
 /** What the rule's faults become under the live settings. */

@@ -2,7 +2,7 @@ import { isAtOrBelow } from "../base/field-path.ts";
 import { sameJson } from "../base/json.ts";
 import type { KubeObject } from "../kube/object.ts";
 import { subresourceIn } from "../kube/subresources.ts";
-import type { ReviewContext } from "./context.ts";
+import { warnOfFailure, type ReviewContext } from "./context.ts";
 import { isDenial, notChecked, type Finding, type Unanswerable } from "./finding.ts";
 import type { Handler } from "./handler.ts";
 import { selects, type Phase } from "./match.ts";
@@ -97,8 +97,7 @@ async function runIfSelected(
   const { match } = handler.plan;
   const selected = await selects(match, write, context.reader("verdict"));
   if (selected === false) return undefined;
-  const ignoring: ReviewContext["reportFailure"] = ({ rule, cause }) => notChecked({ id: rule }, "warn", cause);
-  const around = match.failurePolicy === "Ignore" ? { ...context, reportFailure: ignoring } : context;
+  const around = match.failurePolicy === "Ignore" ? { ...context, reportFailure: warnOfFailure } : context;
   const step = await runHandler(handler, phase, write, around);
   return selected === true ? step : perhapsNotSelected(handler, write.object, step, selected);
 }

@@ -23,3 +23,9 @@ export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join("; ");
   return error instanceof Error ? error.message : String(error);
 }
+
+/** A path as one argument of a command that the user may paste: the shell runs none of it, and it is never a flag. */
+export function shellPath(path: string): string {
+  const word = path.startsWith("-") ? `./${path}` : path;
+  return /^[\w./@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

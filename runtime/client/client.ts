@@ -1,10 +1,11 @@
 import { parseJson } from "../base/json.ts";
-import { defineKind, resourceName, type Kind } from "../kube/kind.ts";
+import { resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type DeepPartial, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import { addressOf } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
 import { selectorQuery } from "../kube/selector.ts";
 import { ApiError, tolerate } from "./api-error.ts";
+import { servedKinds } from "./discovery.ts";
 import { PageSize, smallPage } from "./page-size.ts";
 import type { Call, Transport } from "./transport.ts";
 
@@ -224,18 +225,7 @@ export class Client {
   }
 
   async discover(apiVersion: string, kind: string): Promise<Kind | undefined> {
-    if (!/^(?:[a-z0-9][-a-z0-9.]*\/)?[a-z0-9]+$/.test(apiVersion)) return undefined;
-    const [version = "", group = ""] = apiVersion.split("/").reverse();
-    const { resources = [] } =
-      (await this.call<{ resources?: { name: string; kind: string; namespaced: boolean }[] }>({
-        action: `discover ${apiVersion}`,
-        path: `/${group ? "apis" : "api"}/${apiVersion}`,
-      }).catch(tolerate("KindNotInstalled"))) ?? {};
-    const found = resources.find((resource) => resource.kind === kind && !resource.name.includes("/"));
-    if (!found) return undefined;
-    const hasStatus = resources.some(({ name }) => name === `${found.name}/status`);
-    const scope = found.namespaced ? "Namespaced" : "Cluster";
-    return defineKind({ group, version, kind, plural: found.name, scope, hasStatus });
+    return (await servedKinds(this, apiVersion)).find((served) => served.kind === kind);
   }
 
   #write<T>(call: Call): Promise<T> {

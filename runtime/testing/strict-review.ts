@@ -1,5 +1,4 @@
-import type { ReviewContext } from "../admission/context.ts";
-import { notChecked } from "../admission/finding.ts";
+import { warnOfFailure, type ReviewContext } from "../admission/context.ts";
 import type { Handler } from "../admission/handler.ts";
 import { runPipeline } from "../admission/pipeline.ts";
 import type { Write } from "../admission/request.ts";
@@ -33,7 +32,7 @@ export async function requireDeclaredReads(handler: Handler, write: Write, conte
   await runPipeline(
     [handler],
     write,
-    { ...context, reader: (purpose) => recording(context.reader(purpose)), reportFailure: ignored },
+    { ...context, reader: (purpose) => recording(context.reader(purpose)), reportFailure: warnOfFailure },
     {
       isMatched: true,
       checkSchema: (mutated) => ({ findings: [], object: defaulted(handler.kind, mutated) }),
@@ -54,7 +53,7 @@ export async function requireIdempotent(handler: Handler, write: Write, context:
     const { object } = await runPipeline(
       [only],
       write,
-      { ...context, reportFailure: ignored },
+      { ...context, reportFailure: warnOfFailure },
       { isMatched: true, only: "mutate" },
     );
     return jsonPatch(write.object, defaulted<KubeObject>(handler.kind, object)).map(({ path }) => path);
@@ -67,6 +66,3 @@ export async function requireIdempotent(handler: Handler, write: Write, context:
   }
   throw new Error(`mutation ${nameList(culprits)} is not idempotent: a second run changes ${nameList(changed)}`);
 }
-
-/** The verdict has already dealt with rules that throw. */
-const ignored: ReviewContext["reportFailure"] = ({ rule, cause }) => notChecked({ id: rule }, "warn", cause);

@@ -4,7 +4,7 @@ import { checksAsText } from "../../cli/formats/doctor.ts";
 import { ingressTo } from "../../doctor/checks/network-policy.ts";
 import { failedCallIn, fixFor } from "../../doctor/probe/failed-call.ts";
 import { labelsMatching, minimalValue } from "../../doctor/probe/sample-object.ts";
-import { serveArguments } from "../../doctor/workload.ts";
+import { deployedArguments } from "../../doctor/workload.ts";
 import { schemaFaults } from "../../runtime/admission/apiserver/schema-validation.ts";
 import { matchesSelector } from "../../runtime/kube/selector.ts";
 
@@ -68,7 +68,7 @@ test.each<[object, string[], string[]]>([
 ])("the container %j gives serve %j, and hides %j", (container, args, unreadable) => {
   const workload = { title: "", namespace: "home", template: { spec: { containers: [{ name: "a", ...container }] } } };
   const operator = { name: "acme", flags: { keep: { description: "", default: 0, env: "KEEP" } } };
-  expect(serveArguments(workload, operator)).toEqual({ args, unreadable });
+  expect(deployedArguments(workload, operator)).toEqual({ args, unreadable });
 });
 
 test.each([

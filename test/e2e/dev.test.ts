@@ -1,13 +1,16 @@
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { ensureBinaries } from "../../runtime/testing/binaries.ts";
 import { eventually } from "../support/eventually.ts";
 import { spawnService } from "../support/service-process.ts";
 
 async function startDev() {
   const dev = spawnService(["dev"], { KUBECONFIG: "/nowhere/the-users-own-kubeconfig" });
+  onTestFinished(async () => {
+    await dev.stop();
+  });
   const lines = () => dev.logs.map(({ text = "" }) => text as string);
   await eventually(() => expect(lines().join("\n")).toContain("Ctrl-C"), 100_000);
   const kubeconfig = /^export KUBECONFIG=(.+)$/m.exec(lines().join("\n"))![1]!;

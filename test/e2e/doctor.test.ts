@@ -249,7 +249,11 @@ describe.skipIf(lacksHelm || !(await canServe(8443)))("doctor, on the chart", ()
       () => add(settings({ rules: "provider/typo: warn" })),
       /^problem settings: the replicas ignore .*there is no rule "provider\/typo"/,
     ],
-    ["settings that relax the rules", () => add(settings({ mode: "warn" })), /^warning settings: .*mode: warn/],
+    [
+      "settings that relax the rules, beside one that they tighten",
+      () => add(settings({ mode: "warn", rules: "provider/credentials: strict" })),
+      /^warning settings: .*\(mode: warn\)/,
+    ],
     [
       "Terranetes's webhooks, with nothing behind them",
       () =>
@@ -394,6 +398,11 @@ describe.skipIf(lacksHelm || !(await canServe(8443)))("doctor, on the chart", ()
         /^problem endpoints: Service admission\/gatehouse, which the webhooks call, does not exist/m,
       ],
       ["a missing CRD", () => remove("crd/plans.terraform.appvia.io"), /^problem crds: not installed: plans\./m],
+      [
+        "a missing optional CRD",
+        () => remove("crd/waivers.kube-gatehouse.io"),
+        /^warning crds: optional, and not installed: waivers\./m,
+      ],
       [
         "an empty caBundle",
         () => change(validating, ({ webhooks }) => delete webhooks[0].clientConfig.caBundle),

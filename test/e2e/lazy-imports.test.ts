@@ -102,10 +102,6 @@ test("audit connects through a proxy", async () => {
   expect(asked).toContain("127.0.0.1");
 });
 
-test("doctor diagnoses", async () => {
-  expect((await runBuilt(["doctor", `--kubeconfig=${kubeconfig}`])).stdout).toContain("established");
-});
-
 test("manifests prints", async () => {
   expect((await runBuilt(["manifests", "rbac"])).stdout).toContain("kind: ServiceAccount");
 });

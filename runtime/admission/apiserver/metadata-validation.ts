@@ -95,9 +95,7 @@ export function* metadataFaults(metadata: Partial<ObjectMeta>): Generator<Metada
 
 /** What the API server refuses in an object that is embedded in another. Such an object needs no name. */
 export function* embeddedFaults({ apiVersion, kind, metadata }: Partial<KubeObject>): Generator<MetadataFault> {
-  if (!/^(?:[^/]*\/)?[^/]+$/.test(apiVersion ?? "")) {
-    yield { field: "apiVersion", message: "must be a version, or a group and a version such as apps/v1" };
-  }
+  yield* apiVersionFaults("apiVersion", apiVersion);
   if (!/^[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?$/i.test(kind ?? "")) {
     yield { field: "kind", message: "must be a letter, followed by letters, digits and hyphens" };
   }
@@ -107,13 +105,16 @@ export function* embeddedFaults({ apiVersion, kind, metadata }: Partial<KubeObje
   yield* metadataFaults({ ...metadata, name: "unnamed" });
 }
 
+function* apiVersionFaults(field: string, apiVersion = ""): Generator<MetadataFault> {
+  if (/^(?:[^/]*\/)?[^/]+$/.test(apiVersion)) return;
+  yield { field, message: "must be a version, or a group and a version such as apps/v1" };
+}
+
 function* ownerFaults(owners: readonly Partial<OwnerReference>[]): Generator<MetadataFault> {
   const controller = owners.find((owner) => owner.controller);
   for (const [index, owner] of owners.entries()) {
     const at = `metadata.ownerReferences[${index}]`;
-    if (!/^(?:[^/]*\/)?[^/]+$/.test(owner.apiVersion ?? "")) {
-      yield { field: `${at}.apiVersion`, message: "must be a version, or a group and a version such as apps/v1" };
-    }
+    yield* apiVersionFaults(`${at}.apiVersion`, owner.apiVersion);
     for (const part of ["kind", "name", "uid"] as const) {
       if (!owner[part]) yield { field: `${at}.${part}`, message: "is required" };
     }

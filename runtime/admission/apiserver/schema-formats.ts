@@ -157,7 +157,6 @@ const formats = new Map<string, Test>([
   ["isbn", (text) => isIsbn10(text) || isIsbn13(text)],
   ["isbn10", isIsbn10],
   ["isbn13", isIsbn13],
-
   ["mac", isMac],
   ["password", () => true],
   ["rgbcolor", isRgbColor],

@@ -9,7 +9,7 @@ export const Backup = defineKind({
   scope: "Namespaced",
   fields: {
     spec: schema.object({ claim: schema.string("The PersistentVolumeClaim to back up.") }),
-    status: schema.optional(schema.object({ conditions: schema.optional(schema.conditions()) })),
+    status: schema.optional(schema.object({ conditions: schema.conditions() })),
   },
   columns: [{ name: "Ready", jsonPath: '.status.conditions[?(@.type=="Ready")].status' }],
 });
