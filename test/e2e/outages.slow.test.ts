@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { Agent } from "node:https";
 import { connect } from "node:net";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { defineController } from "kube-gatehouse";
@@ -27,6 +28,17 @@ async function reconciled(site: AcmeSite) {
 }
 
 describe.concurrent("while the API server is up", () => {
+  test("an idle connection outlasts the 90 s for which Go's client keeps it", { timeout: 180_000 }, async (context) => {
+    const replica = await (await acmeSite(plane, context)).replica();
+    const agent = new Agent({ keepAlive: true });
+    await replica.review("data", { agent });
+    await pause(95_000);
+    const idle = Object.values(agent.freeSockets).flat();
+    expect(idle).toHaveLength(1);
+    expect((await replica.review("data", { agent })).status).toBe(200);
+    expect(idle[0]!.destroyed).toBe(false);
+  });
+
   test.for([
     { name: "watches", silence: "silenceWatches", newCallsHangMs: 0 },
     { name: "connections", silence: "silenceConnections", newCallsHangMs: 0 },

@@ -38,7 +38,6 @@ describe.concurrent("stopping", () => {
     const agent = new https.Agent({ keepAlive: true });
     const before = await replica.review("data", { agent });
     expect([await replica.probe("/readyz"), before.headers.connection]).toEqual([200, "keep-alive"]);
-    expect(Number(/timeout=(\d+)/.exec(String(before.headers["keep-alive"]))?.[1])).toBeGreaterThan(90);
 
     const stopped = replica.stop();
     expect([await replica.probe("/readyz"), await replica.probe("/healthz")]).toEqual([503, 200]);
