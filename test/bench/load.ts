@@ -49,6 +49,16 @@ export function cpuMicrosOf(pid: number | undefined): number {
   return (Number(user) + Number(system)) * 10_000;
 }
 
+/** Gives a function that says what share of the CPU time since then a hypervisor gave to other machines. */
+export function watchSteal(): () => number {
+  const ticks = () => readFileSync("/proc/stat", "utf8").split(/\s+/).slice(1, 9).map(Number);
+  const before = ticks();
+  return () => {
+    const spent = ticks().map((now, index) => now - before[index]!);
+    return spent.at(-1)! / spent.reduce((sum, each) => sum + each);
+  };
+}
+
 export function residentMiB(pid: number | undefined, line: "VmRSS" | "VmHWM" = "VmRSS"): number {
   return pid
     ? Number(new RegExp(`${line}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) / 1024
@@ -84,16 +94,18 @@ export async function round(
   return { rate: verdicts / (micros / 1e6), p50Ms: p50 / 1000, p99Ms: p99 / 1000, cpuMicros, verdicts, shed };
 }
 
+const warmUpSeconds = 6;
+
 export const median = (values: number[]) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)]!;
 
-/** Each server's medians over interleaved rounds, after one round of warming up. */
+/** Each server's medians over interleaved rounds, once V8 has had time to optimize its code. */
 export async function compare(
   servers: Server[],
   workload: Workload,
   { rounds, seconds }: { rounds: number; seconds: number },
 ) {
   const all = servers.map((): Figures[] => []);
-  for (const server of servers) await round(server, workload, 1);
+  for (const server of servers) await round(server, workload, warmUpSeconds);
   for (let count = 0; count < rounds; count++) {
     for (const [index, server] of servers.entries()) all[index]!.push(await round(server, workload, seconds));
   }

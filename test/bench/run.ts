@@ -1,6 +1,7 @@
 // npm run bench: see docs/performance.md for the method and the options.
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
+import { watchSteal } from "./load.ts";
 import { startRig } from "./rig.ts";
 import { fixed, Report, type Section, type Settings } from "./section.ts";
 import { audit } from "./sections/audit.ts";
@@ -18,7 +19,7 @@ const { values } = parseArgs({
   options: {
     only: { type: "string", default: Object.keys(sections).join() },
     loads: { type: "string", default: "" },
-    rounds: { type: "string", default: "5" },
+    rounds: { type: "string", default: "9" },
     seconds: { type: "string", default: "1" },
     peer: { type: "string" },
     "peer-command": { type: "string" },
@@ -50,6 +51,7 @@ const report = new Report();
 for (const name of names) {
   console.log(`\n## ${name}`);
   const began = performance.now();
+  const stolen = watchSteal();
   const rig = await startRig(values.profile ? ["--cpu-prof"] : []);
   try {
     await sections[name]!(rig, report, settings);
@@ -59,7 +61,9 @@ for (const name of names) {
   } finally {
     await rig.stop();
   }
-  console.error(`${name} took ${fixed((performance.now() - began) / 1000)} s`);
+  console.error(
+    `${name} took ${fixed((performance.now() - began) / 1000)} s, with ${fixed(100 * stolen())}% CPU steal`,
+  );
 }
 console.log("\n## Against the targets");
 process.exitCode = report.printTargets() ? 0 : 1;

@@ -1,5 +1,5 @@
 import { bystanderTable, repeating } from "../bystander.ts";
-import { compare, round, type Figures, type Server } from "../load.ts";
+import { compare, type Figures, type Server } from "../load.ts";
 import { beside, fixed, type Section } from "../section.ts";
 import { benchConfiguration, benchPolicy, times, workloads } from "../workloads.ts";
 
@@ -38,7 +38,6 @@ export const guardrails: Section = async (rig, report, settings) => {
   const addRow = report.table("Guardrails", "Floor's verdicts/s", "gatehouse's verdicts/s", "p99 ms", "CPU µs each");
 
   async function measure(name: string, least: number) {
-    for (const server of servers) await round(server, workload, 2);
     const [floor, ours] = (await compare(servers, workload, settings)) as [Figures, Figures];
     addRow(name, fixed(floor.rate), beside(ours.rate, floor.rate), fixed(ours.p99Ms, 2), fixed(ours.cpuMicros));
     report.atLeast(`Guardrails: ${name}, rate against the floor`, least, ours.rate / floor.rate);

@@ -1,5 +1,5 @@
 import { writeFileSync } from "node:fs";
-import { compare, residentMiB, round, type Figures, type Server } from "../load.ts";
+import { compare, residentMiB, type Figures, type Server } from "../load.ts";
 import { plot } from "../plot.ts";
 import { tenAtATime } from "../rig.ts";
 import { beside, fixed, type Section } from "../section.ts";
@@ -43,7 +43,6 @@ export const verdicts: Section = async (rig, report, settings) => {
     return all;
   }
 
-  for (const server of servers) await round(server, workloads.configuration(1), 2);
   const byCount: Figures[][] = [];
   for (const [index, count] of policyCounts.entries()) {
     await tenAtATime(policyCounts[index - 1] ?? 0, count, (number) => rig.api.given(benchPolicy(number)));
