@@ -1,8 +1,7 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
-import type { RE2JS } from "re2js";
 import { UnknownValue } from "../resolved/variables.ts";
 import type { Part, Resolved } from "../resolved/view.ts";
-import { compilePattern, during, kubernetesEnvironment, type Run } from "./functions.ts";
+import { compilePattern, during, kubernetesEnvironment, type Run, type Searcher } from "./functions.ts";
 import { nodesOf, print, sourceOffset, textOf, type Printed } from "./rewrite.ts";
 import { SlowLane } from "./slow-lane.ts";
 import { cachedObjectValue, objectValue, variablesValue } from "./values.ts";
@@ -83,8 +82,8 @@ function expectBoolean(printed: Printed): void {
   if (type !== "bool" && type !== "dyn") throw new Mistake(`the expression gives a ${type}, and not a bool`, 0);
 }
 
-function literalPatterns(nodes: readonly ASTNode[]): Map<string, RE2JS> {
-  const patterns = new Map<string, RE2JS>();
+function literalPatterns(nodes: readonly ASTNode[]): Map<string, Searcher> {
+  const patterns = new Map<string, Searcher>();
   for (const node of nodes) {
     if ((node.op !== "call" && node.op !== "rcall") || !patternFunctions.has(node.args[0])) continue;
     const pattern = node.op === "call" ? node.args[1][1] : node.args[2][0];

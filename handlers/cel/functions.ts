@@ -1,5 +1,6 @@
 import { Environment, Optional } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
+import { asNativeRegExp } from "./simple-pattern.ts";
 import { equal, type CelMap } from "./values.ts";
 
 /** The state of one evaluation. Evaluations are synchronous, so only one is ever under way. */
@@ -9,7 +10,13 @@ export interface Run {
   deadline: number | undefined;
   isLate: boolean;
   /** The patterns that are written in the expression, compiled. */
-  patterns: ReadonlyMap<string, RE2JS>;
+  patterns: ReadonlyMap<string, Searcher>;
+}
+
+export interface Searcher {
+  re2: RE2JS;
+  /** The fastest way to learn whether a text matches. */
+  tester: { test(text: string): boolean };
 }
 
 // One call cannot be interrupted, so what it is given is bounded instead.
@@ -21,19 +28,24 @@ export function during(current: Run, program: (variables: object) => unknown, va
   return program(variables);
 }
 
-export function compilePattern(pattern: string): RE2JS {
+export function compilePattern(pattern: string): Searcher {
   if (pattern.length > most.pattern) throw new Error(`a pattern may have at most ${most.pattern} characters`);
-  return RE2JS.compile(pattern);
+  const re2 = RE2JS.compile(pattern);
+  return { re2, tester: asNativeRegExp(pattern) ?? re2 };
 }
 
-function searcher(text: string, pattern: string): RE2JS {
+function searcher(text: string, pattern: string): Searcher {
   if (text.length > most.searchedText)
     throw new Error(`a text of over ${most.searchedText} characters cannot be searched`);
   return run.patterns.get(pattern) ?? compilePattern(pattern);
 }
 
+function matches(text: string, pattern: string): boolean {
+  return searcher(text, pattern).tester.test(text);
+}
+
 function findAll(text: string, pattern: string, limit = -1n): string[] {
-  const [matcher, found] = [searcher(text, pattern).matcher(text), [] as string[]];
+  const [matcher, found] = [searcher(text, pattern).re2.matcher(text), [] as string[]];
   while ((limit < 0 || found.length < limit) && inTime() && matcher.find()) found.push(matcher.group() ?? "");
   return found;
 }
@@ -122,10 +134,10 @@ const functions: Record<string, (...args: never[]) => unknown> = {
   "k8s_decimal(dyn): dyn": decimal,
   "k8s_range(dyn): dyn": range,
   "k8s_inTime(): bool": inTime,
-  "string.k8s_matches(string): bool": (text: string, pattern: string) => searcher(text, pattern).test(text),
+  "string.k8s_matches(string): bool": matches,
   "string.k8s_lowerAscii(): string": (text: string) => text.replace(/[A-Z]+/g, (part) => part.toLowerCase()),
   "string.k8s_upperAscii(): string": (text: string) => text.replace(/[a-z]+/g, (part) => part.toUpperCase()),
-  "matches(string, string): bool": (text: string, pattern: string) => searcher(text, pattern).test(text),
+  "matches(string, string): bool": matches,
   "string.find(string): string": (text: string, pattern: string) => findAll(text, pattern, 1n)[0] ?? "",
   "string.findAll(string): list<string>": findAll,
   "string.findAll(string, int): list<string>": findAll,

@@ -13,7 +13,8 @@ export interface LabelSelector {
  */
 export function matchesSelector(selector: LabelSelector, labels: Record<string, string> | undefined): boolean {
   for (const key in selector.matchLabels) if (ownValue(labels, key) !== selector.matchLabels[key]) return false;
-  return (selector.matchExpressions ?? []).every(({ key, operator, values = [] }) => {
+  if (!selector.matchExpressions) return true;
+  return selector.matchExpressions.every(({ key, operator, values = [] }) => {
     const value = ownValue(labels, key);
     if (operator === "Exists") return value !== undefined;
     if (operator === "DoesNotExist") return value === undefined;
