@@ -1,5 +1,6 @@
 import { Environment, Optional } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
+import { registerAsMacro, type Helper } from "./helper-macro.ts";
 import { asNativeRegExp } from "./simple-pattern.ts";
 import { equal, type CelMap } from "./values.ts";
 
@@ -124,15 +125,19 @@ function containsAll(list: unknown[], items: unknown[]): boolean {
 
 class Sets {}
 
+/** rewrite.ts puts in the calls to these. */
+const helpers: Record<string, Helper> = {
+  k8s_equal: { gives: "bool", call: equal },
+  k8s_in: { gives: "bool", call: isIn },
+  k8s_has: { gives: "bool", call: has },
+  k8s_withFields: { gives: "dyn", call: withFields },
+  k8s_map: { gives: "dyn", call: mapOf },
+  k8s_decimal: { gives: "dyn", call: decimal },
+  k8s_range: { gives: "dyn", call: range },
+};
+
 /** By signature. Users may call those without `k8s_`; rewrite.ts puts in the calls to the others. */
 const functions: Record<string, (...args: never[]) => unknown> = {
-  "k8s_equal(dyn, dyn): bool": equal,
-  "k8s_in(dyn, dyn): bool": isIn,
-  "k8s_has(dyn, string): bool": has,
-  "k8s_withFields(dyn): dyn": withFields,
-  "k8s_map(list): dyn": mapOf,
-  "k8s_decimal(dyn): dyn": decimal,
-  "k8s_range(dyn): dyn": range,
   "k8s_inTime(): bool": inTime,
   "string.k8s_matches(string): bool": matches,
   "string.k8s_lowerAscii(): string": (text: string) => text.replace(/[A-Z]+/g, (part) => part.toLowerCase()),
@@ -164,5 +169,6 @@ export function kubernetesEnvironment(): Environment {
   for (const [signature, handler] of Object.entries(functions)) {
     environment.registerFunction(signature, handler as (...args: unknown[]) => unknown, { async: false });
   }
+  for (const [name, helper] of Object.entries(helpers)) registerAsMacro(environment, name, helper);
   return environment;
 }

@@ -81,13 +81,12 @@ export class PreparedGuardrail {
     return !this.#match.objectSelector || matchesSelector(this.#match.objectSelector, metadata.labels);
   }
 
-  matches({ object, namespace, module = "" }: Resolved): boolean {
+  /** The rest of the match, for an object that it selects. */
+  matches({ namespace, module = "" }: Resolved): boolean {
     const { namespaceSelector } = this.#match;
-    return (
-      this.selects(object) &&
-      (!namespaceSelector || matchesSelector(namespaceSelector, namespace?.metadata.labels)) &&
-      (this.#modules.length === 0 || this.#modules.some((pattern) => pattern.matches(module)))
-    );
+    if (namespaceSelector && !matchesSelector(namespaceSelector, namespace?.metadata.labels)) return false;
+    for (const pattern of this.#modules) if (pattern.matches(module)) return true;
+    return this.#modules.length === 0;
   }
 
   async appliesTo(subject: Subject): Promise<boolean> {
