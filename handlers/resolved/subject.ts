@@ -52,6 +52,7 @@ export class Subject {
   async resolve(parts: Iterable<Part>): Promise<Resolved | undefined> {
     const resolved = this.#resolved;
     for (const part of parts) {
+      if (resolved[part] !== undefined) continue;
       const value = await (this.#parts[part] ??= this.#look(part) as Promise<never>);
       if (value === undefined) return undefined;
       resolved[part] = value;

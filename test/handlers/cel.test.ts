@@ -49,3 +49,14 @@ test("in the slow lane groups take turns, and work that has waited too long is n
   expect(order).toEqual(["a", "b", "a", "a"]);
   expect(await new SlowLane(-1).run("a", () => "ran")).toBeUndefined();
 });
+
+test("expressions that share a view each see the fields of the object that they read", () => {
+  const view = { object: configuration("c") };
+  const texts = [
+    "object.metadata.labels == {}",
+    "has(object.spec) && !has(object.status) && !has(object.constructor)",
+    "object['kind'] == 'Configuration'",
+    "object.size() == 4",
+  ];
+  expect(texts.map((text) => (compile(text) as any).evaluate(view))).toEqual([true, true, true, true]);
+});

@@ -2,8 +2,8 @@ import { cloudResource, context, provider, revision } from "../../support/object
 import { bystanderTable, repeating, type Write } from "../bystander.ts";
 import type { Answer, Tenant } from "../callers.ts";
 import { median, residentMiB } from "../load.ts";
-import { tenAtATime, timed, type Rig, type Service } from "../rig.ts";
-import { beside, fixed, type Section } from "../section.ts";
+import { startRig, tenAtATime, timed, type Rig, type Service } from "../rig.ts";
+import { beside, fixed, type Report, type Section } from "../section.ts";
 import { benchConfiguration, benchPolicy } from "../workloads.ts";
 
 const [small, large] = [20, 2000];
@@ -36,31 +36,43 @@ const operations: { name: string; status: number; run: Write; undo?: Write }[] =
   { name: "An in-use check that refuses", status: 403, run: (tenant) => tenant.delete(context("used"), "?dryRun=All") },
 ];
 
-async function costOf({ name, status, run, undo }: (typeof operations)[number], service: Service, tenant: Tenant) {
+interface Cluster {
+  service: Service;
+  tenant: Tenant;
+}
+
+/** The clusters take turns, call by call, so that a change in the machine's speed meets both alike. */
+async function costsOf({ name, status, run, undo }: (typeof operations)[number], clusters: Cluster[]) {
   const [warmUp, counted] = [20, 60];
-  const times: number[] = [];
-  let cpuBefore = 0;
-  await service.untilIdle();
+  const times = clusters.map((): number[] => []);
+  const cpuSeconds = () => Promise.all(clusters.map(({ service }) => service.metric("process_cpu_seconds_total")));
+  let cpuBefore: number[] = [];
+  for (const { service } of clusters) await service.untilIdle();
   function check(answer: Answer) {
     if (answer.status !== status) throw new Error(`${name} gave ${answer.status}: ${answer.text}`);
   }
   for (let count = 0; count < warmUp + counted; count++) {
-    if (count === warmUp) cpuBefore = await service.metric("process_cpu_seconds_total");
-    const unique = `timed-${service.pid}-${count}`;
-    times.push(await timed(() => run(tenant, unique).then(check)));
-    await undo?.(tenant, unique);
+    if (count === warmUp) cpuBefore = await cpuSeconds();
+    for (const [index, { tenant }] of clusters.entries()) {
+      times[index]!.push(await timed(() => run(tenant, `timed-${count}`).then(check)));
+      await undo?.(tenant, `timed-${count}`);
+    }
   }
-  const cpuMs = (((await service.metric("process_cpu_seconds_total")) - cpuBefore) * 1000) / counted;
-  return { ms: median(times.slice(warmUp)), cpuMs };
+  return (await cpuSeconds()).map((after, index) => ({
+    ms: median(times[index]!.slice(warmUp)),
+    cpuMs: ((after - cpuBefore[index]!) * 1000) / counted,
+  }));
 }
 
-async function growTo(rig: Rig, from: number, revisions: number) {
+async function fill(rig: Rig, revisions: number) {
   const configurations = revisions * configurationsARevision;
+  const tenant = await rig.addTenant("offender");
   await rig.removeWebhooks();
-  await tenAtATime(from, revisions, (index) => rig.api.given(storedRevision(index)));
-  await tenAtATime(from * configurationsARevision, configurations, (index) =>
-    rig.api.given(storedConfiguration(index)),
-  );
+  await rig.api.given(context("used"), context("free"));
+  await tenAtATime(0, policies, (index) => rig.api.given(benchPolicy(index)));
+  await tenAtATime(1, providers, (index) => rig.api.given(provider(`p-${index}`)));
+  await tenAtATime(0, revisions, (index) => rig.api.given(storedRevision(index)));
+  await tenAtATime(0, configurations, (index) => rig.api.given(storedConfiguration(index)));
   const began = performance.now();
   const service = await rig.startService();
   await service.untilCached("revisions.terraform.appvia.io", revisions);
@@ -71,36 +83,43 @@ async function growTo(rig: Rig, from: number, revisions: number) {
   await service.untilIdle();
   return {
     service,
+    tenant,
     cells: [fixed(revisions), fixed(configurations), fixed(syncMs / 1000, 1), fixed(residentMiB(service.pid))],
   };
 }
 
+/** Fills the rig as the large cluster, and gives it. The small one has a control plane of its own. */
+async function compareSizes(rig: Rig, report: Report): Promise<Cluster> {
+  const smallRig = await startRig([]);
+  try {
+    const clusters = [await fill(smallRig, small), await fill(rig, large)];
+    const addSize = report.table("Revisions", "Configurations", "Start to synced, s", "MiB once reconciled");
+    for (const { cells } of clusters) addSize(...cells);
+    const addCost = report.table("Through the API server", "Small, ms", "Large, ms", "Small, CPU ms", "Large, CPU ms");
+    for (const operation of operations) {
+      const { name } = operation;
+      const costs = await costsOf(operation, clusters);
+      const [few, many] = [costs[0]!, costs[1]!];
+      addCost(
+        name,
+        fixed(few.ms, 1),
+        beside(many.ms, few.ms, 1),
+        fixed(few.cpuMs, 1),
+        beside(many.cpuMs, few.cpuMs, 1),
+      );
+      const ratio = Math.max(many.ms / few.ms, many.cpuMs / few.cpuMs);
+      report.atMost(`${name}, large cluster against small: the worse of time and CPU`, 2, ratio);
+    }
+    return clusters[1]!;
+  } finally {
+    await smallRig.stop();
+  }
+}
+
 /** What a review costs in a small cluster and a large one, and then the loads that only a large one makes costly. */
 export const scale: Section = async (rig, report, { loads }) => {
-  const [offender, bystander] = [await rig.addTenant("offender"), await rig.addTenant("bystander")];
-  await rig.removeWebhooks();
-  await rig.api.given(context("used"), context("free"));
-  await tenAtATime(0, policies, (index) => rig.api.given(benchPolicy(index)));
-  await tenAtATime(1, providers, (index) => rig.api.given(provider(`p-${index}`)));
-
-  const addSize = report.table("Revisions", "Configurations", "Start to synced, s", "MiB once reconciled");
-  async function measure(from: number, revisions: number) {
-    const { service, cells } = await growTo(rig, from, revisions);
-    addSize(...cells);
-    const costs = [];
-    for (const operation of operations) costs.push(await costOf(operation, service, offender));
-    return { service, costs };
-  }
-  const before = await measure(0, small);
-  await before.service.stop();
-  const { service, costs } = await measure(small, large);
-  const addCost = report.table("Through the API server", "Small, ms", "Large, ms", "Small, CPU ms", "Large, CPU ms");
-  for (const [index, { name }] of operations.entries()) {
-    const [few, many] = [before.costs[index]!, costs[index]!];
-    addCost(name, fixed(few.ms, 1), beside(many.ms, few.ms, 1), fixed(few.cpuMs, 1), beside(many.cpuMs, few.cpuMs, 1));
-    const ratio = Math.max(many.ms / few.ms, many.cpuMs / few.cpuMs);
-    report.atMost(`${name}, large cluster against small: the worse of time and CPU`, 2, ratio);
-  }
+  const bystander = await rig.addTenant("bystander");
+  const { service, tenant: offender } = await compareSizes(rig, report);
 
   const createOrder: Write = (tenant, name) => tenant.create(order(name));
   const deleteContext: Write = async (tenant, name) => {
