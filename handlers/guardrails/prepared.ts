@@ -97,17 +97,17 @@ export class PreparedGuardrail {
   /** Matches the subject, looks up what the rule reads, and judges it. */
   async judge(rule: PreparedRule, subject: Subject): Promise<Fault | undefined> {
     const resolved = (await this.appliesTo(subject)) && (await subject.resolve(partsOf(rule)));
-    return resolved ? this.faultOf(rule, resolved) : undefined;
+    return resolved ? this.faultOf(rule, resolved, subject) : undefined;
   }
 
-  /** Judges a view that is known to match. Only a costly expression gives a promise. */
-  faultOf(rule: PreparedRule, resolved: Resolved): Fault | undefined | Promise<Fault | undefined> {
+  /** Judges a view that is known to match. A rule that passes at once costs no promise. */
+  faultOf(rule: PreparedRule, resolved: Resolved, subject: Subject): Fault | undefined | Promise<Fault | undefined> {
     const { expression } = rule;
     const unparsable = this.matchFaults[0];
     if (unparsable) return this.#broken(rule, `in its ${unparsable.field}, ${unparsable.message}`);
     if (!("evaluate" in expression)) return this.#broken(rule, describeError(expression));
     const evaluation = expression.evaluate(resolved);
-    return evaluation instanceof Promise ? evaluation.then((done) => faultFor(rule, done)) : faultFor(rule, evaluation);
+    return evaluation === true ? undefined : provenFault(rule, evaluation, subject);
   }
 
   #broken({ field }: PreparedRule, why: string): Fault {
@@ -122,6 +122,16 @@ function partsOf({ expression }: PreparedRule): readonly Part[] {
 
 export function describeError({ message, line, column }: CompileError): string {
   return `at ${line > 1 ? `line ${line}, ` : ""}column ${column}, ${message}`;
+}
+
+async function provenFault(
+  rule: PreparedRule,
+  evaluation: Evaluation | Promise<Evaluation>,
+  subject: Subject,
+): Promise<Fault | undefined> {
+  const fault = faultFor(rule, await evaluation);
+  if (fault && partsOf(rule).includes("variables")) await subject.requireDefaults();
+  return fault;
 }
 
 function faultFor({ field, message }: PreparedRule, evaluation: Evaluation): Fault | undefined {

@@ -47,7 +47,7 @@ async function rulesOf(
       const { id, severity, description, fix } = rule.info;
       const check: Rule<Runnable>["check"] = ({ object }) => {
         if (old && object !== request.object) return guardrail.judge(rule, old);
-        return resolved ? guardrail.faultOf(rule, resolved) : guardrail.judge(rule, subject);
+        return resolved ? guardrail.faultOf(rule, resolved, subject) : guardrail.judge(rule, subject);
       };
       rules.push({ id, severity, description, fix, ratcheting, check });
     }

@@ -30,6 +30,7 @@ export class Subject {
   readonly #parts: { [Name in Part]?: Promise<Resolved[Name]> } = {};
   readonly #resolved: Resolved;
   #configuration: Promise<GeneratedConfiguration | undefined> | undefined;
+  #defaults: Promise<unknown> | undefined;
 
   constructor(written: Runnable, cluster: Reader, judgedAs = written) {
     this.object = judgedAs;
@@ -58,6 +59,14 @@ export class Subject {
       resolved[part] = value;
     }
     return resolved;
+  }
+
+  /**
+   * A fault in the variables proves nothing if the Policy defaults could not be merged in, as with files that hold no
+   * Policy. The same lookup then throws here, which leaves the rule unchecked, whatever field it points at.
+   */
+  async requireDefaults(): Promise<void> {
+    if (this.#written.kind === Configuration.kind) await (this.#defaults ??= defaultsFor(this.#written, this.#cluster));
   }
 
   async #look(part: Part): Promise<Resolved[Part]> {

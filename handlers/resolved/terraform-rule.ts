@@ -53,11 +53,23 @@ export function asRule(rule: TerraformRule, accounts: ControllerAccounts): Rule<
   return {
     ...rule,
     async check(request, cluster): Promise<Faults> {
-      const view = await viewOf(await Subject.of(request.object, () => writer(request), cluster));
+      const subject = await Subject.of(request.object, () => writer(request), cluster);
+      const view = await viewOf(subject);
+      if (!view) return undefined;
+      let readVariables = false;
+      const terraform = {
+        ...view.terraform,
+        get variables(): Readonly<Variables> {
+          readVariables = true;
+          return view.terraform.variables;
+        },
+      };
       try {
-        const faults = view && (await rule.check(view, cluster));
+        const found = await rule.check({ ...view, terraform }, cluster);
         // A generator reads the variables only as it runs, so it has to run here.
-        return faults instanceof Object && Symbol.iterator in faults ? [...faults] : faults;
+        const faults = found instanceof Object && Symbol.iterator in found ? [...found] : found;
+        if (readVariables && faults && [faults].flat().length > 0) await subject.requireDefaults();
+        return faults;
       } catch (error) {
         if (!(error instanceof UnknownValue)) throw error;
         return [

@@ -266,6 +266,35 @@ describe("check", () => {
     ]);
   });
 
+  test.each([
+    ["no Policy", [], [], "unchecked"],
+    ["no Policy, and --complete", [], ["--complete"], "deny"],
+    ["a Policy that sets another variable", [defaulting("p", { other: 1 })], [], "deny"],
+    ["a Policy that sets it", [defaulting("p", { region: "eu" })], [], undefined],
+  ])("a rule on a variable, whatever field it points at, with %s", async (_name, more, args, severity) => {
+    const rule = (name: string, isBroken: (terraform: any) => boolean): TerraformRule => ({
+      id: `acme/${name}`,
+      description: "",
+      check: ({ terraform }) => (isBroken(terraform) ? { field: "spec.module", message: "m" } : undefined),
+    });
+    const operator = extendGatehouse({
+      rules: [rule("region", ({ variables }) => variables.region !== "eu")],
+    });
+    const all = [
+      guardrail("terraform.variables.region == 'eu'"),
+      configuration("c"),
+      provider("aws"),
+      namespace("default"),
+      ...more,
+    ];
+    const impact = severity === "unchecked" ? ["unchecked guardrail/refuses-existing g"] : [];
+    expect((await check(operator, all, ...args)).sort()).toEqual(
+      severity ? [`${severity} acme/region c`, `${severity} guardrail/g/r c`, ...impact] : [],
+    );
+    const onModule = extendGatehouse({ rules: [rule("module", ({ module }) => module !== "")] });
+    expect(await check(onModule, all.slice(1), ...args)).toEqual(["deny acme/module c"]);
+  });
+
   test("a rule in TypeScript sees the same view, refuses an unknown, and can be waived", async () => {
     const small: TerraformRule = {
       id: "acme/small",
