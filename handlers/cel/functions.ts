@@ -1,6 +1,6 @@
 import { Environment, Optional } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
-import { registerAsMacro, type Helper } from "./helper-macro.ts";
+import { registerAsMacro, type Helper } from "./untyped-function.ts";
 import { asNativeRegExp } from "./simple-pattern.ts";
 import { equal, type CelMap } from "./values.ts";
 

@@ -466,9 +466,17 @@ describe.skipIf(lacksHelm || !(await canServe(8443)))("doctor, on the chart", ()
         /^problem leader: no controller is running: Lease admission\/gatehouse-leader was last renewed \d+ s ago/m,
       ],
       [
-        "a Lease with no holder, where there are only claims to sweep",
+        "a Lease with no holder, where the leader only audits",
         async () => [
           await withArgs("--controllers="),
+          await change("lease/gatehouse-leader", ({ spec }) => delete spec.holderIdentity),
+        ],
+        /^warning leader: the background audit is not running: .*has no holder/m,
+      ],
+      [
+        "a Lease with no holder, where there are only claims to sweep",
+        async () => [
+          await withArgs("--controllers=", "--audit-interval=0"),
           await change("lease/gatehouse-leader", ({ spec }) => delete spec.holderIdentity),
         ],
         /^warning leader: expired uniqueness claims .*has no holder/m,
