@@ -10,7 +10,7 @@ import { startBalancer } from "../support/balancer.ts";
 import { providersIn } from "../support/providers.ts";
 import { metricValue, startService } from "../support/service-process.ts";
 
-const minutes = Number(process.argv[2] ?? 10);
+const minutes = Number(process.argv[2] ?? 30);
 if (!(minutes >= 2 && minutes <= 600)) throw new Error("give the length in minutes, from 2 to 600");
 const [providerCount, writeEveryMs, roundMs, convergeMs] = [200, 50, 10_000, 60_000];
 /** From the middle of the run to its end. The first half lets the heap reach its working size, and bounded maps fill. */
