@@ -21,9 +21,9 @@ import type { TerraformRule } from "./handlers/resolved/terraform-rule.ts";
 import type { Runnable } from "./handlers/resolved/view.ts";
 import { waiverHandler } from "./handlers/waiver.ts";
 import manifest from "./package.json" with { type: "json" };
-import { storedObjects } from "./switch-over/stored-objects.ts";
-import { terranetesControllers } from "./switch-over/terranetes-controllers.ts";
-import { terranetesWebhooks } from "./switch-over/terranetes-webhooks.ts";
+import { storedObjects } from "./handlers/switch-over/stored-objects.ts";
+import { terranetesControllers } from "./handlers/switch-over/terranetes-controllers.ts";
+import { terranetesWebhooks } from "./handlers/switch-over/terranetes-webhooks.ts";
 
 // The sample manifests are in the repository, and not in the npm package.
 const tour = [

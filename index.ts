@@ -48,10 +48,10 @@ export type { Logger } from "./runtime/telemetry/logger.ts";
 export type { Metrics } from "./runtime/telemetry/metrics.ts";
 export { nameList } from "./runtime/base/text.ts";
 
-export { defineOperator, type Operator } from "./operator/operator.ts";
-export type { Diagnosis, DoctorCheck } from "./operator/doctor-check.ts";
-export type { StartOptions } from "./operator/options.ts";
-export { start, type RunningOperator } from "./server/start.ts";
+export { defineOperator, type Operator } from "./runtime/operator/operator.ts";
+export type { Diagnosis, DoctorCheck } from "./runtime/operator/doctor-check.ts";
+export type { StartOptions } from "./runtime/operator/options.ts";
+export { start, type RunningOperator } from "./server/lifecycle/start.ts";
 export { runCli } from "./cli/run-cli.ts";
 
 // These appear in what the functions above return. A program that emits declarations does not compile without them.
@@ -59,4 +59,4 @@ export type { Builtin } from "./runtime/kube/builtin-kinds.ts";
 export type { Described, Spoke } from "./runtime/kube/kind.ts";
 export type { IndexMatch } from "./runtime/kube/reader.ts";
 export type { Trigger } from "./runtime/reconcile/controller.ts";
-export type { Flag } from "./operator/operator.ts";
+export type { Flag } from "./runtime/operator/operator.ts";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import type { Operator } from "../operator/operator.ts";
-import type { StartOptions } from "../operator/options.ts";
+import type { Operator } from "../runtime/operator/operator.ts";
+import type { StartOptions } from "../runtime/operator/options.ts";
 import { Client } from "../runtime/client/client.ts";
 import { Credentials } from "../runtime/client/credentials.ts";
 import { Transport } from "../runtime/client/transport.ts";

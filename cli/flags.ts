@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
-import type { Operator } from "../operator/operator.ts";
-import { defaults, type StartOptions } from "../operator/options.ts";
+import type { Operator } from "../runtime/operator/operator.ts";
+import { defaults, type StartOptions } from "../runtime/operator/options.ts";
 import { logLevels } from "../runtime/telemetry/logger.ts";
 import { isOwnAttribute, ownAttribute, OwnOption } from "./operator-command.ts";
 import { addSwitch, addSwitchOption } from "./switches.ts";

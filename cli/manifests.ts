@@ -1,9 +1,9 @@
 import { stringify } from "yaml";
-import { crdManifests, rbacManifests } from "../operator/manifests.ts";
-import { assemble, type Operator } from "../operator/operator.ts";
-import { enabledParts, withDefaults, type StartOptions } from "../operator/options.ts";
-import { webhookConfigurations } from "../operator/webhook-configurations.ts";
-import { workloadManifests } from "../operator/workload.ts";
+import { crdManifests, rbacManifests } from "../runtime/operator/manifests.ts";
+import { assemble, type Operator } from "../runtime/operator/operator.ts";
+import { enabledParts, withDefaults, type StartOptions } from "../runtime/operator/options.ts";
+import { webhookConfigurations } from "../runtime/operator/webhook-configurations.ts";
+import { workloadManifests } from "../runtime/operator/workload.ts";
 import { ruleReference } from "./rule-reference.ts";
 import { serveArguments } from "./serve-arguments.ts";
 

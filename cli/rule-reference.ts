@@ -1,4 +1,4 @@
-import type { Assembly } from "../operator/operator.ts";
+import type { Assembly } from "../runtime/operator/operator.ts";
 import type { Handler } from "../runtime/admission/handler.ts";
 import type { Rule, RuleInfo } from "../runtime/admission/rule.ts";
 import { subresourceIn } from "../runtime/kube/subresources.ts";

@@ -1,9 +1,9 @@
 import { Argument, CommanderError, type Command } from "commander";
-import type { ImportOptions } from "../offline/crds/import-crds.ts";
-import { droppedPartsWarnings, type Flags, type Operator } from "../operator/operator.ts";
+import type { ImportOptions } from "./import/import-crds.ts";
+import { droppedPartsWarnings, type Flags, type Operator } from "../runtime/operator/operator.ts";
 import { messageOf, printable } from "../runtime/base/text.ts";
-import { addAuditFlags, addCheckFlags, type AuditFlags, type CheckFlags } from "./check-flags.ts";
-import { addDoctorFlags, type DoctorFlags } from "./doctor-flags.ts";
+import { addAuditFlags, addCheckFlags, type AuditFlags, type CheckFlags } from "./check/flags.ts";
+import { addDoctorFlags, type DoctorFlags } from "./doctor/flags.ts";
 import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf, spellOutSwitches } from "./flags.ts";
 import type { ManifestSet } from "./manifests.ts";
 import { OperatorCommand } from "./operator-command.ts";
@@ -99,12 +99,12 @@ function addCommands(program: Command, operator: Operator, ending: Ending, serve
 
   const developing = command("dev", "start a local control plane, and serve against it on free ports", addServeFlags);
   developing.option("-w, --watch", "restart the operator when this program's file changes, and keep the control plane");
-  developing.action(async () => (await import("./dev.ts")).dev(served, optionsOf(developing, operator, true)));
+  developing.action(async () => (await import("./dev/command.ts")).dev(served, optionsOf(developing, operator, true)));
 
-  const fileCommands = (): Promise<typeof import("./check.ts")> => import("./check.ts");
+  const fileCommands = (): Promise<typeof import("./check/command.ts")> => import("./check/command.ts");
 
   // For check and audit, exit code 1 means a denial, so a failure to run must exit with 2.
-  const judge = async (passes: (commands: typeof import("./check.ts")) => Promise<boolean>): Promise<void> => {
+  const judge = async (passes: (commands: typeof import("./check/command.ts")) => Promise<boolean>): Promise<void> => {
     ending.codeOnError = exitCodes.couldNotRun;
     if (!(await passes(await fileCommands()))) ending.code = exitCodes.failed;
   };
@@ -127,7 +127,8 @@ function addCommands(program: Command, operator: Operator, ending: Ending, serve
   );
   diagnosing.action(async (flags: DoctorFlags) => {
     ending.codeOnError = exitCodes.couldNotRun;
-    if (!(await (await import("./doctor.ts")).runDoctor(operator, diagnosing, flags))) ending.code = exitCodes.failed;
+    if (!(await (await import("./doctor/command.ts")).runDoctor(operator, diagnosing, flags)))
+      ending.code = exitCodes.failed;
   });
 
   const importing = program.command("import").description("print a typed kind, in TypeScript, for each CRD in a file");

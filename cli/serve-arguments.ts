@@ -1,6 +1,6 @@
-import type { Operator } from "../operator/operator.ts";
-import { defaults, type StartOptions } from "../operator/options.ts";
-import type { Program } from "../operator/workload.ts";
+import type { Operator } from "../runtime/operator/operator.ts";
+import { defaults, type StartOptions } from "../runtime/operator/options.ts";
+import type { Program } from "../runtime/operator/workload.ts";
 
 /** The reverse of `optionsOf`: what makes `serve` run with these options in a Pod. Defaults are left out. */
 export function serveArguments(operator: Operator, given: StartOptions): Omit<Program, "image"> {

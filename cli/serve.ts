@@ -1,7 +1,7 @@
-import type { Operator } from "../operator/operator.ts";
-import type { StartOptions } from "../operator/options.ts";
+import type { Operator } from "../runtime/operator/operator.ts";
+import type { StartOptions } from "../runtime/operator/options.ts";
 import { Credentials } from "../runtime/client/credentials.ts";
-import { startUnless, type Connect } from "../server/start.ts";
+import { startUnless, type Connect } from "../server/lifecycle/start.ts";
 import { untilSignalled } from "./signals.ts";
 import { surroundings } from "./surroundings.ts";
 import { stdoutLogger } from "./terminal.ts";

@@ -18,20 +18,7 @@ if (modified("node_modules/.package-lock.json") < modified("package-lock.json"))
   run("Installing dependencies", "npm", "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund");
 }
 
-const sources = [
-  "runtime",
-  "certs",
-  "operator",
-  "reporting",
-  "server",
-  "offline",
-  "doctor",
-  "cli",
-  "apis",
-  "handlers",
-  "controllers",
-  "switch-over",
-].flatMap(filesIn);
+const sources = ["apis", "certs", "cli", "controllers", "handlers", "runtime", "server"].flatMap(filesIn);
 const inputs = [
   ...sources,
   "index.ts",

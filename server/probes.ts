@@ -1,5 +1,5 @@
 import { createServer, type Server } from "node:http";
-import type { Check } from "../operator/operator.ts";
+import type { Check } from "../runtime/operator/operator.ts";
 import { messageOf, printable } from "../runtime/base/text.ts";
 import { within } from "../runtime/base/timing.ts";
 import type { MetricsRegistry } from "../runtime/telemetry/metrics.ts";

@@ -3,7 +3,7 @@ import { createServer, type Server } from "node:https";
 import type { KeyPair } from "../certs/x509.ts";
 import { RuleError } from "../runtime/admission/context.ts";
 import { Deadline } from "../runtime/admission/deadline.ts";
-import { LookupError } from "../runtime/admission/lookups.ts";
+import { LookupError } from "../runtime/lookups/lookups.ts";
 import { MalformedReview } from "../runtime/admission/review.ts";
 import { messageOf, printable } from "../runtime/base/text.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
@@ -6,35 +7,35 @@ const base = ["runtime/base/"];
 const model = [...base, "runtime/kube/"];
 const client = [...model, "runtime/client/"];
 const cache = [...client, "runtime/telemetry/", "runtime/cache/"];
-const runtime = [...cache, "runtime/admission/", "runtime/reconcile/"];
+const admission = [...cache, "runtime/admission/"];
+const declarations = [...admission, "runtime/reconcile/", "runtime/operator/"];
 
 /** What each place may import, besides itself. docs/architecture.md shows the same table. */
 const mayImport: Record<string, string[]> = {
   "runtime/base/": [],
   "runtime/telemetry/": base,
   "runtime/kube/": base,
+  "runtime/simulator/": [...model, "runtime/admission/"],
   "runtime/client/": model,
   "runtime/cache/": cache,
   "runtime/admission/": cache,
+  "runtime/lookups/": admission,
+  "runtime/uniqueness/": [...admission, "runtime/lookups/"],
   "runtime/reconcile/": cache,
-  "runtime/testing/": runtime,
+  "runtime/operator/": declarations,
+  "runtime/audit/": declarations,
+  "runtime/testing/": [...declarations, "runtime/simulator/"],
   "certs/": cache,
-  "operator/": runtime,
-  "reporting/": [...runtime, "operator/"],
-  "server/": [...runtime, "certs/", "operator/", "reporting/"],
-  "offline/apiserver/": model,
-  "offline/": [...runtime, "operator/"],
-  "doctor/": [...runtime, "certs/", "operator/"],
-  "cli/": ["runtime/", "certs/", "operator/", "server/", "offline/", "doctor/"],
-  "index.ts": [...runtime, "operator/", "server/", "cli/"],
+  "server/": ["runtime/", "certs/"],
+  "cli/init/templates/": [],
+  "cli/": ["runtime/", "certs/", "server/"],
+  "index.ts": ["runtime/", "server/", "cli/"],
   "apis/": ["index.ts"],
   "handlers/": ["index.ts", "apis/"],
   "controllers/": ["index.ts", "apis/"],
-  "switch-over/": ["index.ts", "apis/"],
-  "gatehouse.ts": ["index.ts", "apis/", "handlers/", "controllers/", "switch-over/", "package.json"],
+  "gatehouse.ts": ["index.ts", "apis/", "handlers/", "controllers/", "package.json"],
   "terraform.ts": ["apis/", "handlers/", "gatehouse.ts"],
   "main.ts": ["cli/", "gatehouse.ts"],
-  "templates/": [],
   "examples/": [],
 };
 const soleUsers = {
@@ -49,7 +50,7 @@ const sources = Object.keys(mayImport).flatMap((place) => {
     ? readdirSync(place, { recursive: true }).map((path) => place + String(path))
     : [place];
   return paths
-    .filter((path) => path.endsWith(".ts"))
+    .filter((path) => path.endsWith(".ts") && Object.keys(mayImport).find((one) => path.startsWith(one)) === place)
     .map((path) => {
       const text = readFileSync(path, "utf8");
       const imports = [...text.matchAll(/(?:from |import\()"([^"]+)"/g)].map(([, specifier]) => specifier!);
@@ -92,10 +93,9 @@ test.each(["runtime/base/", "runtime/kube/"])("%s does no I/O", (place) => {
 });
 
 test("the command line gives no verdicts: it makes no finding, and runs no rule", () => {
-  const judging = /severity: "|admission\/(?:pipeline|mutate|validate)|offline\/apiserver/;
-  expect(sources.filter(({ place, text }) => place === "cli/" && judging.test(text)).map(({ path }) => path)).toEqual(
-    [],
-  );
+  const judging = /severity: "|admission\/(?:pipeline|mutate|validate)/;
+  const commands = sources.filter(({ path }) => /^cli\/(?:[^/]+|.*\/(?:command|flags|formats\/.*)\.ts)$/.test(path));
+  expect(commands.filter(({ text }) => judging.test(text)).map(({ path }) => path)).toEqual([]);
 });
 
 test.each(Object.entries(soleUsers))("%s is used only in %s", (library, place) => {
@@ -113,6 +113,13 @@ test("only the command line touches argv, the environment and signals, and nothi
     ),
   ).toEqual(["runtime/client/exec-plugin.ts", "runtime/client/pod-account.ts"]);
   expect(using(/process\.exit\(/)).toEqual([]);
+});
+
+test("the top level has the design card's six folders, and six more", () => {
+  const tracked = execFileSync("git", ["ls-files"], { encoding: "utf8" }).split("\n");
+  const folders = new Set(tracked.flatMap((path) => /^([^.][^/]*)\//.exec(path)?.[1] ?? []));
+  const card = ["server", "handlers", "controllers", "certs", "charts", "test"];
+  expect([...folders].sort()).toEqual([...card, "runtime", "cli", "apis", "docs", "examples", "scripts"].sort());
 });
 
 test("no file is a catch-all", () => {

@@ -1,9 +1,9 @@
 import { readFile, writeFile } from "node:fs/promises";
-import { rbacManifests } from "../../operator/manifests.ts";
-import type { Assembly } from "../../operator/operator.ts";
-import type { Options } from "../../operator/options.ts";
-import { permissionsOf } from "../../operator/rbac.ts";
-import { webhookConfigurations } from "../../operator/webhook-configurations.ts";
+import { rbacManifests } from "../../runtime/operator/manifests.ts";
+import type { Assembly } from "../../runtime/operator/operator.ts";
+import type { Options } from "../../runtime/operator/options.ts";
+import { permissionsOf } from "../../runtime/operator/rbac.ts";
+import { webhookConfigurations } from "../../runtime/operator/webhook-configurations.ts";
 import { pause } from "../../runtime/base/timing.ts";
 import { tolerate } from "../../runtime/client/api-error.ts";
 import { Client, collectionPath } from "../../runtime/client/client.ts";

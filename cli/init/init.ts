@@ -10,7 +10,7 @@ export async function init(root: string, folder: string, template: Template): Pr
   if (!folder) throw new Error('name the folder to write to, or "." for this one');
   const own = await readOwnManifest(root);
   const name = operatorNameFor(basename(resolve(folder)));
-  const files = await projectFiles(join(root, "templates"), template, name, own);
+  const files = await projectFiles(join(root, "cli", "init", "templates"), template, name, own);
   const taken = await pathsInTheWay(folder, [...files.keys(), tarballPath(own)]);
   if (taken.length > 0) {
     throw new Error(`${folder} already has ${nameList(taken)}, so nothing was written: choose another folder`);

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { decodeObject, objectFaults, withStatusOf } from "../admission/apiserver/object-validation.ts";
-import { asStored, withServerFields } from "../admission/apiserver/stored-form.ts";
+import { decodeObject, objectFaults, withStatusOf } from "../simulator/object-validation.ts";
+import { asStored, withServerFields } from "../simulator/stored-form.ts";
 import { cloneJson, sameJson } from "../base/json.ts";
 import { mergePatch } from "../base/merge-patch.ts";
 import type { Cluster } from "../cache/cluster.ts";

@@ -1,4 +1,4 @@
-import { withDefaults } from "../admission/apiserver/schema-decoding.ts";
+import { withDefaults } from "../simulator/schema-decoding.ts";
 import { cloneJson } from "../base/json.ts";
 import { Store } from "../cache/store.ts";
 import { ownSchemaOf, sameKind, type Kind } from "../kube/kind.ts";

@@ -1,4 +1,4 @@
-import { leftByServerSideApply } from "../admission/apiserver/managed-fields.ts";
+import { leftByServerSideApply } from "../simulator/managed-fields.ts";
 import { isJsonObject, type JsonObject } from "../base/json.ts";
 import { mergePatch } from "../base/merge-patch.ts";
 import type { PatchOptions } from "../client/client.ts";

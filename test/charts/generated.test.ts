@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { gatehouse } from "../../gatehouse.ts";
-import { assemble } from "../../operator/operator.ts";
+import { assemble } from "../../runtime/operator/operator.ts";
 import { logLevels } from "../../runtime/telemetry/logger.ts";
 import { generatedFiles, generatedFolders } from "../../scripts/generate.js";
 

@@ -4,8 +4,8 @@ import { isDeepStrictEqual, promisify } from "node:util";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { gatehouse } from "../../gatehouse.ts";
-import { assemble } from "../../operator/operator.ts";
-import { parseSettings } from "../../operator/settings.ts";
+import { assemble } from "../../runtime/operator/operator.ts";
+import { parseSettings } from "../../runtime/operator/settings.ts";
 import {
   chart,
   containerOf,

@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { defineHandler, kinds, type Operator } from "kube-gatehouse";
 import { stringify } from "yaml";
-import { limits } from "../../offline/files/unreadable.ts";
+import { limits } from "../../cli/check/files/unreadable.ts";
 import { sectionOf } from "../support/markdown.ts";
 import {
   checkIn,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { acme, backup, core, vault } from "../offline/acme.ts";
+import { acme, backup, core, vault } from "./check/acme.ts";
 import { runIn } from "./repository.ts";
 import { sarifErrors, sarifPlaces } from "./sarif-schema.ts";
 import { folderWith, runBuilt, runInProcess, spawnBuilt } from "./run-command.ts";

@@ -2,7 +2,7 @@ import { Command } from "commander";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import type { Operator } from "kube-gatehouse";
 import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf, spellOutSwitches } from "../../cli/flags.ts";
-import { defaults } from "../../operator/options.ts";
+import { defaults } from "../../runtime/operator/options.ts";
 import { runInProcess } from "./run-command.ts";
 
 const operator: Operator = {

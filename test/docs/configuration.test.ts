@@ -4,8 +4,8 @@ import { expect, test, vi } from "vitest";
 import { parse } from "yaml";
 import { addKubeconfigFlag, addRuleFlags, addServeFlags } from "../../cli/flags.ts";
 import { gatehouse } from "../../gatehouse.ts";
-import { assemble, type Operator } from "../../operator/operator.ts";
-import { parseSettings } from "../../operator/settings.ts";
+import { assemble, type Operator } from "../../runtime/operator/operator.ts";
+import { parseSettings } from "../../runtime/operator/settings.ts";
 import { leavesOf } from "../support/chart.ts";
 import { codeBlockIn, rowsIn, sectionOf } from "../support/markdown.ts";
 

@@ -5,7 +5,7 @@ import { stringify } from "yaml";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { folderWith, runBuilt, runInProcess } from "../cli/run-command.ts";
 import { sarifPlaces } from "../cli/sarif-schema.ts";
-import { checkText, lookupProbe, probeManifest } from "../offline/run-check.ts";
+import { checkText, lookupProbe, probeManifest } from "../cli/check/run-check.ts";
 import { startApiProxy, type ApiProxy } from "../support/api-proxy.ts";
 import { apiOf, type Api } from "../support/api.ts";
 import { gatehouse } from "../support/built-operator.ts";

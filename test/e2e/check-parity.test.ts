@@ -3,8 +3,8 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { parseJson, stringifyJson } from "../../runtime/base/json.ts";
 import { runInProcess } from "../cli/run-command.ts";
-import { checkText, lookupProbe, probeManifest } from "../offline/run-check.ts";
-import { Sample, samples } from "../offline/schema-samples.ts";
+import { checkText, lookupProbe, probeManifest } from "../cli/check/run-check.ts";
+import { Sample, samples } from "../cli/check/schema-samples.ts";
 import { apiOf } from "../support/api.ts";
 import { eventually } from "../support/eventually.ts";
 

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { kinds } from "kube-gatehouse";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
-import { Claims } from "../../runtime/admission/claims.ts";
+import { Claims } from "../../runtime/uniqueness/claims.ts";
 import { requestFor } from "../../runtime/admission/request.ts";
 import { Client } from "../../runtime/client/client.ts";
 import { Credentials } from "../../runtime/client/credentials.ts";

@@ -3,8 +3,8 @@ import { defineController, defineHandler, defineKind, kinds, schema, start, type
 import { reconcile, startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { stringifyJson } from "../../runtime/base/json.ts";
 import { folderWith, runInProcess } from "../cli/run-command.ts";
-import { widget, widgetCases, widgetsCrd, widgetsFile, widgetsText } from "../offline/crds/widgets.ts";
-import { checkText, lookupProbe, probeManifest } from "../offline/run-check.ts";
+import { widget, widgetCases, widgetsCrd, widgetsFile, widgetsText } from "../cli/check/crds/widgets.ts";
+import { checkText, lookupProbe, probeManifest } from "../cli/check/run-check.ts";
 import { apiOf } from "../support/api.ts";
 import { eventually } from "../support/eventually.ts";
 import { kubeconfigUnder } from "../support/service-account.ts";

@@ -6,7 +6,7 @@ import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { microTime } from "../../runtime/kube/object.ts";
 import { Lease, ValidatingWebhooks } from "../../runtime/kube/system-kinds.ts";
 import { runInProcess } from "../cli/run-command.ts";
-import { checkText } from "../offline/run-check.ts";
+import { checkText } from "../cli/check/run-check.ts";
 import { startApiProxy } from "../support/api-proxy.ts";
 import { apiOf, type Api } from "../support/api.ts";
 import { startBalancer } from "../support/balancer.ts";

@@ -3,7 +3,7 @@ import { RE2JS } from "re2js";
 import { afterEach, beforeEach, expect, test, vi, type MockInstance } from "vitest";
 import { withDefaults } from "../../handlers/matching/defaults.ts";
 import { gatehouse } from "../../gatehouse.ts";
-import { assemble } from "../../operator/operator.ts";
+import { assemble } from "../../runtime/operator/operator.ts";
 import { deepFreeze } from "../../runtime/base/json.ts";
 import { mergePatch } from "../../runtime/base/merge-patch.ts";
 import { admit } from "../../runtime/testing/admit.ts";

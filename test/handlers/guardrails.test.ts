@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { extendGatehouse, type TerraformRule } from "kube-gatehouse/terraform";
 import { admit } from "kube-gatehouse/testing";
-import { assemble } from "../../operator/operator.ts";
+import { assemble } from "../../runtime/operator/operator.ts";
 import { folderWith, runInProcess } from "../cli/run-command.ts";
 import { gatehouse } from "../support/built-operator.ts";
 import {

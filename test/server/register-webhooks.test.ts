@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { Webhook } from "../../runtime/kube/system-kinds.ts";
-import { mergeWebhooks } from "../../server/register-webhooks.ts";
+import { mergeWebhooks } from "../../server/lifecycle/register-webhooks.ts";
 
 const hook = (plural: string, more: Partial<Webhook> = {}, caBundle?: string): Webhook => ({
   name: `${plural}.acme.example`,

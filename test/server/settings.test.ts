@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { modeUnder, parseSettings } from "../../operator/settings.ts";
+import { modeUnder, parseSettings } from "../../runtime/operator/settings.ts";
 
 const known = [
   { id: "backup/claim", description: "" },

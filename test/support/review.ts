@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { admit } from "kube-gatehouse/testing";
-import { assemble } from "../../operator/operator.ts";
+import { assemble } from "../../runtime/operator/operator.ts";
 import { gatehouse } from "./built-operator.ts";
 import { namespace, provider, secret } from "./objects.ts";
 

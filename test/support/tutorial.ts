@@ -56,7 +56,7 @@ export async function followCommands(dev: Dev, program: string) {
 /** Follows the tutorial with its one-file operator, in a folder that can import the package. */
 export async function followTutorial(folder: string) {
   for (const [name, text] of Object.entries(tutorialFiles)) writeFileSync(join(folder, name), text);
-  cpSync("templates/operator/examples", join(folder, "examples"), { recursive: true });
+  cpSync("cli/init/templates/operator/examples", join(folder, "examples"), { recursive: true });
   const file = "typescript" in process.features && process.features.typescript ? "operator.ts" : "operator.js";
   writeFileSync(join(folder, file), tutorialFiles["operator.ts"]!);
   const dev = await startDev(folder, process.execPath, [file, "dev"]);

@@ -1,0 +1,111 @@
+import type { Assembly } from "../../runtime/operator/operator.ts";
+import type { Finding } from "../../runtime/admission/finding.ts";
+import { kinds } from "../../runtime/kube/builtin-kinds.ts";
+import { sameKind } from "../../runtime/kube/kind.ts";
+import type { KubeObject } from "../../runtime/kube/object.ts";
+import { impersonated } from "../../runtime/simulator/impersonation.ts";
+import { knownCrds, type CrdCluster } from "./crds/known-crds.ts";
+import { Guarded } from "./files/guarded.ts";
+import { unbuiltKustomization, untilBuilt } from "./files/kustomization.ts";
+import type { Manifests } from "./files/manifests.ts";
+import { blamingPlaceholder } from "./files/placeholders.ts";
+import type { Change, Report, Reported } from "./report.ts";
+import type { Prediction, ReviewOptions } from "./review/admission.ts";
+import { Catalog } from "./review/catalog.ts";
+import { classify } from "./review/classify.ts";
+import type { ExistingObjects } from "./review/existing-objects.ts";
+import { withGiven } from "./review/given.ts";
+import { leftToTheCluster } from "./review/left-to-the-cluster.ts";
+import { ObjectsRead } from "./review/objects-read.ts";
+import type { Overlay } from "./review/overlay.ts";
+import { settle } from "./review/settle.ts";
+import type { Submission } from "./review/submission.ts";
+
+export interface CheckOptions extends Pick<ReviewOptions, "modeOf"> {
+  /** The user who applies the files, as with kubectl's `--as` and `--as-group`. */
+  as?: { username: string; groups: readonly string[] | undefined } | undefined;
+  /** The namespace of the objects that name none. By default, `default`. */
+  defaultNamespace?: string | undefined;
+  /** Objects that answer lookups, and get no findings. */
+  given?: Manifests | undefined;
+  /** Where to find the CRDs that are not among the files. */
+  crdCluster?: CrdCluster;
+}
+
+export interface Checked {
+  report: Required<Report>;
+  /** The cluster as it would be with the files applied. */
+  overlay: Overlay;
+}
+
+/** Tells which files concern the operator. */
+export function guardedBy(assembly: Assembly): Guarded {
+  return new Guarded(new Catalog(assembly).all.flatMap(({ kind, isChecked }) => (isChecked ? kind : [])));
+}
+
+/** Gives every manifest the verdict that the API server and the operator's webhooks would give it. */
+export async function check(
+  assembly: Assembly,
+  read: Manifests,
+  stored: ExistingObjects,
+  { defaultNamespace = "default", given, as, modeOf, crdCluster }: CheckOptions = {},
+): Promise<Checked> {
+  const declared = new Catalog(assembly).all.map(({ kind }) => kind);
+  const crds = await knownCrds([...(given?.manifests ?? []), ...read.manifests], declared, crdCluster);
+  const catalog = new Catalog(assembly, crds.kinds);
+  const existing = given ? await withGiven(stored, given, catalog, defaultNamespace) : stored;
+  const { submissions, others, mistakes, overlay } = await classify(
+    read.manifests,
+    catalog,
+    existing,
+    defaultNamespace,
+  );
+  const user = as && impersonated(as.username, as.groups);
+  const objectsRead = new ObjectsRead();
+  const predictions = [...(await settle(submissions, overlay, { user, modeOf, objectsRead }))];
+  const findings = predictions.flatMap(([submission, prediction]) => {
+    const { kind, key, subject, manifest } = submission;
+    const all = [...prediction.findings, ...leftToTheCluster(submission, prediction)];
+    return worthReporting(submission, all, objectsRead.has(kind, key)).map((finding): Reported => {
+      const explained = untilBuilt(blamingPlaceholder(finding, manifest.value), manifest.unbuilt);
+      return { ...explained, subject, location: manifest.locate(finding.field) };
+    });
+  });
+  const checked = submissions.filter(({ isChecked, kind }) => isChecked || kind.importedSchema).length;
+  const unbuilt = checked === 0 && read.faults.length === 0 ? unbuiltKustomization(read, assembly.name) : undefined;
+  // What is left of the given faults says that a chart or a patch there may hold objects that the lookups missed.
+  const faults = [...read.faults, ...(given?.faults ?? []), ...crds.faults];
+  const report = {
+    findings: inFileOrder([...faults, ...mistakes, ...findings].concat(unbuilt ?? []), read.files),
+    changes: predictions.flatMap(([submission, prediction]) => changeOf(submission, prediction) ?? []),
+    checked,
+    skipped: submissions.length - checked + others.length,
+    lacksObjects: predictions.some(([, { lacksObjects }]) => lacksObjects),
+  };
+  return { report, overlay };
+}
+
+/**
+ * An object of a kind that rules only look up is not ours to judge, so its faults matter only if a rule read it, or
+ * if its CRD is at hand.
+ */
+function worthReporting({ kind, isChecked, manifest }: Submission, findings: Finding[], wasRead: boolean): Finding[] {
+  if (isChecked) return findings;
+  const relevant = findings.filter(({ rule }) => wasRead || rule !== "manifest/duplicate");
+  if (!manifest.isForeign) return relevant;
+  return wasRead || kind.importedSchema ? relevant.map((finding) => ({ ...finding, severity: "warn" })) : [];
+}
+
+function changeOf({ kind, subject, manifest, object }: Submission, { mutated }: Prediction): Change | undefined {
+  if (!object || !mutated) return undefined;
+  // Of a Secret, only the metadata may be shown.
+  const shown = (whole: KubeObject): KubeObject =>
+    sameKind(kind, kinds.Secret) ? { apiVersion: whole.apiVersion, kind: whole.kind, metadata: whole.metadata } : whole;
+  return { subject, location: manifest.locate(""), before: shown(object), after: shown(mutated) };
+}
+
+function inFileOrder(findings: Reported[], files: readonly string[]): Reported[] {
+  const positions = new Map(files.map((file, index) => [file, index]));
+  const fileOf = ({ location }: Reported): number => positions.get(location?.file ?? "") ?? 0;
+  return findings.sort((a, b) => fileOf(a) - fileOf(b) || (a.location?.line ?? 0) - (b.location?.line ?? 0));
+}

@@ -1,0 +1,114 @@
+import { audit } from "./audit.ts";
+import { check, guardedBy, type Checked } from "./check.ts";
+import { readInputs, type Inputs } from "./files/inputs.ts";
+import type { Manifests } from "./files/manifests.ts";
+import { liveModes } from "./live-settings.ts";
+import type { Report } from "./report.ts";
+import { liveCluster, noCluster } from "./review/existing-objects.ts";
+import { assemble, declaredRules, type Assembly, type Operator } from "../../runtime/operator/operator.ts";
+import { objectNames, withDefaults, type StartOptions } from "../../runtime/operator/options.ts";
+import { printable } from "../../runtime/base/text.ts";
+import { Client } from "../../runtime/client/client.ts";
+import { failingSeverities, type AuditFlags, type CheckFlags, type ReportFlags } from "./flags.ts";
+import { withCluster } from "../cluster.ts";
+import { asAnnotations } from "./formats/github.ts";
+import { asJson } from "./formats/json.ts";
+import { asSarif } from "./formats/sarif.ts";
+import { asText } from "./formats/text.ts";
+import { ProgressBar } from "../progress.ts";
+import { painter, print } from "../terminal.ts";
+
+export { importCrds } from "../import/import-crds.ts";
+
+/** Resolves to whether the manifests pass, and throws if they could not be checked. */
+export async function runCheck(
+  operator: Operator,
+  options: StartOptions,
+  paths: readonly string[],
+  flags: CheckFlags,
+): Promise<boolean> {
+  requireSensible(paths, flags);
+  const { kustomize, exclude, defaultNamespace } = flags;
+  const as = flags.as ? { username: flags.as, groups: flags.asGroup } : undefined;
+  const assembly = assemble(operator, options);
+  const manifests = await read(assembly, { paths, kustomize, exclude, readElsewhere: flags.given });
+  const given = flags.given && (await read(assembly, { paths: flags.given, exclude, readElsewhere: paths }));
+  const overCluster = async (client: Client, contextNamespace: string | undefined): Promise<Checked> => {
+    const onIgnored = (reason: string): void => note(operator, `${reason}, so every rule has its declared severity`);
+    const modeOf = await liveModes(assembly, client, objectNames(assembly, withDefaults(options)).settings, onIgnored);
+    const crdCluster = { client, onUnread: (reason: string): void => note(operator, reason) };
+    const live = { as, given, modeOf, crdCluster, defaultNamespace: defaultNamespace ?? contextNamespace };
+    return check(assembly, manifests, liveCluster(client), live);
+  };
+  const { report } = flags.cluster
+    ? await withCluster(operator, options, overCluster)
+    : await check(assembly, manifests, noCluster(flags.complete, assembly.namespace), {
+        as,
+        given,
+        defaultNamespace,
+      });
+  return conclude({ ...report, changes: flags.diff ? report.changes : undefined }, operator, assembly, flags);
+}
+
+function requireSensible(paths: readonly string[], flags: CheckFlags): void {
+  if (paths.length === 0 && !flags.kustomize) {
+    throw new Error(
+      `missing required argument 'paths': name files, folders, - or -k FOLDER${flags.given ? " before --given" : ""}`,
+    );
+  }
+  if (flags.diff && flags.output !== "text" && flags.output !== "json") {
+    throw new Error(`--output ${flags.output} cannot show changes: use --diff with text or json`);
+  }
+  if (flags.asGroup && !flags.as) throw new Error("--as-group needs --as, as in kubectl");
+  if (paths.includes("-") && flags.given?.includes("-")) {
+    throw new Error("the standard input can be either checked or given, and not both");
+  }
+}
+
+/** Resolves to whether the stored objects pass, and throws if they could not be checked. */
+export async function runAudit(operator: Operator, options: StartOptions, flags: AuditFlags): Promise<boolean> {
+  const assembly = assemble(operator, options);
+  const files = flags.with && (await read(assembly, { paths: flags.with, exclude: flags.exclude }));
+  const bar = new ProgressBar(process.stderr);
+  const onNotInstalled = (resource: string): void => {
+    bar.clear();
+    note(operator, `skipped ${resource}, which this cluster does not have`);
+  };
+  const report = await withCluster(operator, options, (client, contextNamespace) =>
+    audit(assembly, client, {
+      files,
+      defaultNamespace: flags.defaultNamespace ?? contextNamespace,
+      onlyNamespace: flags.onlyNamespace,
+      at: flags.at,
+      onNotInstalled,
+      onUnreadCrd: (reason) => note(operator, reason),
+      onProgress: bar.show.bind(bar),
+    }).finally(() => bar.clear()),
+  );
+  return conclude(report, operator, assembly, flags);
+}
+
+function read(assembly: Assembly, inputs: Inputs): Promise<Manifests> {
+  return readInputs(inputs, guardedBy(assembly), assembly.name);
+}
+
+function note({ name }: Operator, message: string): void {
+  process.stderr.write(`${name}: ${printable(message)}\n`);
+}
+
+async function conclude(
+  report: Report,
+  { name, version }: Operator,
+  assembly: Assembly,
+  flags: ReportFlags,
+): Promise<boolean> {
+  const formats = {
+    text: () => asText(report, painter(process.stdout)),
+    json: () => asJson(report),
+    sarif: () => asSarif(report, { name, version, rules: declaredRules(assembly) }),
+    github: () => asAnnotations(report),
+  };
+  await print(formats[flags.output]());
+  const failing = failingSeverities(flags);
+  return !report.findings.some(({ severity }) => failing.includes(severity));
+}

@@ -1,0 +1,47 @@
+import { nameList } from "../../../runtime/base/text.ts";
+import { unrenderedChart } from "./charts.ts";
+import { excluding } from "./exclusions.ts";
+import type { Guarded } from "./guarded.ts";
+import { unbuiltKustomization, withoutBuilding } from "./kustomization.ts";
+import { built } from "./kustomize-build.ts";
+import { manifestsIn, type Manifests } from "./manifests.ts";
+import { inPathOrder, readFiles } from "./read-files.ts";
+import { unreadBases } from "./unread-bases.ts";
+
+/** Where to find manifests. */
+export interface Inputs {
+  /** Files, folders, or `-` for the standard input. */
+  paths: readonly string[];
+  /** The folders of Kustomizations to build. */
+  kustomize?: readonly string[];
+  /** Globs of paths to leave out. */
+  exclude?: readonly string[];
+  /** Files and folders that are read for another purpose, and so are left out of a folder that holds them. */
+  readElsewhere?: readonly string[];
+}
+
+/** Reads the inputs, and throws if they hold nothing to check. Advice on how to go on names `command`. */
+export async function readInputs(inputs: Inputs, guarded: Guarded, command: string): Promise<Manifests> {
+  const parts = [await readPaths(inputs, guarded, command)];
+  for (const folder of inPathOrder([...new Set(inputs.kustomize)])) parts.push(await built(folder, guarded));
+  return {
+    files: parts.flatMap(({ files }) => files),
+    manifests: parts.flatMap(({ manifests }) => manifests),
+    faults: parts.flatMap(({ faults }) => faults),
+  };
+}
+
+async function readPaths(inputs: Inputs, guarded: Guarded, command: string): Promise<Manifests> {
+  const { paths, exclude = [], readElsewhere } = inputs;
+  const options = { isExcluded: excluding(exclude), readElsewhere };
+  const found = await manifestsIn(readFiles(paths, options), guarded);
+  found.faults.push(...(await unreadBases(found, options, guarded, command)));
+  for (const chart of found.charts) found.faults.push(unrenderedChart(chart, command));
+  const read = withoutBuilding(found, guarded, command);
+  if (paths.length === 0 || found.hasPassedOver || found.manifests.length + read.faults.length > 0) return read;
+  const none = `no .yaml, .yml or .json file is there${exclude.length > 0 ? " that --exclude leaves in" : ""}`;
+  const hint =
+    unbuiltKustomization(read, command)?.fix ??
+    (read.files.length > 0 ? "a manifest has an apiVersion and a kind" : none);
+  throw new Error(`found no manifest in ${nameList(paths)}: ${hint}`);
+}

@@ -1,0 +1,121 @@
+import { createReadStream, existsSync, readdirSync, readFileSync, statSync, type BigIntStats } from "node:fs";
+import { join, resolve, sep } from "node:path";
+import { getSystemErrorMap } from "node:util";
+import { messageOf } from "../../../runtime/base/text.ts";
+import type { Exclusion } from "./exclusions.ts";
+import { SourceFile, type Origin } from "./source.ts";
+import { limits } from "./unreadable.ts";
+
+/** A file that was not read. */
+export interface Unread {
+  name: string;
+  cause: "too large" | "broken link";
+  /** For a file that was found in a folder: its text in chunks, to tell whose file it is. */
+  walkedText?: () => AsyncIterable<string>;
+}
+
+export interface ReadOptions {
+  isExcluded?: Exclusion;
+  /** Files and folders that someone else reads. They are left out of a folder that holds them. */
+  readElsewhere?: readonly string[];
+}
+
+interface Walk {
+  root: string;
+  isExcluded: Exclusion;
+  seen: Set<string>;
+  named: ReadonlySet<string>;
+}
+
+const manifestName = /\.(?:ya?ml|json)$|^Kustomization$/i;
+export const kustomizationName = /(?:^|[\\/])(?:kustomization\.ya?ml|Kustomization)$/;
+
+/** Reads files and folders in order of path, however they were given, and then `-`. Each file is read once. */
+export async function* readFiles(
+  paths: readonly string[],
+  { isExcluded = () => false, readElsewhere = [] }: ReadOptions = {},
+): AsyncGenerator<SourceFile | Unread> {
+  const roots = inPathOrder(paths.filter((path) => path !== "-"));
+  const named = await identitiesOf(roots);
+  const seen = new Set([...(await identitiesOf(readElsewhere))].filter((identity) => !named.has(identity)));
+  for (const root of roots) if (!isExcluded(root, root)) yield* readPath(root, { root, isExcluded, seen, named });
+  if (paths.includes("-")) yield sourceOf("<stdin>", await readStream(process.stdin), "piped");
+}
+
+/** The order in which a search of their common folder would reach the paths. */
+export function inPathOrder(paths: readonly string[]): string[] {
+  const keyed = paths.map((path) => ({ path, key: `${resolve(path).replaceAll(sep, "\x01")}\0${path}` }));
+  return keyed.sort((a, b) => (a.key < b.key ? -1 : 1)).map(({ path }) => path);
+}
+
+async function* readPath(path: string, walk: Walk): AsyncGenerator<SourceFile | Unread> {
+  const stats = await statsOf(path);
+  const identity = identityOf(stats);
+  if (walk.seen.has(identity)) return;
+  walk.seen.add(identity);
+  const origin = walk.named.has(identity) ? "named" : "walked";
+  if (stats.isDirectory()) {
+    for (const { child, isBroken } of await naming(path, () => childrenOf(path))) {
+      if (walk.isExcluded(child, walk.root)) continue;
+      if (isBroken) yield { name: child, cause: "broken link" };
+      else yield* readPath(child, walk);
+    }
+  } else if (stats.size > limits.fileBytes) {
+    const walkedText = (): AsyncIterable<string> => createReadStream(path, "latin1");
+    yield { name: path, cause: "too large", ...(origin === "walked" && { walkedText }) };
+  } else if (stats.isFile()) yield sourceOf(path, await naming(path, () => readFileSync(path)), origin);
+  // A pipe, as from `<(helm template .)`, has no size to ask for.
+  else yield sourceOf(path, await naming(path, () => readStream(createReadStream(path))), "piped");
+}
+
+function statsOf(path: string): Promise<BigIntStats> {
+  return naming(path, () => statSync(path, { bigint: true }));
+}
+
+function identityOf({ dev, ino }: BigIntStats): string {
+  return `${dev} ${ino}`;
+}
+
+async function identitiesOf(paths: readonly string[]): Promise<Set<string>> {
+  const identities = new Set<string>();
+  for (const path of paths) if (path !== "-") identities.add(identityOf(await statsOf(path)));
+  return identities;
+}
+
+function childrenOf(folder: string): { child: string; isBroken: boolean }[] {
+  const entries = readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
+  return entries.flatMap((entry) => {
+    if (entry.name.startsWith(".") || entry.name === "node_modules") return [];
+    const child = join(folder, entry.name);
+    const target = !entry.isSymbolicLink() ? entry : existsSync(child) ? statSync(child) : undefined;
+    // A broken link with a manifest's name is kept, to be reported.
+    const isWanted = target?.isDirectory() || (manifestName.test(entry.name) && (target?.isFile() ?? true));
+    return isWanted ? { child, isBroken: !target } : [];
+  });
+}
+
+async function readStream(stream: AsyncIterable<Buffer>): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    chunks.push(chunk);
+    if ((size += chunk.length) > limits.fileBytes) break;
+  }
+  return Buffer.concat(chunks);
+}
+
+function sourceOf(name: string, bytes: Buffer, origin: Origin): SourceFile | Unread {
+  if (bytes.length > limits.fileBytes) return { name, cause: "too large" };
+  const mark = bytes.toString("hex", 0, 2);
+  const encoding = mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8";
+  return new SourceFile(name, new TextDecoder(encoding).decode(bytes), origin);
+}
+
+async function naming<T>(path: string, read: () => T | Promise<T>): Promise<T> {
+  try {
+    return await read();
+  } catch (cause) {
+    const reason = getSystemErrorMap().get((cause as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(cause);
+    throw new Error(`cannot read ${path}: ${reason}`, { cause });
+  }
+}

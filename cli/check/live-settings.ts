@@ -1,0 +1,34 @@
+import { declaredRules, type Assembly } from "../../runtime/operator/operator.ts";
+import { modeUnder, parseSettings } from "../../runtime/operator/settings.ts";
+import type { ReviewContext } from "../../runtime/admission/context.ts";
+import { messageOf } from "../../runtime/base/text.ts";
+import { hasReason } from "../../runtime/client/api-error.ts";
+import type { Client } from "../../runtime/client/client.ts";
+import { kinds } from "../../runtime/kube/builtin-kinds.ts";
+
+/**
+ * The modes that the cluster's settings give the rules. Settings that are forbidden or invalid relax nothing, and
+ * `onIgnored` hears why.
+ */
+export async function liveModes(
+  assembly: Assembly,
+  client: Client,
+  name: string,
+  onIgnored: (reason: string) => void,
+): Promise<ReviewContext["modeOf"]> {
+  const [{ namespace }, rules] = [assembly, declaredRules(assembly)];
+  if (!name || rules.length === 0) return undefined;
+  const ignore = (reason: string): undefined => {
+    onIgnored(`the settings in ${namespace}/${name} ${reason}`);
+    return undefined;
+  };
+  const configMap = await client.get(kinds.ConfigMap, { namespace, name }).catch((error: unknown) => {
+    if (!hasReason(error, "Forbidden")) throw error;
+    return ignore("may not be read by this account");
+  });
+  if (!configMap) return undefined;
+  return parseSettings(configMap.data ?? {}, rules).then(
+    (settings) => (rule) => modeUnder(settings, rule),
+    (error: unknown) => ignore(`are not valid (${messageOf(error)})`),
+  );
+}

@@ -1,0 +1,150 @@
+import type { ReviewContext } from "../../../runtime/admission/context.ts";
+import { isDenial, Unanswerable, type Finding } from "../../../runtime/admission/finding.ts";
+import { runPipeline } from "../../../runtime/admission/pipeline.ts";
+import { writeOf } from "../../../runtime/admission/request.ts";
+import { unknownUser } from "../../../runtime/admission/requester.ts";
+import { ancestorsOf } from "../../../runtime/base/field-path.ts";
+import { sameJson } from "../../../runtime/base/json.ts";
+import { messageOf } from "../../../runtime/base/text.ts";
+import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
+import { ownSchemaOf, type Kind } from "../../../runtime/kube/kind.ts";
+import { refOf, type KubeObject } from "../../../runtime/kube/object.ts";
+import type { UserInfo } from "../../../runtime/kube/permissions.ts";
+import { decodeObject, objectFaults, withStatusOf } from "../../../runtime/simulator/object-validation.ts";
+import { asStored } from "../../../runtime/simulator/stored-form.ts";
+import { offlineContext } from "./context.ts";
+import { NotingView, type ObjectsRead } from "./objects-read.ts";
+import type { Overlay } from "./overlay.ts";
+import { findingOf, inVersion, type Submission } from "./submission.ts";
+import { View, type ReviewedObject } from "./view.ts";
+
+/** What would become of one manifest. */
+export interface Prediction {
+  findings: Finding[];
+  /** What lookups find once it is applied. Nothing when it is refused. */
+  admitted: KubeObject | undefined;
+  /** The object after the mutations, if they change it. */
+  mutated: KubeObject | undefined;
+  /** A change to one of these kinds may change the prediction. */
+  kindsRead: ReadonlySet<string>;
+  /** Whether a rule is unchecked for want of an object that the files lack. */
+  lacksObjects?: boolean | undefined;
+}
+
+export interface ReviewOptions {
+  /** The user who applies the files, if that is known. */
+  user?: UserInfo | undefined;
+  /** The live settings. Without them, every rule has its declared severity. */
+  modeOf?: ReviewContext["modeOf"];
+  /** For objects that are taken to exist: they are mutated and held to their schema, and nothing more. */
+  only?: "mutate";
+  /** Collects the objects that the rules read. */
+  objectsRead?: ObjectsRead;
+}
+
+/** What would become of the manifest if there were no webhooks. */
+export function withoutWebhooks(submission: Submission): Prediction {
+  const { object } = submission;
+  const { findings, prepared } = object ? validateSchema(submission, object) : { findings: [], prepared: undefined };
+  const all = together(submission, findings);
+  const admitted = prepared && findings.length === 0 && !all.some(isDenial) ? asStored(prepared) : undefined;
+  return { findings: all, admitted, mutated: undefined, kindsRead: new Set() };
+}
+
+/** Runs the pipeline as the API server would, which checks the schema between the mutations and the rules. */
+export async function admit(submission: Submission, overlay: Overlay, options: ReviewOptions): Promise<Prediction> {
+  const { user = unknownUser, modeOf, only, objectsRead } = options;
+  const { kind, key, order, object, handlers, stored: oldObject } = submission;
+  if (!object || !submission.isChecked) return withoutWebhooks(submission);
+  const reviewed: ReviewedObject = { kind, key, order, kindsRead: new Set() };
+  // Handlers see the kind's own version, and the schema is that of the manifest's.
+  const hub = converted(kind, object, kind.apiVersion);
+  let mutated = object;
+  let schema: ReturnType<typeof validateSchema> | undefined;
+  const checkSchema = (result: KubeObject): { findings: Finding[]; object: KubeObject | undefined } => {
+    const isChanged = !(hub instanceof Error) && !sameJson(hub, result);
+    const back = isChanged ? converted(kind, result, object.apiVersion) : object;
+    if (back instanceof Error) return { findings: [conversionFinding(back)], object: undefined };
+    if (isChanged) mutated = decodeObject(kind, back).object;
+    schema = validateSchema(submission, mutated);
+    return { findings: schema.findings, object: schema.prepared };
+  };
+  // Before the schema is checked, only the types of the operator's own kinds can be relied on.
+  const isUnvalidated = (): boolean => (schema ? !ownSchemaOf(kind) || schema.findings.length > 0 : !kind.definition);
+  const context = offlineContext(
+    overlay.existing,
+    () => new NotingView(objectsRead, overlay, reviewed, isUnvalidated()),
+  );
+  const { findings } =
+    hub instanceof Error
+      ? checkSchema(object)
+      : await runPipeline(handlers, writeOf(hub, { oldObject, user }), { ...context, modeOf }, { checkSchema, only });
+  if (!only && !findings.some((found) => isDenial(found) && found.field === "metadata.namespace")) {
+    findings.push(...(await namespaceFindings(object, overlay, reviewed)));
+  }
+  const all = together(submission, findings);
+  const accepted = schema?.findings.length === 0 && !all.some(isDenial) ? schema.prepared : undefined;
+  return {
+    findings: all,
+    admitted: accepted && asStored(accepted),
+    mutated: sameJson(object, mutated) ? undefined : mutated,
+    kindsRead: reviewed.kindsRead,
+    lacksObjects: reviewed.lacksObjects && all.some(({ severity }) => severity === "unchecked"),
+  };
+}
+
+// When a map stands where another type belongs, each of its keys is also an unknown field. Reporting those would distract.
+function together({ findings: early }: Submission, findings: Finding[]): Finding[] {
+  const all = [...early, ...findings];
+  const mistyped = new Set(
+    all.filter((found) => found.rule === "schema/type" && isDenial(found)).map(({ field }) => field),
+  );
+  const isEcho = ({ rule, field }: Finding): boolean =>
+    rule === "schema/unknown-field" && ancestorsOf(field).some((ancestor) => mistyped.has(ancestor));
+  return all.filter((finding) => !isEcho(finding));
+}
+
+/** `prepared` is the object as the validating webhook would get it. */
+function validateSchema(
+  submission: Submission,
+  given: KubeObject,
+): { findings: Finding[]; prepared: KubeObject | undefined } {
+  const { kind, key, stored } = submission;
+  const old = stored && inVersion(kind, stored, given.apiVersion);
+  const object = withStatusOf(kind, given, old);
+  const findings = objectFaults(kind, object, old).map((fault) => findingOf(fault, submission));
+  const name = object.metadata.name || refOf(key).name;
+  const hub = converted(kind, { ...object, metadata: { ...object.metadata, name } }, kind.apiVersion);
+  if (!(hub instanceof Error)) return { findings, prepared: hub };
+  return { findings: findings.length > 0 ? findings : [conversionFinding(hub)], prepared: undefined };
+}
+
+function converted(kind: Kind, object: KubeObject, apiVersion: string): KubeObject | Error {
+  try {
+    return inVersion(kind, object, apiVersion);
+  } catch (cause) {
+    return new Error(`cannot be converted to ${apiVersion}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function conversionFinding({ message }: Error): Finding {
+  return { rule: "manifest/conversion", severity: "deny", field: "", message };
+}
+
+// Only --cluster or --complete can show that a Namespace is missing.
+async function namespaceFindings(
+  { metadata }: KubeObject,
+  overlay: Overlay,
+  reviewed: ReviewedObject,
+): Promise<Finding[]> {
+  const { namespace: name } = metadata;
+  if (!name || !overlay.existing.isComplete) return [];
+  const finding = { rule: "manifest/namespace", field: "metadata.namespace" };
+  try {
+    if (await new View(overlay, reviewed).get(kinds.Namespace, { name })) return [];
+  } catch (error) {
+    if (!(error instanceof Unanswerable)) throw error;
+    return [{ ...finding, severity: "unchecked", message: `not checked: ${error.message}` }];
+  }
+  return [{ ...finding, severity: "deny", message: `there is no Namespace ${name}`, fix: "Add it to the files." }];
+}

@@ -1,0 +1,43 @@
+import { isDenial } from "../../../runtime/admission/finding.ts";
+import type { Kind } from "../../../runtime/kube/kind.ts";
+import { admit, withoutWebhooks, type Prediction, type ReviewOptions } from "./admission.ts";
+import { kindId, remembered } from "./existing-objects.ts";
+import type { FileEntry, Overlay } from "./overlay.ts";
+import type { Submission } from "./submission.ts";
+
+const maxRounds = 10;
+
+/**
+ * Admits every submission against all the others. Lookups should find objects as mutated, and not find refused ones,
+ * yet both depend on lookups. So it starts from the objects as written, and reviews again whatever read a kind that
+ * then changed, until nothing does. That commonly takes two or three rounds.
+ */
+export async function settle(
+  submissions: readonly Submission[],
+  overlay: Overlay,
+  options: ReviewOptions,
+): Promise<Map<Submission, Prediction>> {
+  const predictions = new Map(submissions.map((submission) => [submission, withoutWebhooks(submission)]));
+  let changed = updateOverlay(predictions, overlay);
+  for (let round = 1; round <= maxRounds && changed.size > 0; round++) {
+    for (const [submission, last] of predictions) {
+      if (round > 1 && ![...last.kindsRead].some((id) => changed.has(id))) continue;
+      // Two objects that refuse each other would flip between refused and admitted for ever, so the last round keeps denials.
+      if (round === maxRounds && last.findings.some(isDenial)) continue;
+      predictions.set(submission, await admit(submission, overlay, options));
+    }
+    changed = updateOverlay(predictions, overlay);
+  }
+  return predictions;
+}
+
+/** Returns the kinds that changed. */
+function updateOverlay(predictions: ReadonlyMap<Submission, Prediction>, overlay: Overlay): Set<string> {
+  const byKind = new Map<Kind, Map<string, FileEntry>>();
+  for (const [{ kind, key, order, isChecked }, { admitted }] of predictions) {
+    const entries = remembered(byKind, kind, () => new Map<string, FileEntry>());
+    // A Namespace is often written in several places, and the last to be applied wins.
+    if (!entries.has(key) || (!isChecked && admitted)) entries.set(key, { order, object: admitted });
+  }
+  return new Set([...byKind].filter(([kind, entries]) => overlay.replace(kind, entries)).map(([kind]) => kindId(kind)));
+}

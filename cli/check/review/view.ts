@@ -1,0 +1,87 @@
+import { Unanswerable } from "../../../runtime/admission/finding.ts";
+import { isOptional, ownSchemaOf, sameKind, type Kind } from "../../../runtime/kube/kind.ts";
+import { byName, keyOf, type KubeObject, type ObjectRef } from "../../../runtime/kube/object.ts";
+import { addressOf, type Query, type Reader } from "../../../runtime/kube/reader.ts";
+import { kindId } from "./existing-objects.ts";
+import type { Layer, Overlay } from "./overlay.ts";
+
+/** The object under review. */
+export interface ReviewedObject {
+  kind: Kind;
+  key: string;
+  /** Its place among the manifests. A stored object has none: it is seen as if it were not there yet. */
+  order: number | undefined;
+  /** Collects the kinds that its rules read. */
+  kindsRead: Set<string>;
+  /** Set once a lookup needs an object that the files lack. */
+  lacksObjects?: boolean;
+}
+
+/** What one rule sees of the cluster while it reviews one object. */
+export class View implements Reader {
+  /** Whether the rule has read an object that was not checked against a schema, which may be why the rule throws. */
+  sawUnvalidated: boolean;
+  readonly #overlay: Overlay;
+  readonly #reviewed: ReviewedObject;
+
+  constructor(overlay: Overlay, reviewed: ReviewedObject, sawUnvalidated = false) {
+    this.#overlay = overlay;
+    this.#reviewed = reviewed;
+    this.sawUnvalidated = sawUnvalidated;
+  }
+
+  async get<T extends KubeObject>(kind: Kind<T>, given: ObjectRef): Promise<T | undefined> {
+    const ref = addressOf(kind, given);
+    const { existing } = this.#overlay;
+    const layer = this.#read(kind);
+    const isSelf = sameKind(kind, this.#reviewed.kind) && keyOf(ref) === this.#reviewed.key;
+    if (isSelf && this.#reviewed.order === undefined) return undefined;
+    const found = (isSelf ? undefined : layer.files.get(ref)) ?? (await existing.get(kind, ref));
+    if (found || isSelf || existing.isComplete) return found as T | undefined;
+    const absence = layer.entries.has(keyOf(ref)) ? "is itself refused" : "is not in the files";
+    throw this.#lacking(`${kind.kind} ${keyOf(ref)} ${absence}`);
+  }
+
+  async list<T extends KubeObject>(kind: Kind<T>, given: Query<T> = {}): Promise<readonly T[]> {
+    const query = given as Query<KubeObject>;
+    const all = (await this.#read(kind).store(query.namespace)).list(query);
+    const found = sameKind(kind, this.#reviewed.kind) ? await this.#amongOwnKind(all, query) : all;
+    const isNarrowed = query.namespace ?? query.labels ?? query.where;
+    // The files hold an object of this kind if the one under review is such an object, although the list hides it.
+    const isInFiles = found.length > 0 || (!isNarrowed && sameKind(kind, this.#reviewed.kind));
+    // Most clusters hold nothing of an optional kind, so files without any leave no doubt.
+    if (isInFiles || query.expect === "none" || isOptional(kind) || this.#overlay.existing.isComplete)
+      return found as readonly T[];
+    throw this.#lacking(`the files hold no ${isNarrowed ? "matching " : ""}${kind.kind}`);
+  }
+
+  #lacking(reason: string): Unanswerable {
+    this.#reviewed.lacksObjects = true;
+    return new Unanswerable(reason);
+  }
+
+  #read(kind: Kind): Layer {
+    const layer = this.#overlay.layer(kind);
+    this.#reviewed.kindsRead.add(kindId(kind));
+    this.sawUnvalidated ||= !ownSchemaOf(kind) && layer.files.size > 0;
+    return layer;
+  }
+
+  // The object under review is hidden, since it does not exist until it is admitted. A search for a clash, such as a
+  // unique key's, sees only stored objects and earlier manifests, so that the first of two is admitted.
+  async #amongOwnKind(all: readonly KubeObject[], query: Query<KubeObject>): Promise<readonly KubeObject[]> {
+    const { kind, key, order } = this.#reviewed;
+    const others = all.filter(({ metadata }) => keyOf(metadata) !== key);
+    if (order === undefined) return others.length === all.length ? all : others;
+    const { entries } = this.#overlay.layer(kind);
+    const stored = await this.#overlay.existing.store(kind, query.namespace);
+    const before = stored.list(query);
+    const matchedBefore = new Set(before.map(({ metadata }) => keyOf(metadata)));
+    const self = before.find(({ metadata }) => keyOf(metadata) === key);
+    const isEarlier = ({ metadata }: KubeObject): boolean =>
+      matchedBefore.has(keyOf(metadata)) || (!self && (entries.get(keyOf(metadata))?.order ?? 0) < order);
+    const visible = query.expect === "none" ? others.filter(isEarlier) : others;
+    if (self) return [...visible, self].sort(byName);
+    return visible.length === all.length ? all : visible;
+  }
+}

@@ -1,0 +1,36 @@
+import { resourceName, type Kind } from "../kube/kind.ts";
+import type { MetricsRegistry } from "../telemetry/metrics.ts";
+import type { Violation } from "./ledger.ts";
+
+export interface AuditMetrics {
+  countPass(kind: Kind, isComplete: boolean): void;
+  countWrite(kind: Kind): void;
+}
+
+/** `violators` is asked at each scrape. It gives nothing on a replica that does not lead. */
+export function auditMetrics(metrics: MetricsRegistry, violators: () => Iterable<[Violation, number]>): AuditMetrics {
+  const gauge = metrics.gauge({
+    name: "gatehouse_audit_violators",
+    help: "Stored objects with findings, by rule: fail, warn, or skip when waived.",
+    labelNames: ["rule", "result"],
+  });
+  const passes = metrics.counter({
+    name: "gatehouse_audit_passes_total",
+    help: "Passes of the background audit over one kind: success or error.",
+    labelNames: ["resource", "result"],
+  });
+  const writes = metrics.counter({
+    name: "gatehouse_audit_writes_total",
+    help: "Attempts to write or delete a Report or an event.",
+    labelNames: ["resource"],
+  });
+  metrics.onScrape(() => {
+    gauge.reset();
+    for (const [labels, count] of violators()) gauge.inc({ ...labels }, count);
+  });
+  return {
+    countPass: (kind, isComplete) =>
+      passes.inc({ resource: resourceName(kind), result: isComplete ? "success" : "error" }),
+    countWrite: (kind) => writes.inc({ resource: resourceName(kind) }),
+  };
+}

@@ -1,0 +1,63 @@
+import type { Finding } from "../admission/finding.ts";
+import { resultOf, ruleText, type Result } from "./notices.ts";
+
+/** What is remembered of one object with findings or notices. It holds no message, so its size is bounded. */
+export interface Entry {
+  readonly uid: string;
+  /** The rules that it breaks, for the gauge. */
+  violations: readonly Violation[];
+  /** The digest of the notice that is stored in each slot. */
+  written: (string | undefined)[];
+  /** When the oldest of its events was written. */
+  eventsAt: number;
+  /** When its notices were last written or deleted. A list that began earlier says nothing about them. */
+  touchedAt: number;
+  /** When it must be audited again although nothing has changed: to renew its events, or because a waiver ends. */
+  wakeAt: number;
+}
+
+export function newEntry(uid: string): Entry {
+  return { uid, violations: [], written: [], eventsAt: Infinity, touchedAt: -Infinity, wakeAt: Infinity };
+}
+
+/** The API server drops an event after an hour. Renewals are spread out, so that they do not all come at once. */
+const renewal = { leastMs: 30 * 60_000, spreadMs: 15 * 60_000 };
+
+/** When the entry's events are due to be written again. */
+export function renewalTime({ uid, eventsAt }: Entry): number {
+  const share = (Number.parseInt(uid.slice(0, 4), 16) || 0) / 0xffff;
+  return eventsAt + renewal.leastMs + share * renewal.spreadMs;
+}
+
+/** The labels of one series of the gauge. */
+export interface Violation {
+  rule: string;
+  result: Result;
+}
+
+/** The ids of rules that come from stored objects are chosen by users, and a metric must stay bounded. */
+export const maxSeries = 500;
+
+/** Gives every object that breaks a rule the same `Violation`, which keeps entries small and the series few. */
+export class Violations {
+  readonly #known = new Map<string, Violation>();
+
+  of(findings: readonly Finding[]): Violation[] {
+    return [...new Set(findings.map((finding) => this.#shared(ruleText(finding), resultOf(finding))))];
+  }
+
+  /** Counts the objects with each violation, and forgets those that no object has, to make room for new rules. */
+  count(entries: Iterable<Entry>): Map<Violation, number> {
+    const counts = new Map<Violation, number>();
+    for (const { violations } of entries) for (const one of violations) counts.set(one, (counts.get(one) ?? 0) + 1);
+    for (const [key, violation] of this.#known) if (!counts.has(violation)) this.#known.delete(key);
+    return counts;
+  }
+
+  #shared(id: string, result: Result): Violation {
+    const rule = this.#known.size < maxSeries || this.#known.has(`${result} ${id}`) ? id : "other";
+    const violation = this.#known.get(`${result} ${rule}`) ?? { rule, result };
+    this.#known.set(`${result} ${rule}`, violation);
+    return violation;
+  }
+}

@@ -1,0 +1,84 @@
+import { childPath } from "../base/field-path.ts";
+import { cloneJson, isJsonObject, ownValue, setOwn, type JsonObject } from "../base/json.ts";
+import type { OpenApiSchema } from "../kube/schema.ts";
+
+export interface UnknownField {
+  field: string;
+  /** The names that the schema has in that place. */
+  known: readonly string[];
+}
+
+/**
+ * A copy of the value as the API server holds it before admission: unknown fields pruned, nulls dropped unless they are
+ * allowed, and defaults filled in. A value of the wrong type is left for validation.
+ */
+export function decodeValue(described: OpenApiSchema, value: unknown): { value: unknown; unknown: UnknownField[] } {
+  const tally: Tally = { unknown: [], defaulted: 0 };
+  return { value: decode(described, value, "", tally, false), unknown: tally.unknown };
+}
+
+interface Tally {
+  unknown: UnknownField[];
+  /** How many values have come from defaults. */
+  defaulted: number;
+}
+
+/** Defaults within defaults multiply, so without a limit a small CRD could fill the memory. */
+const maxDefaulted = 200_000;
+
+function defaultOf(described: OpenApiSchema, tally: Tally): unknown {
+  if (described.default !== undefined) tally.defaulted += valuesIn(described.default);
+  if (tally.defaulted <= maxDefaulted) return described.default;
+  throw new Error(`a schema's defaults add more than ${maxDefaulted} values to one object`);
+}
+
+function valuesIn(value: unknown): number {
+  const parts = typeof value === "object" && value !== null ? Object.values(value) : [];
+  return parts.reduce<number>((sum, part) => sum + valuesIn(part), 1);
+}
+
+function decode(
+  described: OpenApiSchema,
+  given: unknown,
+  path: string,
+  tally: Tally,
+  listKeepsUnknown: boolean,
+): unknown {
+  const value = given === null && !described.nullable ? (defaultOf(described, tally) ?? null) : given;
+  const keepsUnknown = listKeepsUnknown || described["x-kubernetes-preserve-unknown-fields"] === true;
+  const { items = {}, properties = {}, additionalProperties } = described;
+  if (Array.isArray(value)) {
+    return value.map((item, index) => decode(items, item, childPath(path, index), tally, keepsUnknown));
+  }
+  if (!isJsonObject(value)) return value;
+  const decoded: JsonObject = {};
+  for (const [name, item] of Object.entries(value)) {
+    if (item === undefined) continue;
+    const field = ownValue(properties, name) ?? additionalProperties;
+    if (field) {
+      if (item === null && !field.nullable && field.default === undefined) continue;
+      setOwn(decoded, name, decode(field, item, childPath(path, name), tally, false));
+    } else if (keepsUnknown) setOwn(decoded, name, cloneJson(item));
+    else tally.unknown.push({ field: childPath(path, name), known: Object.keys(properties) });
+  }
+  for (const [name, field] of Object.entries(properties)) {
+    if (field.default === undefined || Object.hasOwn(decoded, name)) continue;
+    setOwn(decoded, name, decode(field, defaultOf(field, tally), childPath(path, name), tally, false));
+  }
+  return decoded;
+}
+
+/** A copy of the value with its defaults filled in, and nothing taken away. */
+export function withDefaults<T>(described: OpenApiSchema, value: T): T {
+  return overlaid(decodeValue(described, value).value, value) as T;
+}
+
+/** Puts back what decoding dropped from `given`. */
+function overlaid(decoded: unknown, given: unknown): unknown {
+  if (Array.isArray(decoded) && Array.isArray(given)) return decoded.map((item, at) => overlaid(item, given[at]));
+  if (!isJsonObject(decoded) || !isJsonObject(given)) return decoded === undefined ? cloneJson(given) : decoded;
+  for (const [name, item] of Object.entries(given)) {
+    if (item !== undefined) setOwn(decoded, name, overlaid(ownValue(decoded, name), item));
+  }
+  return decoded;
+}

@@ -1,0 +1,178 @@
+import type { BundleTarget } from "../../certs/bundles.ts";
+import { FileSource } from "../../certs/file-source.ts";
+import { CertificateKeeper } from "../../certs/keeper.ts";
+import { SecretSource } from "../../certs/secret-source.ts";
+import type { Certificates, CertificateSource } from "../../certs/source.ts";
+import { declaredRules } from "../../runtime/operator/operator.ts";
+import { objectNames } from "../../runtime/operator/options.ts";
+import { publishesBundle } from "../../runtime/operator/rbac.ts";
+import {
+  clientConfigOf,
+  conversionPath,
+  routeOf,
+  servedHosts,
+  webhookConfigurations,
+} from "../../runtime/operator/webhook-configurations.ts";
+import { Claims } from "../../runtime/uniqueness/claims.ts";
+import { answerConversion } from "../../runtime/admission/conversion.ts";
+import { KeyReservations } from "../../runtime/uniqueness/key-reservations.ts";
+import { Lookups } from "../../runtime/lookups/lookups.ts";
+import { RecentClaims } from "../../runtime/uniqueness/recent-claims.ts";
+import type { Authorizer } from "../../runtime/admission/requester.ts";
+import { withReceipt } from "../../runtime/admission/receipt.ts";
+import { Reviewer } from "../reviewer.ts";
+import { sameJson } from "../../runtime/base/json.ts";
+import { defineWatcher } from "../../runtime/cache/object-watcher.ts";
+import { isAllowed } from "../../runtime/client/access-review.ts";
+import { needsConversion } from "../../runtime/kube/crd.ts";
+import { resourceName } from "../../runtime/kube/kind.ts";
+import { operatorLabel } from "../../runtime/kube/object.ts";
+import { Crd, Lease, type WebhookConfiguration } from "../../runtime/kube/system-kinds.ts";
+import type { OperatorContext } from "./operator-context.ts";
+import { looksDeclared, registerWebhooks } from "./register-webhooks.ts";
+import { LiveSettings } from "./settings.ts";
+import { maxBytesInFlight, WebhookServer, type Route } from "../webhook-server.ts";
+
+/** The admission and conversion side of a running operator. */
+export class Webhooks {
+  readonly server: WebhookServer;
+  readonly keeper: CertificateKeeper;
+  readonly claims: Claims;
+  readonly settings: LiveSettings;
+  readonly #parts: OperatorContext;
+  readonly #lookups: Lookups;
+  readonly #recentClaims = new RecentClaims();
+
+  /** Gets the certificate and the settings, without which no verdict may be given. */
+  static async prepare(parts: OperatorContext): Promise<Webhooks> {
+    const { assembly, options, log, events, metrics } = parts;
+    const source = certificateSource(parts);
+    const settings = new LiveSettings();
+    const name = objectNames(assembly, options).settings;
+    const rules = declaredRules(assembly);
+    const watchers =
+      name && rules.length > 0
+        ? [settings.watcher(name, rules, { operator: assembly.name, log, events, metrics })]
+        : [];
+    const [certificates] = await Promise.all([source.open(), parts.watch(watchers)]);
+    return new Webhooks(parts, source, certificates, settings);
+  }
+
+  private constructor(parts: OperatorContext, source: CertificateSource, first: Certificates, settings: LiveSettings) {
+    const { assembly, options, clients, caches, log, metrics } = parts;
+    const { modeOf } = settings;
+    this.#parts = parts;
+    this.settings = settings;
+    this.#lookups = new Lookups(clients, caches, metrics);
+    this.claims = new Claims(clients.admission, { operator: assembly.name, namespace: assembly.namespace, log });
+    const keys = new KeyReservations(this.claims, this.#recentClaims, log);
+    const authorize: Authorizer = (user, access) => isAllowed(clients.admission, user, access);
+    const reviewer = new Reviewer({ lookups: this.#lookups, keys, authorize, modeOf, log, metrics });
+    this.server = new WebhookServer(first.leaf, routesOf(parts, reviewer), {
+      maxInFlight: options.maxInFlight,
+      log,
+      metrics,
+    });
+    const serve: WebhookServer["useCertificate"] = (leaf) => this.server.useCertificate(leaf);
+    const targets = bundleTargets(parts);
+    this.keeper = new CertificateKeeper({ client: clients.housekeeping, source, targets, serve, log, metrics }, first);
+  }
+
+  /** Tells the API server to call us, and starts the caches. The listener must be up, and the CRDs must exist. */
+  async activate(stopping: AbortSignal): Promise<void> {
+    const { assembly, options, clients, closing } = this.#parts;
+    const configurations = options.enableWebhooksRegistration ? webhookConfigurations(assembly, options) : [];
+    // After the start we write a configuration again only if it is deleted. Otherwise old and new replicas would keep
+    // overwriting each other during an upgrade.
+    const restorers = await Promise.all(
+      configurations.map(async (configuration) => {
+        const register = (): Promise<void> =>
+          registerWebhooks(clients.housekeeping, configuration, this.keeper.current.bundle);
+        await register();
+        return defineWatcher(configuration.kind, {
+          name: assembly.name,
+          parse() {},
+          onChange() {},
+          // An uninstall deletes the configuration while the replicas drain, and it must stay deleted.
+          onAbsent: () => (stopping.aborted ? undefined : register()),
+        });
+      }),
+    );
+    await this.keeper.sync();
+    // The API server learns of a new caBundle through a watch. Opening our own watches first gives it time to do so
+    // before we report ready.
+    await Promise.all([this.#parts.watch([...restorers, ...this.keeper.watchers(closing)]), this.#watchClaims()]);
+    void this.keeper.run(closing);
+    this.#openCaches();
+  }
+
+  // This comes before the other caches, so that their first lists hold the write of every claim that it never saw.
+  async #watchClaims(): Promise<void> {
+    const { assembly, options, caches } = this.#parts;
+    if (options.lookups !== "cached" || assembly.handlers.every(({ plan }) => plan.unique.length === 0)) return;
+    const cache = caches.open({ kind: Lease, ...this.claims.scope });
+    this.#recentClaims.follow(cache);
+    await cache.settled;
+  }
+
+  #openCaches(): void {
+    const { assembly, options, caches } = this.#parts;
+    for (const { kind, plan } of assembly.handlers) {
+      if (plan.unique.length > 0) caches.open(kind).subscribe((change) => this.claims.observe(kind, change));
+      if (options.lookups === "cached") for (const source of plan.reads) this.#lookups.use(caches.open(source));
+    }
+  }
+}
+
+function certificateSource({ assembly, options, clients, log }: OperatorContext): CertificateSource {
+  const { tlsDir: dir, tlsCert: cert, tlsKey: key, tlsCa: ca, caRotationPauseMs: rotationPauseMs } = options;
+  const hosts = servedHosts(assembly, options);
+  // If something else registers the webhooks, it may give them a host name that we do not know.
+  const knownHosts = options.enableWebhooksRegistration ? hosts : [];
+  if (dir) return new FileSource({ dir, cert, key, ca, hosts: knownHosts, publish: publishesBundle(options), log });
+  const secret = { namespace: assembly.namespace, name: objectNames(assembly, options).certificateSecret };
+  return new SecretSource(clients.housekeeping, { ...secret, operator: assembly.name, hosts, rotationPauseMs, log });
+}
+
+function routesOf({ assembly }: OperatorContext, reviewer: Reviewer): Route[] {
+  const routes = assembly.handlers.flatMap((handler) =>
+    (handler.plan.mutations.length > 0 ? (["mutate", "validate"] as const) : (["validate"] as const)).map(
+      (phase): Route => {
+        const path = routeOf(phase, handler);
+        return {
+          path,
+          answer: async (body, timing) =>
+            withReceipt(await reviewer[phase](handler, body, timing), body, assembly.name, path),
+        };
+      },
+    ),
+  );
+  const convertible = assembly.kinds.filter(needsConversion);
+  if (convertible.length === 0) return routes;
+  // A conversion review can hold a whole list of objects, so its route takes a larger body.
+  const answer = async (body: unknown): Promise<string> => answerConversion(convertible, body);
+  return [...routes, { path: conversionPath, answer, maxBodyBytes: maxBytesInFlight, sender: conversionPath }];
+}
+
+function bundleTargets({ assembly, options }: OperatorContext): BundleTarget[] {
+  const configurations = webhookConfigurations(assembly, options).map(
+    ({ kind }): BundleTarget<WebhookConfiguration> => ({
+      kind,
+      name: assembly.name,
+      clientConfigs: ({ webhooks = [] }) => webhooks.filter(looksDeclared).map(({ clientConfig }) => clientConfig),
+    }),
+  );
+  const converter = clientConfigOf(assembly, options, conversionPath);
+  const crds = assembly.kinds.filter(needsConversion).map((kind): BundleTarget<Crd> => ({
+    kind: Crd,
+    name: resourceName(kind),
+    clientConfigs({ metadata, spec }) {
+      const config = spec.conversion?.webhook?.clientConfig;
+      // We leave the caBundle alone on a CRD that we did not install and whose conversion webhook is not ours.
+      const isOurs =
+        metadata.labels?.[operatorLabel] === assembly.name || sameJson({ ...config, caBundle: undefined }, converter);
+      return config && isOurs ? [config] : [];
+    },
+  }));
+  return [...configurations, ...crds];
+}
