@@ -111,7 +111,7 @@ test("only the command line touches argv, the environment and signals, and nothi
     using(/process\.(argv|env|on\()/).filter(
       (path) => !/^(cli\/|runtime\/testing\/|examples\/[^/]+\/main\.ts)/.test(path),
     ),
-  ).toEqual(["runtime/client/exec-plugin.ts", "runtime/client/pod-account.ts"]);
+  ).toEqual(["runtime/client/kubectl-config.ts"]);
   expect(using(/process\.exit\(/)).toEqual([]);
 });
 

@@ -1,8 +1,8 @@
+import { existsSync } from "node:fs";
+import type { RequestOptions } from "node:https";
 import { delimiter } from "node:path";
-import type { Connection } from "./connection.ts";
-import { Login } from "./login.ts";
-import { podAccount } from "./pod-account.ts";
-import { agentsFor, proxyFromEnvironment, proxyUrl, type AgentFactory, type Environment } from "./proxy.ts";
+import { KubectlConfig, type PluginHost } from "./kubectl-config.ts";
+import { proxyFromEnvironment, proxyUrl, type Environment } from "./proxy.ts";
 
 /** What a command line knows about its process. A library does not look these up for itself. */
 export interface Surroundings {
@@ -10,49 +10,60 @@ export interface Surroundings {
   environment?: Environment;
   /** Whether the standard input is a terminal, which a credential plugin may then use. */
   hasTerminal?: boolean;
+  /** The folder that holds a Pod's `/var/run/secrets`. By default, the root. */
+  podRoot?: string;
 }
+
+/** Gives the TLS options and headers of a request. */
+export type Login = () => Promise<RequestOptions>;
+
+/** Building a request's options reads files, which is too slow to do for every call. */
+const reuseMs = 1000;
 
 /** The API server's address, the way to it, and how to prove who we are. */
 export class Credentials {
   readonly server: URL;
+  readonly proxy: URL | undefined;
   /** The namespace of the kubeconfig's context, if it has one, or the Pod's own. */
   readonly namespace: string | undefined;
-  readonly newAgent: AgentFactory;
-  readonly #paths: readonly string[];
-  readonly #closing = new AbortController();
-  readonly #hasTerminal: boolean;
-  #login: Login;
-  #renewal: Promise<void> | undefined;
+  login: Login;
+  #config: KubectlConfig;
+  readonly #read: (context?: string) => Promise<KubectlConfig>;
+  readonly #closing: AbortController;
 
   /** `kubeconfig` is a path or a list of them, as in `KUBECONFIG`. Without one, the Pod's own account is used. */
-  static async load(kubeconfig: string | undefined, surroundings: Surroundings = {}): Promise<Credentials> {
-    const paths = (kubeconfig ?? "").split(delimiter).filter(Boolean);
-    const connection = await readConnection(paths);
-    const { server, cluster } = connection;
+  static async load(
+    kubeconfig = "",
+    { environment, hasTerminal = false, podRoot }: Surroundings = {},
+  ): Promise<Credentials> {
+    const paths = kubeconfig.split(delimiter).filter(Boolean);
+    const closing = new AbortController();
+    const host = { hasTerminal, signal: closing.signal };
+    const read = async (context?: string): Promise<KubectlConfig> =>
+      paths.length > 0 ? readKubeconfig(host, paths, context) : readPodAccount(host, podRoot);
     // Clusters often give every Pod a proxy for the internet, and that proxy cannot reach the API server's Service.
-    const environment = paths.length > 0 ? (surroundings.environment ?? {}) : {};
-    const own = cluster["proxy-url"];
-    const proxy = own ? proxyUrl(own, "the kubeconfig's proxy-url") : proxyFromEnvironment(server, environment);
-    return new Credentials(paths, connection, await agentsFor(server, proxy), surroundings.hasTerminal ?? false);
+    return new Credentials(await read(), read, closing, paths.length > 0 ? environment : {});
   }
 
-  private constructor(paths: readonly string[], connection: Connection, newAgent: AgentFactory, hasTerminal: boolean) {
-    this.server = connection.server;
-    this.namespace = connection.namespace;
-    this.newAgent = newAgent;
-    this.#paths = paths;
-    this.#hasTerminal = hasTerminal;
-    this.#login = this.#loginTo(connection);
-  }
-
-  get login(): Login {
-    return this.#login;
+  private constructor(
+    config: KubectlConfig,
+    read: (context?: string) => Promise<KubectlConfig>,
+    closing: AbortController,
+    environment: Environment = {},
+  ) {
+    const own = config.getCurrentCluster()?.proxyUrl;
+    this.server = new URL(serverOf(config));
+    this.proxy = own ? proxyUrl(own, "the kubeconfig's proxy-url") : proxyFromEnvironment(this.server, environment);
+    this.namespace = config.getContextObject(config.currentContext)?.namespace?.trim();
+    this.login = loginWith(Promise.resolve(config));
+    this.#config = config;
+    this.#read = read;
+    this.#closing = closing;
   }
 
   /** Reads everything again, after the API server has refused a login. Calls that were refused together share one. */
-  async renew(refused: Login): Promise<void> {
-    if (refused !== this.#login) return;
-    await (this.#renewal ??= this.#readAgain().finally(() => (this.#renewal = undefined)));
+  renew(refused: Login): void {
+    if (refused === this.login) this.login = loginWith(this.#readAgain());
   }
 
   /** Ends a credential plugin that is still running, and starts no more. */
@@ -60,19 +71,57 @@ export class Credentials {
     this.#closing.abort();
   }
 
-  async #readAgain(): Promise<void> {
-    const old = this.#login.connection;
-    const fresh = await readConnection(this.#paths, old.context).catch(() => undefined);
+  async #readAgain(): Promise<KubectlConfig> {
+    const fresh = await this.#read(this.#config.currentContext).catch(() => undefined);
     // A kubeconfig that has since been pointed at another cluster must not take a running operator with it.
-    this.#login = this.#loginTo(fresh?.server.href === this.server.href ? fresh : old);
-  }
-
-  #loginTo(connection: Connection): Login {
-    return new Login(connection, { hasTerminal: this.#hasTerminal, signal: this.#closing.signal });
+    if (fresh && serverOf(fresh) === serverOf(this.#config)) this.#config = fresh;
+    else this.#config.pluginCredential = undefined;
+    return this.#config;
   }
 }
 
-// The kubeconfig reader is loaded on demand, since a Pod has no use for its YAML parser.
-async function readConnection(paths: readonly string[], context?: string): Promise<Connection> {
-  return paths.length > 0 ? (await import("./kubeconfig.ts")).readKubeconfig(paths, context) : podAccount();
+async function readKubeconfig(host: PluginHost, paths: readonly string[], context?: string): Promise<KubectlConfig> {
+  const config = new KubectlConfig(host);
+  await config.loadFromFiles(paths, context);
+  const [name, server] = [config.currentContext, serverOf(config)];
+  const refuse = (problem: string): never => {
+    throw new Error(`the kubeconfig ${paths.join(", ")} ${problem}`);
+  };
+  const choose = "choose one with kubectl config use-context";
+  if (!name) refuse(`has no current context: ${choose}`);
+  if (!config.getContextObject(name)) refuse(`has no context named "${name}": ${choose}`);
+  if (!server) refuse(`names no server for the context "${name}": ${choose}`);
+  if (!/^https?:/i.test(server) || !URL.canParse(server)) refuse(`has a server that is not an HTTP URL: ${server}`);
+  return config;
+}
+
+function readPodAccount(host: PluginHost, root = ""): KubectlConfig {
+  const config = new KubectlConfig(host);
+  config.loadFromCluster(root);
+  // KubeConfig takes some ports, such as 8080, for plain HTTP, which kubectl never does in a Pod.
+  config.clusters = config.clusters.map((cluster) => ({
+    ...cluster,
+    server: cluster.server.replace("http:", "https:"),
+  }));
+  const hasToken = existsSync(`${root}/var/run/secrets/kubernetes.io/serviceaccount/token`);
+  if (hasToken && URL.canParse(serverOf(config))) return config;
+  throw new Error("no cluster to connect to: set KUBECONFIG or --kubeconfig, or run in a Pod with a service account");
+}
+
+function serverOf(config: KubectlConfig): string {
+  return config.getCurrentCluster()?.server ?? "";
+}
+
+/** Calls that arrive while a plugin is running all wait for that one run. */
+function loginWith(config: Promise<KubectlConfig>): Login {
+  let options: Promise<RequestOptions> | undefined;
+  let reuseUntil = 0;
+  return () => {
+    if (options && performance.now() < reuseUntil) return options;
+    reuseUntil = Infinity;
+    options = config
+      .then((loaded) => loaded.requestOptions())
+      .finally(() => (reuseUntil = performance.now() + reuseMs));
+    return options;
+  };
 }

@@ -1,11 +1,12 @@
 import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import https, { type RequestOptions } from "node:https";
+import { text } from "node:stream/consumers";
 import { parseJson, stringifyJson } from "../base/json.ts";
 import { messageOf } from "../base/text.ts";
 import { pause, within } from "../base/timing.ts";
 import { ApiError, refusal } from "./api-error.ts";
-import type { Credentials } from "./credentials.ts";
-import type { Login } from "./login.ts";
+import type { Credentials, Login } from "./credentials.ts";
+import { agentFor } from "./proxy.ts";
 import { retryDelayMs } from "./retries.ts";
 
 export interface Call {
@@ -42,13 +43,13 @@ export class Transport {
     this.#onSilence = onSilence;
     this.#protocol = credentials.server.protocol === "http:" ? http : https;
     // The API server closes a connection that is idle for 90 s. Closing ours sooner avoids a race with a new request.
-    this.#agent = credentials.newAgent({ keepAlive: true, maxSockets, timeout: 60_000 });
+    this.#agent = agentFor(credentials.server, credentials.proxy, { keepAlive: true, maxSockets, timeout: 60_000 });
   }
 
   async json<T>(call: Call): Promise<T> {
     const response = await this.open(call);
     try {
-      return parseJson(await readBody(response)) as T;
+      return parseJson(await text(response)) as T;
     } catch (cause) {
       throw this.unreachable(call, cause);
     }
@@ -73,10 +74,10 @@ export class Transport {
       call.onHeaders?.(response.headers);
       const status = response.statusCode ?? 0;
       if (status >= 200 && status < 300) return response;
-      const body = await readBody(response).catch(() => "");
+      const body = await text(response).catch(() => "");
       if (status === 401 && !isRenewed) {
         isRenewed = true;
-        await this.#credentials.renew(login);
+        this.#credentials.renew(login);
         continue;
       }
       const retryAfter = response.headers["retry-after"];
@@ -110,7 +111,7 @@ export class Transport {
   // A login can take a person minutes, so it is not counted against the call's timeout.
   async #optionsFor(call: Call, login: Login): Promise<RequestOptions> {
     try {
-      const options = unlessAborted(login.requestOptions(), call.signal);
+      const options = unlessAborted(login(), call.signal);
       const late = (): Error => new Error("the credential plugin is still running");
       return await (isWatch(call) ? within(defaultTimeoutMs, options, late) : options);
     } catch (cause) {
@@ -135,8 +136,8 @@ export class Transport {
     const sent = performance.now();
     return new Promise((resolve, reject) => {
       const request = this.#protocol.request(server, {
-        agent: this.#agent,
         ...options,
+        agent: this.#agent,
         method: call.method ?? "GET",
         path: `${server.pathname.replace(/\/$/, "")}${call.path}${query && `?${query}`}`,
         headers: body ? { ...headers, "content-length": body.length } : headers,
@@ -185,13 +186,4 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Pr
 
 function isSet(entry: [string, string | undefined]): entry is [string, string] {
   return Boolean(entry[1]);
-}
-
-function readBody(response: IncomingMessage): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    response.on("data", (chunk: Buffer) => chunks.push(chunk));
-    response.on("error", reject);
-    response.on("end", () => resolve(Buffer.concat(chunks).toString()));
-  });
 }

@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
 import { messageOf } from "../base/text.ts";
-import { agentsFor, proxyFromEnvironment } from "../client/proxy.ts";
+import { agentFor, proxyFromEnvironment } from "../client/proxy.ts";
 
 export interface Archive {
   url: string;
@@ -74,7 +74,7 @@ export async function installArchive(
 
 // On Node 20, `fetch` cannot use a proxy. A redirect leads to another host, so each request chooses its proxy anew.
 async function download(url: URL, signal: AbortSignal | undefined, redirects = 0): Promise<IncomingMessage> {
-  const agent = (await agentsFor(url, proxyFromEnvironment(url, process.env)))();
+  const agent = agentFor(url, proxyFromEnvironment(url, process.env));
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     const request = (url.protocol === "http:" ? http : https).get(url, { agent, signal }, resolve).on("error", reject);
     request.setTimeout(idleTimeoutMs, () => request.destroy(new Error(`nothing came for ${idleTimeoutMs / 1000} s`)));

@@ -2,7 +2,6 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
 import { Credentials } from "../../../runtime/client/credentials.ts";
-import { podAccount } from "../../../runtime/client/pod-account.ts";
 import { proxyFromEnvironment } from "../../../runtime/client/proxy.ts";
 import { retryDelayMs } from "../../../runtime/client/retries.ts";
 import { folderWith } from "../../cli/run-command.ts";
@@ -66,19 +65,40 @@ test.each([
 });
 
 test.each([
-  ["10.96.0.1", "https://10.96.0.1:6443/"],
-  ["fd00::1", "https://[fd00::1]:6443/"],
-])("a Pod's account at %s", (host, href) => {
+  ["10.96.0.1", "6443", "https://10.96.0.1:6443/"],
+  ["10.96.0.1", "8080", "https://10.96.0.1:8080/"],
+  ["fd00::1", "6443", "https://[fd00::1]:6443/"],
+])("a Pod's account at %s, port %s", async (host, port, href) => {
   vi.stubEnv("KUBERNETES_SERVICE_HOST", host);
-  vi.stubEnv("KUBERNETES_SERVICE_PORT", "6443");
-  const folder = folderWith({ token: "t", "ca.crt": "c", namespace: "team\n" });
-  expect(podAccount(folder)).toMatchObject({
-    server: new URL(href),
-    namespace: "team",
-    cluster: { "certificate-authority": join(folder, "ca.crt") },
-    user: { tokenFile: join(folder, "token") },
+  vi.stubEnv("KUBERNETES_SERVICE_PORT", port);
+  const account = "var/run/secrets/kubernetes.io/serviceaccount";
+  const podRoot = folderWith({
+    [`${account}/token`]: "t\n",
+    [`${account}/ca.crt`]: "c",
+    [`${account}/namespace`]: "team\n",
   });
-  expect(() => podAccount(folderWith({}))).toThrow("no cluster to connect to");
+  const credentials = await Credentials.load(undefined, { podRoot, environment: { HTTPS_PROXY: "proxy.test" } });
+  expect(credentials).toMatchObject({ server: new URL(href), namespace: "team", proxy: undefined });
+  expect(await credentials.login()).toMatchObject({ ca: Buffer.from("c"), headers: { Authorization: "Bearer t" } });
+  await expect(Credentials.load(undefined, { podRoot: folderWith({}) })).rejects.toThrow("no cluster to connect to");
+});
+
+test.each([
+  ["no user", "", undefined, undefined],
+  ["a user that is not defined", ", user: gone", undefined, undefined],
+  ["a name that is a number", ", user: 2024", "Bearer 1234", undefined],
+  ["a token beside a missing tokenFile", ", user: both", "Bearer t", undefined],
+  ["a username and no password", ", user: basic", undefined, "me:"],
+])("a context with %s trusts its cluster's CA, and logs in as kubectl does", async (_name, user, bearer, auth) => {
+  const config = `current-context: a
+contexts: [{ name: a, context: { cluster: a${user} } }]
+clusters: [{ name: a, cluster: { server: "https://127.0.0.1:1", certificate-authority-data: Yw== } }]
+users:
+  - { name: "2024", user: { token: 1234 } }
+  - { name: both, user: { token: t, tokenFile: gone } }
+  - { name: basic, user: { username: me } }`;
+  const options: any = await (await Credentials.load(join(folderWith({ config }), "config"))).login();
+  expect([String(options.ca), options.headers.Authorization, options.auth]).toEqual(["c", bearer, auth]);
 });
 
 test.each([
