@@ -46,11 +46,11 @@ export function dev(operator: Operator, { watch, ...given }: StartOptions & { wa
   });
 }
 
-// A line that ends in a carriage return is a progress figure, which the next line overwrites.
+// A line that ends in a carriage return is a progress figure, which the next line overwrites. A log gets none.
 function onProgress(line: string): void {
   const isFigure = line.endsWith("\r");
   if (process.stderr.isTTY) process.stderr.write(`\x1b[K${line}${isFigure ? "" : "\n"}`);
-  else process.stderr.write(`${line.trimEnd()}\n`);
+  else if (!isFigure) process.stderr.write(`${line}\n`);
 }
 
 function banner(

@@ -1,10 +1,10 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFile } from "node:child_process";
 import { accessSync, constants } from "node:fs";
 import { mkdir, mkdtemp, rm, symlink, writeFile } from "node:fs/promises";
 import { basename, delimiter, join, resolve } from "node:path";
+import { promisify } from "node:util";
 import { messageOf } from "../base/text.ts";
-import { envtestArchive, installArchive } from "./envtest-archive.ts";
+import { envtestArchive, installArchive, type Progress } from "./envtest-archive.ts";
 
 /** Paths of the control plane's programs. The last two are there only if they were found. */
 export interface Binaries {
@@ -13,11 +13,6 @@ export interface Binaries {
   kubectl: string;
   controllerManager: string | undefined;
   helm: string | undefined;
-}
-
-interface Progress {
-  onProgress: (line: string) => void;
-  signal?: AbortSignal | undefined;
 }
 
 const condaPackages = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd", "kubernetes-helm"];
@@ -94,17 +89,19 @@ async function installInto(prefix: string, progress: Progress): Promise<void> {
 
 async function installWithConda(conda: string, prefix: string, { onProgress, signal }: Progress): Promise<void> {
   onProgress(`Installing etcd and Kubernetes from conda-forge with ${basename(conda)}; this happens once`);
-  const args = [
-    "create",
-    "--yes",
-    "--prefix",
-    prefix,
-    "--override-channels",
-    "--channel",
-    "conda-forge",
-    ...condaPackages,
-  ];
-  // Its own progress bars go to the terminal, on standard error.
-  const [code] = (await once(spawn(conda, args, { stdio: ["ignore", 2, 2], signal }), "exit")) as [number | null];
-  if (code !== 0) throw new Error(`${basename(conda)} could not install the control plane`);
+  const args = ["create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
+  let seconds = 0;
+  const ticker = setInterval(() => onProgress(`${++seconds} s so far\r`), 1000);
+  try {
+    const installing = promisify(execFile)(conda, [...args, ...condaPackages], { signal, maxBuffer: Infinity });
+    // Nobody would see a question, so it must not wait for an answer.
+    installing.child.stdin?.end();
+    await installing;
+  } catch (cause) {
+    const { stdout = "", stderr = "" } = cause as { stdout?: string; stderr?: string };
+    if (!signal?.aborted) process.stderr.write(stdout + stderr);
+    throw new Error(`${basename(conda)} could not install the control plane`, { cause });
+  } finally {
+    clearInterval(ticker);
+  }
 }

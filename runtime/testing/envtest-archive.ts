@@ -15,6 +15,12 @@ export interface Archive {
   sha512: string;
 }
 
+export interface Progress {
+  /** A line that ends in a carriage return is a running figure, which the next line replaces. */
+  onProgress: (line: string) => void;
+  signal?: AbortSignal | undefined;
+}
+
 const version = "v1.34.1";
 const maxRedirects = 5;
 const idleTimeoutMs = 60_000;
@@ -42,7 +48,7 @@ export function envtestArchive(): Archive {
 export async function installArchive(
   { url, sha512 }: Archive,
   bin: string,
-  { onProgress, signal }: { onProgress: (line: string) => void; signal?: AbortSignal | undefined },
+  { onProgress, signal }: Progress,
 ): Promise<void> {
   onProgress(`Downloading ${url}`);
   const fail = (cause: Error): never => {
