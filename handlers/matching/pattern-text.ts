@@ -1,56 +1,33 @@
 // What can be told from the text of an RE2 pattern, without compiling it.
 
-/** Stands for `.` in a lead. It cannot be a literal there, since those are ASCII. */
-export const anyCharacter = "…";
-
-/** Every match begins with one of these texts, once its case is folded. If `anchored`, so does the whole module. */
-export interface Leads {
-  anchored: boolean;
-  texts: string[];
+/** The plain text that a pattern needs in a module, with its case folded. It may say less than it could, never more. */
+export interface RequiredText {
+  /** The module begins with one of these. Each is split where the pattern has a `.`, which takes one character. */
+  prefixes: string[][];
+  /** The module contains all of these. */
+  fragments: string[];
 }
 
-const character = String.raw`[\w/:@=&%~#,;!'"<> .-]|\\[!-/:-@[-^\x60{-~]`;
-const characters = new RegExp(`${character}|\\|`, "g");
-// One plain character, or a group of plain alternatives such as (git::|hg::), and then perhaps a question mark.
-const plainPart = new RegExp(String.raw`(?:(${character})|\((?:\?:)?((?:${character}|\|)*)\))(\?)?`, "y");
-// Characters that another follows, so that none of them can be repeated or optional.
-const certainRun = new RegExp(`(?:(?:${character})(?=${character}))*`, "y");
-const opening = /^(?:\(\?i\))?(\^|\\A)?(?:\(\?i\))?/;
-const maxLeadLength = 256;
-const maxLeads = 8;
+const anyCharacter = "…";
+const mostOfPrefix = { characters: 256, parts: 8 };
+/** Quoted text, character codes, Unicode classes, and the flag that lets `^` match after a line break. */
+const unreadSyntax = /\\[^\WdDwWsSbBAz]|\(\?[a-zA-Z-]*m/;
 
-/** Reads a pattern's plain beginning. It may give less than it could, but never more. */
-export function leadsOf(pattern: string): Leads {
-  if (branchesOf(pattern)?.length !== 1) return { anchored: false, texts: [""] };
-  const [start = "", anchor] = opening.exec(pattern) ?? [];
-  let [position, texts, withoutLastPart] = [start.length, [""], [""]];
-  while (position < maxLeadLength) {
-    certainRun.lastIndex = position;
-    const [run = ""] = certainRun.exec(pattern) ?? [];
-    if (run) withoutLastPart = texts = texts.map((text) => text + literal(run));
-    position += run.length;
-    plainPart.lastIndex = position;
-    const [part, single, group = "", optional] = plainPart.exec(pattern) ?? [];
-    if (!part) break;
-    const choices = single ? [literal(single)] : alternatives(group);
-    if (optional) choices.push("");
-    if (texts.length * choices.length > maxLeads) break;
-    [texts, withoutLastPart] = [texts.flatMap((text) => choices.map((choice) => text + choice)), texts];
-    position += part.length;
-  }
-  // Whatever else follows could be, or lead to, a repetition of the last part.
-  const isLastCertain = position === pattern.length || "[$".includes(pattern.charAt(position));
-  const leads = (isLastCertain ? texts : withoutLastPart).map((text) => foldCase(text.slice(0, maxLeadLength)));
-  return { anchored: anchor !== undefined, texts: [...new Set(leads)] };
+export function requiredText(pattern: string): RequiredText {
+  const outline = foldCase(outlineOf(pattern));
+  const [branch = "", ...others] = branchesOf(outline);
+  if (others.length > 0 || unreadSyntax.test(pattern)) return { prefixes: [[""]], fragments: [] };
+  // Many patterns begin with an optional scheme, as in ^(git::)?https://
+  const [, optional = "", prefix = ""] = /^\^(?:\(([\w:/.@-]+)\)\?)?([\w:/.@…-]*)/.exec(outline) ?? [];
+  const prefixes = [...new Set([prefix, optional + prefix])].map((text) =>
+    text.slice(0, mostOfPrefix.characters).split(anyCharacter, mostOfPrefix.parts),
+  );
+  return { prefixes, fragments: branch.match(/[\w:/.@-]+/g) ?? [] };
 }
-
-const onlyPrefix = /^\^(?:[\w/:@=&%~#-]|\\[./?-])*$/;
 
 /** The text of a pattern that says only what a module begins with, as most do. */
-export function prefixOf(pattern: string): string | undefined {
-  return pattern.length <= maxLeadLength && onlyPrefix.test(pattern)
-    ? pattern.slice(1).replaceAll("\\", "")
-    : undefined;
+export function solePrefix(pattern: string): string | undefined {
+  return /^\^(?:[\w/:@=&%~#-]|\\[./?-])*$/.test(pattern) ? pattern.slice(1).replaceAll("\\", "") : undefined;
 }
 
 /** Lowers every character that (?i) matches with an ASCII letter, which includes the Kelvin sign and the long s. */
@@ -58,38 +35,36 @@ export function foldCase(text: string): string {
   return text.replace(/[A-Z\u212a\u017f]+/g, (letters) => letters.toUpperCase().toLowerCase());
 }
 
-function literal(plain: string): string {
-  return plain.replace(/\\.|\./g, (token) => (token === "." ? anyCharacter : token.charAt(1)));
-}
-
-function alternatives(group: string): string[] {
-  const texts = [""];
-  for (const token of group.match(characters) ?? []) {
-    if (token === "|") texts.push("");
-    else texts[texts.length - 1] += literal(token);
-  }
-  return texts;
-}
-
-// An anchor may sit behind flags and opening groups.
-const anchorFirst = /^(?:\(\?[a-zA-Z-]+\)|\((?:\?[a-zA-Z-]*:|\?P?<\w+>)?)*(?:\^|\\A)/;
-
-/** Whether each alternative of the pattern begins with an anchor. */
+/** Whether each alternative of the pattern begins with an anchor, perhaps inside a group. */
 export function isAnchored(pattern: string): boolean {
-  return (branchesOf(pattern) ?? [pattern]).every((branch) => anchorFirst.test(branch));
+  return branchesOf(outlineOf(pattern)).every((branch) => /^\(*\^/.test(branch));
 }
 
-/** The pattern's top-level alternatives, with escapes and classes blanked out. Undefined when they cannot be told. */
-function branchesOf(pattern: string): string[] | undefined {
-  if (!pattern.includes("|")) return [pattern];
-  if (pattern.includes("\\Q") || pattern.length > 4096) return undefined;
-  const unescaped = pattern.replace(/\\./gs, (escape) => (escape === "\\A" ? "^" : "x"));
-  const branches = [""];
+const groupSyntax = /\(\?[a-zA-Z-]+\)|\(\?(?:[a-zA-Z-]*:|P?<\w+>)/;
+const escape = /\\Q.*?(?:\\E|$)|\\./;
+const characterClass = /\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]?/;
+const syntax = new RegExp(`${groupSyntax.source}|${escape.source}|${characterClass.source}|\\{[\\d,]*\\}|[.…]`, "gs");
+
+/**
+ * The pattern with its plain text unescaped, `…` for each dot, and a space for any other part that is not plain.
+ * @example outlineOf(String.raw`(?i)^(?:git::)?https?://a\.b/[0-9]`) // "^(git::)?http ://a.b/ "
+ */
+function outlineOf(pattern: string): string {
+  const simplified = pattern.replace(syntax, (part) => {
+    if (part.startsWith("(")) return part.endsWith(")") ? "" : "(";
+    if (part === ".") return anyCharacter;
+    if (part.startsWith("{")) return "*";
+    return part === "\\A" ? "^" : /^\\[./-]$/.test(part) ? part.charAt(1) : " ";
+  });
+  return simplified.replace(/[^()|^][*+?]/g, " ");
+}
+
+/** The top-level alternatives of an outline. The text in a group is blanked out, since a match may not need it. */
+function branchesOf(outline: string): string[] {
   let depth = 0;
-  for (const symbol of unescaped.replace(/\[\^?\]?(?:\[:\^?\w+:\]|[^\]])*\]/g, "x")) {
-    depth += symbol === "(" ? 1 : symbol === ")" ? -1 : 0;
-    if (symbol === "|" && depth <= 0) branches.push("");
-    else branches[branches.length - 1] += symbol;
-  }
-  return branches;
+  const blanked = outline.replace(/[()]|[^()^]+/g, (part) => {
+    depth += part === "(" ? 1 : part === ")" ? -1 : 0;
+    return depth > 0 && part !== "(" ? " " : part;
+  });
+  return blanked.split("|");
 }

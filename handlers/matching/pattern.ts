@@ -1,5 +1,5 @@
 import { RE2JS } from "re2js";
-import { leadsOf, prefixOf, type Leads } from "./pattern-text.ts";
+import { requiredText, solePrefix, type RequiredText } from "./pattern-text.ts";
 
 interface Program {
   test(module: string): boolean;
@@ -11,7 +11,7 @@ interface Program {
  */
 export class Pattern {
   readonly text: string;
-  #leads: Leads | undefined;
+  #required: RequiredText | undefined;
   #program: Program | undefined;
   /** Null once the pattern is known to compile. */
   #problem: string | null | undefined;
@@ -20,8 +20,8 @@ export class Pattern {
     this.text = text;
   }
 
-  get leads(): Leads {
-    return (this.#leads ??= leadsOf(this.text));
+  get required(): RequiredText {
+    return (this.#required ??= requiredText(this.text));
   }
 
   /** Why it does not compile. The program is not kept, since most patterns are never tried on any module. */
@@ -38,7 +38,7 @@ export class Pattern {
 
   #compile(): Program | undefined {
     this.#problem = null;
-    const prefix = prefixOf(this.text);
+    const prefix = solePrefix(this.text);
     // V8 compares two strings several times faster than it runs `startsWith`.
     if (prefix !== undefined) return { test: (module) => module.slice(0, prefix.length) === prefix };
     try {

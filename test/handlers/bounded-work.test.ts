@@ -70,23 +70,32 @@ test("patterns that ignore case are narrowed down too", async () => {
   expect(await work(using("https://HOST/repo-99.git"), policy)).toMatchObject({ allowed: true, compiles: 1, tries: 1 });
 });
 
-const unfiltered = (name: string, count: number, selector?: object) =>
+const withWildcard = (name: string, count: number, selector?: object) =>
   allowing(
     name,
     many(count, (index) => `^https://.*/${name}/repo-${index}\\.git.*$`),
     selector,
   );
 
+/** It holds the plain text of all those patterns, so RE2 must try each. The line break keeps any from matching. */
+const nearMiss = (...names: string[]) =>
+  `https://host${names.flatMap((name) => many(50, (index) => `/${name}/repo-${index}.git`)).join("")}\n`;
+
+test("patterns that differ only after a wildcard are narrowed down too", async () => {
+  const module = using("https://host/p/repo-49.git");
+  expect(await work(module, withWildcard("p", 50))).toMatchObject({ allowed: true, compiles: 1, tries: 1 });
+});
+
 test("matching stops at the first allow, and skips the Policies that do not select the object", async () => {
-  const policies = [unfiltered("a", 50, { namespace: { matchLabels: { tier: "gold" } } }), unfiltered("b", 50)];
-  expect(await work(using("https://host/b/repo-2.git"), ...policies)).toMatchObject({ allowed: true, tries: 3 });
+  const policies = [withWildcard("a", 50, { namespace: { matchLabels: { tier: "gold" } } }), withWildcard("b", 50)];
+  expect(await work(using(nearMiss("a", "b").trim()), ...policies)).toMatchObject({ allowed: true, tries: 1 });
 });
 
 test("a pattern stays compiled while a Policy has it, whatever else changes, and no longer", async () => {
-  const [kept, module] = [unfiltered("kept", 50), using("https://elsewhere")];
+  const [kept, module] = [withWildcard("kept", 50), using(nearMiss("kept", "new"))];
   expect(await work(module, kept)).toMatchObject({ compiles: 50, tries: 50 });
-  expect(await work(module, kept, unfiltered("new", 5))).toMatchObject({ compiles: 5, tries: 55 });
-  expect(await work(unfiltered("proposed", 7), kept)).toMatchObject({ compiles: 7 });
+  expect(await work(module, kept, withWildcard("new", 5))).toMatchObject({ compiles: 5, tries: 55 });
+  expect(await work(withWildcard("proposed", 7), kept)).toMatchObject({ compiles: 7 });
   expect(await work(module, kept)).toMatchObject({ compiles: 0 });
   await work(module);
   expect(await work(module, kept)).toMatchObject({ compiles: 50 });
@@ -103,9 +112,9 @@ test.each([
     configuration("c", { variables: Object.fromEntries(many(80_000, (index) => [`v${index}`, 1])) }),
   ],
   ["a Revision's module of 1 MB", revision("r", "queue", "1", { configuration: { module: "a".repeat(1e6) } })],
-  ["20,000 patterns", unfiltered("p", 20_000)],
+  ["20,000 patterns", withWildcard("p", 20_000)],
 ])("%s costs one fault, and no pattern", async (_name, object) => {
-  const stored = [unfiltered("any", 50), defaulting("house", { v1: 2 }, { modules: ["^.*a"] })];
+  const stored = [withWildcard("any", 50), defaulting("house", { v1: 2 }, { modules: ["^.*a"] })];
   expect(await work(object, ...stored)).toEqual({ allowed: false, faults: 1, compiles: 0, tries: 0 });
 });
 

@@ -2,26 +2,35 @@ import fc from "fast-check";
 import { RE2JS } from "re2js";
 import { expect, test } from "vitest";
 import { PatternSet } from "../../handlers/matching/pattern-set.ts";
-import { leadsOf, prefixOf } from "../../handlers/matching/pattern-text.ts";
+import { isAnchored, requiredText, solePrefix } from "../../handlers/matching/pattern-text.ts";
 import { Pattern } from "../../handlers/matching/pattern.ts";
 import { seeded } from "../support/arbitraries.ts";
 
 test.each([
-  ["^https://a\\.b/", true, "https://a.b/"],
-  ["^a.b/.*", true, "a…b/"],
-  ["\\Aab?", true, "ab", "a"],
-  ["^ab/(c|d)", true, "ab/c", "ab/d"],
-  ["^(git::)?https?://a", true, "git::https://a", "git::http://a", "https://a", "http://a"],
-  ["^a(?:b\\||)[c]", true, "ab|", "a"],
-  ["^a(b|c)*", true, "a"],
-  ["^ab?(?i)*", true, "a"],
-  ["^a?b?c?d?e", true, "ab", "a", "b", ""],
-  ["^ab[c|d]", true, "ab"],
-  ["^ab|c", false, ""],
-  ["(?i)^Ab", true, "ab"],
-  ["(?m)^ab", false, ""],
-  ["ab$", false, "ab"],
-])("the leads of %s", (pattern, anchored, ...texts) => expect(leadsOf(pattern)).toEqual({ anchored, texts }));
+  ["^https://a\\.b/", ["https://a.b/"], ["https://a.b/"]],
+  ["^a.b/.*/c", ["a b/"], ["a", "b/", "/c"]],
+  ["\\Aab?", ["a"], ["a"]],
+  ["^ab/(c|d)e{2}", ["ab/"], ["ab/"]],
+  ["^(?:git::)?https?://a", ["http", "git::http"], ["http", "://a"]],
+  ["^ab(?i)*", ["a"], ["a"]],
+  ["^ab[c|d]", ["ab"], ["ab"]],
+  ["(?i)^Ab", ["ab"], ["ab"]],
+  ["ab$", [""], ["ab"]],
+  ["^ab|c", [""], []],
+  ["(?m)^ab", [""], []],
+  ["^\\x41b", [""], []],
+])("the text that %s requires", (pattern, prefixes, fragments) => {
+  expect(requiredText(pattern)).toEqual({ prefixes: prefixes.map((prefix) => prefix.split(" ")), fragments });
+});
+
+test.each([
+  ["^a|\\Ab", true],
+  ["(?i)(?:^a)", true],
+  ["^(a|b)[|]\\|\\Q|\\E", true],
+  ["^a|b", false],
+  ["\\^a", false],
+  ["[^a]", false],
+])("%s is anchored: %s", (pattern, expected) => expect(isAnchored(pattern)).toBe(expected));
 
 test("the filter never changes what RE2 alone would match", () => {
   const pieces = [
@@ -69,6 +78,13 @@ test("the filter never changes what RE2 alone would match", () => {
     "…",
     "🙂",
     ".*",
+    "{1,2}",
+    "\\x61",
+    "\\pL",
+    "\\b",
+    "(?i:k)",
+    "(?P<n>a)",
+    "(?s)",
   );
   const pattern = fc.tuple(
     fc.constantFrom("^", "^", "\\A", "", "(?i)^", "^(?i)", "(?i)"),
@@ -101,7 +117,7 @@ test("the filter never changes what RE2 alone would match", () => {
 test("a pattern that is only a prefix matches what RE2 would", () => {
   const textOf = (...pieces: string[]) => fc.string({ unit: fc.constantFrom(...pieces), maxLength: 4 });
   const patterns = textOf("a", "A", "/", "-", "\\.", "\\?", "\\-", "\\/", ".", "a?", "$", "\\d", "\\\\");
-  expect(prefixOf("^https://a\\.b/")).toBe("https://a.b/");
+  expect(solePrefix("^https://a\\.b/")).toBe("https://a.b/");
   fc.assert(
     fc.property(patterns, textOf("a", "A", "/", "-", ".", "?", "1", "\\", "\n"), (pattern, module) => {
       expect(new Pattern(`^${pattern}`).matches(module)).toBe(RE2JS.compile(`^${pattern}`).test(module));
