@@ -4,7 +4,7 @@ import type { Part, Resolved } from "../resolved/view.ts";
 import { compilePattern, during, kubernetesEnvironment, type Run, type Searcher } from "./functions.ts";
 import { nodesOf, print, sourceOffset, textOf, type Printed } from "./rewrite.ts";
 import { SlowLane } from "./slow-lane.ts";
-import { cachedObjectValue, variablesValue, withObjectFields } from "./values.ts";
+import { cachedObjectValue, objectValue, variablesValue } from "./values.ts";
 
 /** Why an expression cannot be used. Lines and columns start at 1. */
 export interface CompileError {
@@ -107,13 +107,6 @@ function partsRead(nodes: readonly [ASTNode, ASTNode | undefined][]): Part[] {
   return [...new Set(parts)];
 }
 
-/** Gives nothing if the expression may read any field of `object`. */
-function objectFieldsRead(nodes: readonly [ASTNode, ASTNode | undefined][]): string[] | undefined {
-  const uses = nodes.filter(([node]) => node.op === "id" && node.args === "object");
-  const fields = uses.map(([, parent]) => fieldSelectedBy(parent));
-  return fields.every((field) => field !== undefined) ? fields : undefined;
-}
-
 function fieldSelectedBy(node: ASTNode | undefined): string | undefined {
   return node?.op === "." || node?.op === ".?" ? node.args[1] : undefined;
 }
@@ -123,7 +116,6 @@ function expressionOf(
   nodes: readonly [ASTNode, ASTNode | undefined][],
   patterns: Run["patterns"],
 ): Expression {
-  const objectFields = objectFieldsRead(nodes);
   const parts = partsRead(nodes);
 
   /** Gives nothing if the time ran out. */
@@ -131,7 +123,7 @@ function expressionOf(
     const run: Run = { budgetMs: ms, deadline: undefined, isLate: false, patterns };
     let evaluation: Evaluation;
     try {
-      const result = during(run, program, bindingsOf(view, parts, objectFields));
+      const result = during(run, program, bindingsOf(view, parts));
       evaluation = typeof result === "boolean" ? result : { error: "it gave a value that is not true or false" };
     } catch (error) {
       evaluation = error instanceof UnknownValue ? { unknown: error.message } : { error: summaryOf(error) };
@@ -147,9 +139,12 @@ function expressionOf(
   return { parts, evaluate: (view) => attempt(view, budgetMs.inLine) ?? slowly(view) };
 }
 
-function bindingsOf(view: Resolved, parts: readonly Part[], objectFields: string[] | undefined): object {
-  const bindings = (view.bindings ??= { object: new Map(), namespaceObject: undefined, terraform: new Map() });
-  withObjectFields(bindings.object, view.object, objectFields);
+function bindingsOf(view: Resolved, parts: readonly Part[]): object {
+  const bindings = (view.bindings ??= {
+    object: objectValue(view.object),
+    namespaceObject: undefined,
+    terraform: new Map(),
+  });
   for (const part of parts) {
     if (part === "namespace") bindings.namespaceObject ??= view.namespace && cachedObjectValue(view.namespace);
     else if (!bindings.terraform.has(part)) bindings.terraform.set(part, terraformValue(view, part));

@@ -21,29 +21,17 @@ function toMap(object: object, leftOut?: string): CelMap {
   return map;
 }
 
-/**
- * Adds fields of an object to its map, unless they are there. Its labels and annotations are maps even when it has none.
- * Most expressions read only `metadata`, and `spec` can be large.
- */
-export function withObjectFields(map: CelMap, object: KubeObject, names = Object.keys(object)): CelMap {
-  for (const name of names) {
-    const value = map.has(name) ? undefined : (object as unknown as Record<string, unknown>)[name];
-    if (value === undefined || !Object.hasOwn(object, name)) continue;
-    map.set(name, name === "metadata" ? metadataValue(object) : toCel(value));
-  }
-  return map;
-}
-
-function metadataValue(object: KubeObject): CelMap {
+/** An object without its `managedFields`. Its labels and annotations are maps even when it has none. */
+export function objectValue(object: KubeObject): CelMap {
   const metadata = toMap(object.metadata, "managedFields");
   for (const key of ["labels", "annotations"]) if (!metadata.has(key)) metadata.set(key, new Map());
-  return metadata;
+  return toMap(object, "metadata").set("metadata", metadata);
 }
 
 /** For an object from a cache, which gives the same one to many reviews. */
 export function cachedObjectValue(object: KubeObject): CelMap {
   let map = convertedObjects.get(object);
-  if (!map) convertedObjects.set(object, (map = withObjectFields(new Map(), object)));
+  if (!map) convertedObjects.set(object, (map = objectValue(object)));
   return map;
 }
 
