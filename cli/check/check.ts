@@ -6,7 +6,6 @@ import type { KubeObject } from "../../runtime/kube/object.ts";
 import { impersonated } from "../../runtime/simulator/impersonation.ts";
 import { knownCrds, type CrdCluster } from "./crds/known-crds.ts";
 import { Guarded } from "./files/guarded.ts";
-import { unbuiltKustomization, untilBuilt } from "./files/kustomization.ts";
 import type { Manifests } from "./files/manifests.ts";
 import { blamingPlaceholder } from "./files/placeholders.ts";
 import type { Change, Report, Reported } from "./report.ts";
@@ -67,16 +66,15 @@ export async function check(
     const { kind, key, subject, manifest } = submission;
     const all = [...prediction.findings, ...leftToTheCluster(submission, prediction)];
     return worthReporting(submission, all, objectsRead.has(kind, key)).map((finding): Reported => {
-      const explained = untilBuilt(blamingPlaceholder(finding, manifest.value), manifest.unbuilt);
+      const explained = blamingPlaceholder(finding, manifest.value);
       return { ...explained, subject, location: manifest.locate(finding.field) };
     });
   });
   const checked = submissions.filter(({ isChecked, kind }) => isChecked || kind.importedSchema).length;
-  const unbuilt = checked === 0 && read.faults.length === 0 ? unbuiltKustomization(read, assembly.name) : undefined;
-  // What is left of the given faults says that a chart or a patch there may hold objects that the lookups missed.
+  // A given chart or Kustomization may make objects that the lookups missed, so its finding is shown too.
   const faults = [...read.faults, ...(given?.faults ?? []), ...crds.faults];
   const report = {
-    findings: inFileOrder([...faults, ...mistakes, ...findings].concat(unbuilt ?? []), read.files),
+    findings: inFileOrder([...faults, ...mistakes, ...findings], read.files),
     changes: predictions.flatMap(([submission, prediction]) => changeOf(submission, prediction) ?? []),
     checked,
     skipped: submissions.length - checked + others.length,

@@ -190,36 +190,41 @@ describe("Kustomize", () => {
     const files = overlay(kustomization, { "prod/size.yaml": patch({ variables: { size: "large" } }) });
     expect(await checkIn(files, ["."])).toMatchObject({
       code: 0,
-      findings: [{ severity: "unchecked", message: expect.stringContaining("gatehouse check -k prod") }],
+      findings: ["base", "prod"].map((folder) => ({
+        severity: "unchecked",
+        message: expect.stringContaining(`gatehouse check -k ${folder}`),
+      })),
     });
     withKubectl();
     expect(await checkIn(files, ["-k", "prod", "--given", "platform.yaml"])).toMatchObject({ code: 0, brief: [] });
   });
 
-  const component = "kind: Component\napiVersion: kustomize.config.k8s.io/v1alpha1\nnamePrefix: a-\n";
-  const replacement = (name: string) => ({ replacements: [{ targets: [{ select: { name } }] }] });
-  test.each<[object, string]>([
-    [{ namespace: "shop" }, "unchecked"],
-    [{ nameSuffix: "-prod" }, "unchecked"],
-    [{ labels: [{ pairs: { a: "b" } }] }, "unchecked"],
-    [{ components: ["../extra"] }, "unchecked"],
-    [{ patches: [{ patch: patch({ module: "a" }) }] }, "unchecked"],
-    [{ patches: [{ patch: moduleOps, target: { name: "d.*" } }] }, "unchecked"],
-    [replacement("db"), "unchecked"],
-    [{}, "deny"],
-    [replacement("other"), "deny"],
-    [{ images: [{ name: "nginx", newTag: "1" }] }, "deny"],
-    [{ patches: [{ patch: moduleOps, target: { kind: "Deployment" } }] }, "deny"],
-    [{ patches: [{ patch: moduleOps, target: { labelSelector: "app=web" } }] }, "deny"],
-    [{ resources: [".", "../other"], namespace: "shop" }, "deny"],
-  ])("under %j, a denial in the base is %s", async (kustomization, severity) => {
-    const files = overlay(kustomization, { "base/db.yaml": banned, "extra/kustomization.yaml": component });
-    const { findings } = await checkIn(files, ["."]);
-    const message = expect.stringContaining(severity === "deny" ? "not allowed" : "gatehouse check -k prod");
-    expect(findings.filter(({ file }) => file === "base/db.yaml")).toMatchObject([{ severity, message }]);
+  test("without -k, files are judged as they are written", async () => {
+    expect(
+      await checkIn(overlay({ namespace: "shop" }, { "base/db.yaml": banned }), [".", "--given", "platform.yaml"]),
+    ).toMatchObject({
+      code: 1,
+      brief: [
+        "deny base/db.yaml configuration/module-allowed",
+        "unchecked base/kustomization.yaml file/template",
+        "unchecked prod/kustomization.yaml file/template",
+      ],
+    });
   });
 
-  test("a file that is also a resource is no patch, and a namespace excuses no cluster-scoped object", async () => {
+  test("one among the given files is unchecked too, and its files still answer lookups", async () => {
+    const files = {
+      "db.yaml": banned,
+      "platform/a.yaml": platform,
+      "platform/kustomization.yaml": "resources: [a.yaml]",
+    };
+    expect((await checkIn(files, ["db.yaml", "--given", "platform"])).brief.sort()).toEqual([
+      "deny db.yaml configuration/module-allowed",
+      "unchecked platform/kustomization.yaml file/template",
+    ]);
+  });
+
+  test("a file that is also a resource is no patch", async () => {
     const files = {
       "kustomization.yaml": "resources: [a.yaml]\nnamespace: shop\n",
       "a.yaml": yaml(policy("p", "^(")),
@@ -228,23 +233,16 @@ describe("Kustomize", () => {
     expect((await checkIn(files, ["."])).brief).toContain("deny a.yaml policy/patterns-valid");
   });
 
-  test("copies that go to different namespaces are not denied", async () => {
-    const files = { "a/db.yaml": db, "a/kustomization.yaml": "resources: [db.yaml]\nnamespace: a\n", "b/db.yaml": db };
-    expect((await checkIn({ ...files, "platform.yaml": platform }, ["."])).brief).toEqual([
-      "unchecked b/db.yaml manifest/duplicate",
-    ]);
-  });
-
-  test.each<[string, object, object, string]>([
-    ["the base", { namePrefix: "prod-" }, { "base/db.yaml": `# A comment\n${banned}` }, "base/db.yaml:7"],
-    ["a patch", { patches: [{ path: "p.yaml" }] }, { "prod/p.yaml": patch({ module: "a" }) }, "prod/p.yaml:6"],
-    ["the Kustomization", { patches: [{ patch: moduleOps, target: { name: "db" } }] }, {}, "prod/kustomization.yaml:1"],
-  ])("-k points at %s when that sets the field", async (_name, kustomization, files, place) => {
+  test.each<[string, object, object]>([
+    ["the base", { namePrefix: "prod-" }, { "base/db.yaml": banned }],
+    ["a patch", { patches: [{ path: "p.yaml" }] }, { "prod/p.yaml": patch({ module: "a" }) }],
+    ["the Kustomization", { patches: [{ patch: moduleOps, target: { name: "db" } }] }, {}],
+  ])("-k refuses a module that %s sets", async (_name, kustomization, files) => {
     withKubectl();
     const { code, findings } = await checkIn(overlay(kustomization, files), ["-k", "prod", "--given", "platform.yaml"]);
     expect(code).toBe(1);
     expect(findings.map(({ file, line, rule }) => `${file}:${line} ${rule}`)).toEqual([
-      `${place} configuration/module-allowed`,
+      "prod/kustomization.yaml:1 configuration/module-allowed",
     ]);
   });
 
@@ -404,7 +402,7 @@ test("no documented recipe passes a banned module, with or without the platform'
     const codeOf = async (app: string, given: string) => {
       const files = {
         "apps/prod/db.yaml": app,
-        "apps/prod/kustomization.yaml": "resources: [db.yaml]",
+        ...(args.includes("-k") && { "apps/prod/kustomization.yaml": "resources: [db.yaml]" }),
         "platform/a.yaml": given,
       };
       return (await runIn(files, ["check", ...args])).code;

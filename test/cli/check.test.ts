@@ -45,7 +45,7 @@ describe("exit codes", () => {
   test.each<[Record<string, string>, string]>([
     [{ "a.txt": "" }, "no .yaml, .yml or .json file is there"],
     [{ "a.yaml": "# nothing\n---\n", "values.yaml": "a: 1" }, "a manifest has an apiVersion and a kind"],
-    [{ "kustomization.yaml": "resources: [../base]" }, "Check what it builds: acme check -k .*"],
+    [{ "kustomization.yaml": "resources: [../base]" }, ".*must be built.*: acme check -k .*"],
   ])("no manifest in %j", async (files, hint) => {
     const { code, stdout, stderr } = await check(files);
     expect({ code, stdout }).toEqual({ code: 2, stdout: "" });
@@ -63,19 +63,13 @@ describe("exit codes", () => {
   });
 });
 
-test("a Kustomization gets a warning when nothing is checked", async () => {
-  const typed = yaml({ apiVersion: "kustomize.config.k8s.io/v1beta1", kind: "Kustomization" });
-  const untyped = { "kustomization.yaml": "resources: [a.yaml]", "a.yaml": yaml(core("Pod", "p")) };
-  for (const [files, place] of [
-    [{ "a.yaml": typed }, "a.yaml:2:1"],
-    [untyped, "kustomization.yaml:1:1"],
-  ] as const) {
-    const { code, stdout } = await check(files);
-    expect(code).toBe(0);
-    expect(stdout).toContain(`${place}: warn: no object in the files was checked`);
-    expect(stdout).toContain("Check what it builds: acme check -k ");
-  }
-  expect((await check({ "kustomization.yaml": typed, "a.yaml": yaml(vault("v")) }, "--strict")).code).toBe(0);
+test.each([
+  ["a.yaml", yaml({ apiVersion: "kustomize.config.k8s.io/v1beta1", kind: "Kustomization" })],
+  ["kustomization.yaml", "resources: [b.yaml]"],
+])("the Kustomization in %s is unchecked, which fails a strict run", async (name, text) => {
+  const { code, stdout } = await check({ [name]: text, "b.yaml": yaml(vault("v")) }, "--strict");
+  expect(code).toBe(1);
+  expect(stdout).toContain(`${name}:1:1: unchecked: not checked: this Kustomization must be built`);
 });
 
 describe("output", () => {

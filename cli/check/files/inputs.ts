@@ -2,11 +2,10 @@ import { nameList } from "../../../runtime/base/text.ts";
 import { unrenderedChart } from "./charts.ts";
 import { excluding } from "./exclusions.ts";
 import type { Guarded } from "./guarded.ts";
-import { unbuiltKustomization, withoutBuilding } from "./kustomization.ts";
+import { unbuiltKustomizations, withoutPatches } from "./kustomization.ts";
 import { built } from "./kustomize-build.ts";
 import { manifestsIn, type Manifests } from "./manifests.ts";
 import { inPathOrder, readFiles } from "./read-files.ts";
-import { unreadBases } from "./unread-bases.ts";
 
 /** Where to find manifests. */
 export interface Inputs {
@@ -33,15 +32,13 @@ export async function readInputs(inputs: Inputs, guarded: Guarded, command: stri
 
 async function readPaths(inputs: Inputs, guarded: Guarded, command: string): Promise<Manifests> {
   const { paths, exclude = [], readElsewhere } = inputs;
-  const options = { isExcluded: excluding(exclude), readElsewhere };
-  const found = await manifestsIn(readFiles(paths, options), guarded);
-  found.faults.push(...(await unreadBases(found, options, guarded, command)));
-  for (const chart of found.charts) found.faults.push(unrenderedChart(chart, command));
-  const read = withoutBuilding(found, guarded, command);
-  if (paths.length === 0 || found.hasPassedOver || found.manifests.length + read.faults.length > 0) return read;
+  const found = await manifestsIn(readFiles(paths, { isExcluded: excluding(exclude), readElsewhere }), guarded);
+  const faults = [...found.faults, ...[...found.charts].map((chart) => unrenderedChart(chart, command))];
+  const unbuilt = unbuiltKustomizations(found, command);
+  if (paths.length === 0 || found.hasPassedOver || found.manifests.length + faults.length > 0) {
+    return { files: found.files, manifests: withoutPatches(found), faults: [...faults, ...unbuilt] };
+  }
   const none = `no .yaml, .yml or .json file is there${exclude.length > 0 ? " that --exclude leaves in" : ""}`;
-  const hint =
-    unbuiltKustomization(read, command)?.fix ??
-    (read.files.length > 0 ? "a manifest has an apiVersion and a kind" : none);
+  const hint = unbuilt[0]?.message ?? (found.files.length > 0 ? "a manifest has an apiVersion and a kind" : none);
   throw new Error(`found no manifest in ${nameList(paths)}: ${hint}`);
 }

@@ -14,8 +14,6 @@ export interface Manifest {
   file: string;
   /** Its file was found in a folder and names no group that the operator guards, so nothing in it is denied. */
   isForeign: boolean;
-  /** How to check it, if a Kustomization changes it before it is applied. */
-  unbuilt?: string;
   locate(field: string): Location;
 }
 

@@ -1,7 +1,6 @@
 import { sameJson } from "../../../runtime/base/json.ts";
 import type { Kind } from "../../../runtime/kube/kind.ts";
 import type { KubeObject } from "../../../runtime/kube/object.ts";
-import { untilBuilt } from "../files/kustomization.ts";
 import type { Manifest } from "../files/manifests.ts";
 import { blamingPlaceholder } from "../files/placeholders.ts";
 import type { Reported } from "../report.ts";
@@ -71,16 +70,14 @@ function mistakeIn(manifest: Manifest, catalog: Catalog): Reported | undefined {
 function reportRepeats(submissions: readonly Submission[]): void {
   const firsts = new Map<string, Submission>();
   for (const submission of submissions) {
-    const { kind, key, object, isChecked, findings, manifest } = submission;
+    const { kind, key, object, isChecked, findings } = submission;
     const first = remembered(firsts, `${kindId(kind)} ${key}`, () => submission);
     if (first === submission) continue;
     const finding = { rule: "manifest/duplicate", field: "metadata.name" };
     const { file, line } = first.manifest.locate(finding.field);
     if (isChecked) {
-      const denial = { ...finding, severity: "deny", message: `is already defined at ${file}:${line}` } as const;
-      // A Kustomization may give either copy another name or namespace.
-      const unbuilt = manifest.unbuilt ?? first.manifest.unbuilt;
-      findings.push(untilBuilt({ ...denial, fix: "Remove or rename one of the two." }, unbuilt));
+      const message = `is already defined at ${file}:${line}`;
+      findings.push({ ...finding, severity: "deny", message, fix: "Remove or rename one of the two." });
     } else if (!sameJson(object, first.object)) {
       const message = `is defined differently at ${file}:${line}, and rules see only the last copy`;
       findings.push({ ...finding, severity: "warn", message, fix: "Keep one copy, or make them the same." });

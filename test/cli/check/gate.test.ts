@@ -9,16 +9,11 @@ const foreign = JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", metadata: 
 const taking = (path: string) => ({ "team/kustomization.yaml": `resources: [${path}]` });
 
 test.each<[string, Record<string, string>, string | undefined]>([
-  ["a base outside the folder", { ...taking("../lib"), "lib/c.yaml": ours }, "../lib is not among the files"],
-  [
-    "a base of that base",
-    { ...taking("../lib"), "lib/kustomization.yaml": "resources: [../far, ../lib]", "far/c.yaml": ours },
-    "../lib is not among the files",
-  ],
-  ["a hidden file", { ...taking(".c.yaml"), "team/.c.yaml": ours }, ".c.yaml is not among the files"],
-  ["a file with another ending", { ...taking("c.txt"), "team/c.txt": ours }, "c.txt is not among the files"],
-  ["a base with nothing of ours", { ...taking("../lib"), "lib/m.yaml": foreign }, undefined],
-  ["a remote base", taking("https://git.example/base"), undefined],
+  ["a base outside the folder", { ...taking("../lib"), "lib/c.yaml": ours }, "must be built"],
+  ["a hidden file", { ...taking(".c.yaml"), "team/.c.yaml": ours }, "must be built"],
+  ["a remote base", taking("https://git.example/base"), "must be built"],
+  ["a Kustomization that cannot be parsed", taking("["), "must be built"],
+  ["a folder with nothing of ours", {}, undefined],
   ["a variable for a kind", { "team/c.yaml": ours.replace("Configuration", "${KIND}") }, "${KIND}, a variable"],
   ["a variable for a version", { "team/c.yaml": ours.replace(/terraform[^"]+/, "${API}") }, "${API}, a variable"],
 ])("whether %s is unchecked", async (_title, files, message) => {
