@@ -1,4 +1,4 @@
-// npm run bench: see docs/performance.md for the method and the options.
+// npm run bench: see test/bench/README.md for the method and the options.
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
 import { watchSteal } from "./load.ts";
@@ -24,7 +24,7 @@ const { values } = parseArgs({
     peer: { type: "string" },
     "peer-command": { type: "string" },
     profile: { type: "boolean", default: false },
-    plot: { type: "string", default: "docs/performance.svg" },
+    plot: { type: "string", default: "verdicts.svg" },
   },
 });
 if (values.peer && !/^https:\/\/(127(\.\d+){3}|localhost|\[::1\]):\d+$/.test(values.peer)) {

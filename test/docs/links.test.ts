@@ -4,7 +4,9 @@ import { expect, test } from "vitest";
 
 const examples = readdirSync("examples").map((name) => join("examples", name, "README.md"));
 const manual = readdirSync("docs").map((name) => join("docs", name));
-const pages = ["README.md", ...manual, ...examples].filter((path) => path.endsWith(".md") && existsSync(path));
+const pages = ["README.md", "test/bench/README.md", ...manual, ...examples].filter(
+  (path) => path.endsWith(".md") && existsSync(path),
+);
 
 const anchorsOf = (path: string) =>
   [...readFileSync(path, "utf8").matchAll(/^#+ (.+)$/gm)].map(([, title]) =>

@@ -1,11 +1,10 @@
-import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { defineHandler, kinds, start } from "kube-gatehouse";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { runBuilt } from "../cli/run-command.ts";
 import { apiOf, type Api } from "../support/api.ts";
 import { eventually } from "../support/eventually.ts";
-import { codeBlockIn } from "../support/markdown.ts";
+import { codeBlockIn, sectionOf } from "../support/markdown.ts";
 import { allowing, configuration, home, namespace, policy, provider, secret } from "../support/objects.ts";
 import { openReportsCrds } from "../support/open-reports.ts";
 import { recordedLog } from "../support/recorded-log.ts";
@@ -47,7 +46,7 @@ beforeAll(async () => {
   plane = await startControlPlane();
   api = apiOf(plane);
   await api.given(namespace(home), namespace("pay"), secret("keys"));
-  await kubectl(plane, "apply -f -", codeBlockIn(readFileSync("docs/reports.md", "utf8"), "yaml"));
+  await kubectl(plane, "apply -f -", codeBlockIn(sectionOf("docs/check.md", "Background audit"), "yaml"));
   kubeconfig = await kubeconfigUnder(plane, (await runBuilt(["manifests", "rbac", "--audit-interval=1h"])).stdout);
   service = await serve("1h");
   await api.given(provider("aws"));

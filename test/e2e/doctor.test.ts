@@ -138,8 +138,8 @@ describe.skipIf(lacksHelm || !(await canServe(8443)))("doctor, on the chart", ()
     expect(await kubectl(plane, `-n ${namespace} get leases -o name`)).toMatch(/^\S+\/gatehouse-leader\n$/);
   });
 
-  test("has a row in docs/doctor.md for each check that it runs", async () => {
-    const page = readFileSync("docs/doctor.md", "utf8");
+  test("has a row in docs/runbook.md for each check that it runs", async () => {
+    const page = readFileSync("docs/runbook.md", "utf8");
     const { checks } = await doctor();
     expect(checks.filter(({ check }) => !page.includes(`| \`${check}\``))).toEqual([]);
   });
