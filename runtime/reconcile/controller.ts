@@ -43,10 +43,8 @@ export interface ReconcileContext<T> extends PassContext {
    * deleted: use it when only some of the children could be worked out. An object that is being deleted gets no
    * children that it would own.
    */
-  setChildren: SetChildren<InlineObject> & SetChildren<KubeObject>;
+  setChildren: (children: readonly InlineObject[], options?: { prune?: boolean }) => Promise<void>;
 }
-
-type SetChildren<Child> = (children: readonly Child[], options?: { prune?: boolean }) => Promise<void>;
 
 /** Keeps an object from going away until its clean-up has succeeded. */
 export interface Finalizer<T> {

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { objectsIn } from "../support/chart.ts";
-import { rowsIn, sectionOf } from "../support/markdown.ts";
+import { rowsIn } from "../support/markdown.ts";
 import { metricsIn } from "../support/prometheus.ts";
 
 /** With these, gatehouse has every webhook. */
@@ -29,7 +29,8 @@ export async function namesIn(root: string): Promise<string[]> {
   }
   const ruleIds = rowsIn(await print("manifests", "rules")).map(([id]) => id!);
   // No command lists the ids that check and audit add.
-  const checkIds = rowsIn(sectionOf(join(root, "docs/check.md"), "Output")).flatMap(([ids]) => ids!.split(", "));
+  const cells = rowsIn(readFileSync(join(root, "docs/check.md"), "utf8")).flatMap(([cell]) => cell!.split(", "));
+  const checkIds = cells.filter((cell) => /^[a-z-]+\/[a-z-]+$/.test(cell));
   lines.push(...[...ruleIds, ...checkIds].map((id) => `rule ${id}`));
   for (const { metadata, spec } of objectsIn(await print("manifests", "crds"))) {
     for (const { name, schema } of spec.versions) {

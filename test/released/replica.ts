@@ -3,10 +3,20 @@ import type { IncomingMessage } from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
 import type { TLSSocket } from "node:tls";
-import { asDefault, home, provider, reviewOf } from "../support/objects.ts";
+import { asDefault, home, namespace, provider, reviewOf } from "../support/objects.ts";
 import type { Service } from "../support/service-process.ts";
 
 export const providersRoute = "/validate/terraform.appvia.io/providers";
+
+/** Recorded Waivers last until the year 2100, so that they are in force whenever the tests run. */
+export const version2Flags = ["--audit-interval=1h", "--max-waiver-duration=36500d"];
+
+export const namespaces = [
+  namespace(home),
+  namespace("boards"),
+  namespace("pay", { stage: "prod" }),
+  namespace("lab", { stage: "prod" }),
+];
 
 export const defaultProvider = (name: string) =>
   provider(

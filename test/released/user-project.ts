@@ -21,12 +21,12 @@ export function compile(folder: string, files: string[], options: object) {
 }
 
 /** Builds ./program in an empty folder, with the package at `root` installed. Gives the folder of the result. */
-export async function buildProgram(folder: string, root = ".") {
+export async function buildProgram(folder: string, root = ".", files = ["main.ts", "review.ts", "shards.ts"]) {
   cpSync("test/released/program", folder, { recursive: true });
   mkdirSync(join(folder, "node_modules"));
   symlinkSync(resolve(root), join(folder, "node_modules/kube-gatehouse"));
   symlinkSync(resolve("node_modules/@types"), join(folder, "node_modules/@types"));
-  const errors = await compile(folder, ["main.ts", "review.ts"], {
+  const errors = await compile(folder, files, {
     outDir: "out",
     rewriteRelativeImportExtensions: true,
   });
