@@ -46,6 +46,7 @@ export { when, type Predicate } from "./runtime/reconcile/predicates.ts";
 
 export type { Logger } from "./runtime/telemetry/logger.ts";
 export type { Metrics } from "./runtime/telemetry/metrics.ts";
+export { parseDuration } from "./runtime/base/duration.ts";
 export { nameList } from "./runtime/base/text.ts";
 
 export { defineOperator, type Operator } from "./runtime/operator/operator.ts";

@@ -1,17 +1,13 @@
 import { InvalidArgumentError } from "commander";
+import { parseDuration } from "../runtime/base/duration.ts";
 
 // Parsers of flag values. Commander puts the flag and the value in front of each message.
 
-const unitMs: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, μs: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 3.6e6 };
-const durationPart = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)/gy;
-
 /** A Go duration, in milliseconds. */
 export function duration(text: string): number {
-  const parts = [...text.matchAll(durationPart)];
-  if (text !== "0" && (text === "" || parts.map(([part]) => part).join("") !== text)) {
-    throw new InvalidArgumentError("Use a duration such as 90s or 1h30m.");
-  }
-  return parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (unitMs[unit] ?? 0), 0);
+  const ms = parseDuration(text);
+  if (ms === undefined || ms < 0) throw new InvalidArgumentError("Use a duration such as 90s or 1h30m.");
+  return ms;
 }
 
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {

@@ -1,6 +1,5 @@
 import { CloudResource, cloudResourcesOfProvider, orderedVersions } from "../apis/cloud-resource.ts";
 import { Configuration, configurationsOfProvider } from "../apis/configuration.ts";
-import { isGoDuration } from "../apis/duration.ts";
 import { annotations, isMarked } from "../apis/keys.ts";
 import { credentialFaults, CredentialSecret } from "../apis/provider-credentials.ts";
 import { Provider, providerExcess } from "../apis/provider.ts";
@@ -10,7 +9,7 @@ import {
   defineIndex,
   kinds,
   sameJson,
-  selectorProblems,
+  selectorProblems, parseDuration,
   type Fault,
   type Handler,
   type KubeObject,
@@ -80,7 +79,7 @@ export function providerHandler(namespace: string): Handler<Provider> {
         alwaysEnforced: true,
         check({ object: { spec } }) {
           const interval = spec?.preload?.interval;
-          if (interval === undefined || isGoDuration(interval)) return;
+          if (interval === undefined || parseDuration(interval) !== undefined) return;
           const message = `Terranetes cannot decode ${JSON.stringify(interval)} as a duration`;
           return { field: "spec.preload.interval", message };
         },

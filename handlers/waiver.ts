@@ -1,7 +1,7 @@
 import { closest, distance } from "fastest-levenshtein";
 import { Guardrail } from "../apis/guardrail.ts";
 import { isInForce, Waiver, waiversIn } from "../apis/waiver.ts";
-import { defineHandler, type Fault, type Handler, type HandlerSpec, type Reader, type RuleInfo } from "../index.ts";
+import { defineHandler, parseDuration, type Fault, type Handler, type HandlerSpec, type Reader, type RuleInfo } from "../index.ts";
 import { isByController, provenOwner, type ControllerAccounts } from "./resolved/owner.ts";
 import type { Runnable } from "./resolved/view.ts";
 
@@ -12,14 +12,15 @@ export interface KnownRules {
   all: readonly RuleInfo[];
 }
 
-const hourMs = 3_600_000;
+const dayMs = 86_400_000;
 const guardrailId = /^guardrail\/([^/*]+)\/([^/*]+)$/;
 
 /** The value of `--max-waiver-duration`, in milliseconds. */
 function parseWaiverDuration(text: string): number {
-  const [whole, days = "0", hours = "0", minutes = "0"] = /^(?:(\d+)d)?(?:(\d+)h)?(?:(\d+)m)?$/.exec(text) ?? [];
-  if (!whole) throw new Error(`--max-waiver-duration takes days, hours or minutes, such as 90d or 36h, not "${text}"`);
-  return (Number(days) * 24 + Number(hours) + Number(minutes) / 60) * hourMs;
+  const [, days = "0", rest = ""] = /^(?:(\d+)d)?(\d.*)?$/.exec(text) ?? [];
+  const restMs = /^\d+d$/.test(text) ? 0 : parseDuration(rest);
+  if (restMs !== undefined) return Number(days) * dayMs + restMs;
+  throw new Error(`--max-waiver-duration takes days, hours or minutes, such as 90d or 36h, not "${text}"`);
 }
 
 /** Finds the Waiver that excuses a denial. Of several, it names the one that lasts longest. */

@@ -12,7 +12,7 @@ const entryPoints = [
     module: library,
     values: `ApiError containersOf defineController defineHandler defineIndex defineKind defineOperator
       definePodHandlers defineSpoke defineTrigger defineWatcher isLabelValue isObjectName kinds
-      manifestOf matchesSelector mergePatch nameList ownerReference requesterCan rulesOf runCli sameJson schema
+      manifestOf matchesSelector mergePatch nameList ownerReference parseDuration requesterCan rulesOf runCli sameJson schema
       selectorProblems setCondition start subresourceOf when`,
     types: `Access AdmissionRequest Builtin Cluster Condition Controller Described Diagnosis DoctorCheck Fault
       Faults Finding Flag Handler HandlerSpec IndexMatch Infer Kind KubeObject LabelSelector Logger Metrics

@@ -1,5 +1,6 @@
 import { isIP, isIPv6 } from "node:net";
 import { RE2JS } from "re2js";
+import { parseDuration } from "../base/duration.ts";
 
 // The string formats that kube-apiserver 1.34 checks, each as lenient as it is there. General validators are stricter in
 // some places and looser in others, so none of them gives its verdicts.
@@ -31,14 +32,13 @@ function isDateTime(text: string): boolean {
   return isDate(date) && /^(?:[01]\d|2[0-3])(?::[0-5]\d){2}(?:[^\n]\d+)?(?:z|[+-]\d\d:\d\d)$/u.test(time);
 }
 
-const isGoDuration = matchingLinearly(String.raw`[-+]?(?:0|(?:(?:\d+\.?\d*|\.\d+)(?:[nuµμm]?s|m|h))+)`);
 const spelledUnit = /^(?:[nuµm]?s|m|hr?|d|wk?)$|^(?:nano|micro|milli|sec|min|hour|day|week)/;
 
 // Beside Go's form, any text that holds a count and a unit passes: "3 days".
 function isDuration(text: string): boolean {
   const counted = [...text.matchAll(/(?<!\d)(\d+)[\t\n\f\r ]*([A-Za-zµ]+)/g)];
   if (counted.some(([, count = ""]) => BigInt(count) >= 2n ** 63n)) return false;
-  return isGoDuration(text) || counted.some(([, , unit = ""]) => spelledUnit.test(unit.toLowerCase()));
+  return parseDuration(text) !== undefined || counted.some(([, , unit = ""]) => spelledUnit.test(unit.toLowerCase()));
 }
 
 // Leading zeros pass.

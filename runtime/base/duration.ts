@@ -1,5 +1,3 @@
-// Durations as Go's time.ParseDuration reads them. The duration libraries on npm also accept days, weeks and spaces.
-
 const nanoseconds = new Map([
   ["ns", 1n],
   ["us", 1000n],
@@ -13,16 +11,20 @@ const nanoseconds = new Map([
 ]);
 const maxLength = 100;
 
-/** Whether Go can decode the text: signed numbers with units, such as 1h30m, that add up to at most 292 years. */
-export function isGoDuration(text: string): boolean {
+/**
+ * The milliseconds in a Go duration: signed numbers with units, such as `1h30m`, that add up to at most 292 years.
+ * Undefined for any other text. The duration libraries on npm also accept days, weeks and spaces, which Go refuses.
+ */
+export function parseDuration(text: string): number | undefined {
   const unsigned = text.replace(/^[-+]/, "");
-  if (unsigned === "0") return true;
-  if (text.length > maxLength || !/^(?:(?:\d+(?:\.\d*)?|\.\d+)[^\d.]+)+$/.test(unsigned)) return false;
+  if (unsigned === "0") return 0;
+  if (text.length > maxLength || !/^(?:(?:\d+(?:\.\d*)?|\.\d+)[^\d.]+)+$/.test(unsigned)) return undefined;
   let total = 0n;
   for (const [, whole = "", fraction = "", name = ""] of unsigned.matchAll(/(\d*)\.?(\d*)([^\d.]+)/g)) {
     const unit = nanoseconds.get(name);
-    if (!unit) return false;
+    if (!unit) return undefined;
     total += (BigInt(whole + fraction) * unit) / 10n ** BigInt(fraction.length);
   }
-  return total <= 2n ** 63n - (text.startsWith("-") ? 0n : 1n);
+  if (text.startsWith("-")) total = -total;
+  return BigInt.asIntN(64, total) === total ? Number(total) / 1e6 : undefined;
 }
