@@ -18,13 +18,11 @@ export class Bundles {
   readonly #found: { target: BundleTarget; object: KubeObject }[];
 
   static async read(client: Client, targets: readonly BundleTarget[]): Promise<Bundles> {
-    const read = await Promise.all(
-      targets.map(async (target) => ({ target, object: await client.get(target.kind, target) })),
-    );
-    return new Bundles(
-      client,
-      read.flatMap(({ target, object }) => (object ? [{ target, object }] : [])),
-    );
+    const found = targets.map(async (target) => {
+      const object = await client.get(target.kind, target);
+      return object ? [{ target, object }] : [];
+    });
+    return new Bundles(client, (await Promise.all(found)).flat());
   }
 
   private constructor(client: Client, found: { target: BundleTarget; object: KubeObject }[]) {

@@ -25,7 +25,7 @@ export interface FileSourceOptions {
 // Polling survives the symlink swap by which the kubelet updates a mounted Secret; file watches do not.
 const checkFilesMs = 1000;
 /** How long we wait before serving a new leaf, so that every API server has seen the bundle that trusts it. */
-const spreadMs = 1000;
+const bundlePropagationMs = 1000;
 
 /** The user's own certificate files, reloaded when they change. */
 export class FileSource implements CertificateSource {
@@ -49,13 +49,13 @@ export class FileSource implements CertificateSource {
     const current = this.#current ?? (await this.open());
     // If something else registers the webhooks, only the stored configurations show which host names we must cover.
     this.#expectCovered(current.leaf, bundles.hosts);
-    const written = current.bundle ? await bundles.write((stored) => joined(stored, current.bundle)) : [];
+    const written = current.bundle ? await bundles.write((stored) => mergedBundle(stored, current.bundle)) : [];
     if (written.length > 0) return "again";
     const isTrusted = ({ leaf }: Certificates): boolean => bundles.all.every((bundle) => trusts(bundle, leaf.cert));
     if (!isTrusted(current)) return "untrusted";
     // The wait helps only while the old leaf is still trusted. Otherwise calls are failing, so we switch at once.
     const old = this.#served;
-    if (old && old.leaf.cert !== current.leaf.cert && isTrusted(old)) await pause(spreadMs);
+    if (old && old.leaf.cert !== current.leaf.cert && isTrusted(old)) await pause(bundlePropagationMs);
     serve((this.#served = current));
     return "trusted";
   }
@@ -126,7 +126,7 @@ function readPem(dir: string, name: string, flag: string): Promise<string> {
 }
 
 // Replicas get new files at different times, so a CA in the stored bundle is kept until it expires.
-function joined(stored: string, ours: string): string {
+function mergedBundle(stored: string, ours: string): string {
   const wanted = certificatesIn(ours).map(String);
   const kept = certificatesIn(stored).filter((ca) => lifeLeft(ca, Date.now()) > 0 || wanted.includes(String(ca)));
   return [...new Set([...kept.map(String), ...wanted])].join("");

@@ -8,7 +8,7 @@ import { Bundles, type BundleTarget } from "./bundles.ts";
 import type { Certificates, CertificateSource } from "./source.ts";
 import { certificatesIn, expiryOf, type KeyPair } from "./x509.ts";
 
-export interface KeeperParts {
+export interface KeeperOptions {
   client: Client;
   source: CertificateSource;
   targets: readonly BundleTarget[];
@@ -20,8 +20,8 @@ export interface KeeperParts {
 
 const maxRounds = 20;
 const retryMs = 2000;
-/** The pause after a write. If another controller keeps overwriting the bundles, this limits how fast we write back. */
-const restMs = 250;
+/** If another controller keeps overwriting the bundles, this limits how fast we write back. */
+const pauseAfterWriteMs = 250;
 
 /** Keeps the served certificate current, and trusted by every bundle. */
 export class CertificateKeeper {
@@ -30,11 +30,11 @@ export class CertificateKeeper {
    */
   trusted = false;
   current: Certificates;
-  readonly #parts: KeeperParts;
+  readonly #options: KeeperOptions;
   #wake = new AbortController();
 
-  constructor(parts: KeeperParts, first: Certificates) {
-    this.#parts = parts;
+  constructor(options: KeeperOptions, first: Certificates) {
+    this.#options = options;
     this.current = first;
     this.#report();
   }
@@ -43,14 +43,14 @@ export class CertificateKeeper {
   watchers(signal: AbortSignal): Watcher[] {
     const wake = (): void => this.#wake.abort();
     signal.addEventListener("abort", wake);
-    const { source, targets } = this.#parts;
+    const { source, targets } = this.#options;
     const onTargets = targets.map(({ kind, name }) => defineWatcher(kind, { name, parse: () => {}, onChange: wake }));
     return [...source.watch(wake, signal), ...onTargets];
   }
 
   /** Brings the certificates and the bundles up to date. Resolves to whether anything had to be written. */
   async sync(): Promise<boolean> {
-    const { client, source, targets, log } = this.#parts;
+    const { client, source, targets, log } = this.#options;
     for (let round = 0; round < maxRounds; round++) {
       const outcome = await source.sync(await Bundles.read(client, targets), (next) => this.#serve(next));
       if (outcome === "untrusted") log.warn("waiting for every caBundle to trust the certificate in --tls-dir");
@@ -61,16 +61,16 @@ export class CertificateKeeper {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    let waitMs = this.#parts.source.pollMs;
+    let waitMs = this.#options.source.pollMs;
     while (!signal.aborted) {
       await pause(waitMs, this.#wake.signal);
       this.#wake = new AbortController();
       try {
-        waitMs = this.#parts.source.pollMs;
-        if (!signal.aborted && (await this.sync())) await pause(Math.min(restMs, waitMs), signal);
+        waitMs = this.#options.source.pollMs;
+        if (!signal.aborted && (await this.sync())) await pause(Math.min(pauseAfterWriteMs, waitMs), signal);
       } catch (error) {
         if (!signal.aborted)
-          this.#parts.log.warn({ error: messageOf(error) }, "could not check the certificates; retrying");
+          this.#options.log.warn({ error: messageOf(error) }, "could not check the certificates; retrying");
         await pause(retryMs, signal);
         waitMs = 0;
       }
@@ -79,15 +79,15 @@ export class CertificateKeeper {
 
   #serve(next: Certificates): void {
     if (next.leaf.cert !== this.current.leaf.cert) {
-      this.#parts.serve(next.leaf);
-      this.#parts.log.info("serving a new certificate");
+      this.#options.serve(next.leaf);
+      this.#options.log.info("serving a new certificate");
     }
     this.current = next;
     this.#report();
   }
 
   #report(): void {
-    const expiry = this.#parts.metrics.gauge({
+    const expiry = this.#options.metrics.gauge({
       name: "gatehouse_certificate_expiry_timestamp_seconds",
       help: "When the served leaf, and the longest-lived CA in the bundle, expire.",
       labelNames: ["certificate"],

@@ -13,7 +13,7 @@ export interface TrustState {
 
 export type Step = "create" | "renew-leaf" | "add-ca" | "switch-leaf" | "drop-ca";
 
-export interface Situation {
+export interface RotationInputs {
   now: number;
   hosts: readonly string[];
   /** The value of the Secret's rotate annotation, if it has one. */
@@ -22,7 +22,7 @@ export interface Situation {
   settled: boolean;
 }
 
-const renewBelow = 1 / 3;
+const renewAtLifeLeft = 1 / 3;
 
 /**
  * The next change to store, if any. A new CA is in every bundle before it signs the leaf, and an old CA stays there
@@ -30,17 +30,17 @@ const renewBelow = 1 / 3;
  */
 export function nextStep(
   state: TrustState | undefined,
-  { now, hosts, requested, settled }: Situation,
+  { now, hosts, requested, settled }: RotationInputs,
 ): Step | undefined {
   const ca = state && certificateOf(state.ca);
   if (!state || !ca || !isUsableCa(state.ca, now)) return "create";
   const leaf = certificateOf(state.leaf);
   const leafIsGood = leaf && isSignedBy(leaf, ca) && isValidAt(leaf, now) && hosts.every((host) => covers(leaf, host));
-  if (!leafIsGood || lifeLeft(leaf, now) < renewBelow || requested === "leaf") return "renew-leaf";
+  if (!leafIsGood || lifeLeft(leaf, now) < renewAtLifeLeft || requested === "leaf") return "renew-leaf";
   if (state.nextCa && !isUsableCa(state.nextCa, now)) return "add-ca";
   if (state.nextCa) return settled ? "switch-leaf" : undefined;
   if (state.previousCa) return settled ? "drop-ca" : undefined;
-  return lifeLeft(ca, now) < renewBelow || requested === "ca" ? "add-ca" : undefined;
+  return lifeLeft(ca, now) < renewAtLifeLeft || requested === "ca" ? "add-ca" : undefined;
 }
 
 export function isUsableCa(pair: KeyPair, now: number): boolean {

@@ -44,7 +44,7 @@ export class SecretSource implements CertificateSource {
   readonly #options: SecretSourceOptions;
   #lastGood: TrustState | undefined;
   #lastRequest: string | undefined;
-  #published: { identity: string; since: number } | undefined;
+  #published: { rotationState: string; since: number } | undefined;
 
   constructor(client: Client, options: SecretSourceOptions) {
     this.#client = client;
@@ -72,8 +72,8 @@ export class SecretSource implements CertificateSource {
       this.#published = undefined;
       return "again";
     }
-    const identity = identityOf(state);
-    if (this.#published?.identity !== identity) this.#published = { identity, since: performance.now() };
+    const rotationState = rotationStateOf(state);
+    if (this.#published?.rotationState !== rotationState) this.#published = { rotationState, since: performance.now() };
     return "trusted";
   }
 
@@ -89,22 +89,22 @@ export class SecretSource implements CertificateSource {
     const state = fromSecretData(secret?.data);
     const now = Date.now();
     const requested = secret?.metadata.annotations?.[rotateAnnotation];
-    this.#noteRequest(requested);
+    this.#warnOfUnknownRequest(requested);
     const step = nextStep(state, { now, hosts, requested, settled: this.#hasSettled(state, bundles) });
     if (!step) return (this.#lastGood = state);
     // If the Secret is lost, a new CA would fail calls until every replica had caught up. So we store the certificates
     // that we last read and ask for a rotation, which also ends with new keys but fails no call.
     const restored =
       step === "create" && this.#lastGood && isUsableCa(this.#lastGood.ca, now) ? this.#lastGood : undefined;
-    const isAnswered = (requested === "leaf" && step === "renew-leaf") || step === "add-ca" || step === "create";
-    const request = restored ? "ca" : isAnswered ? undefined : requested;
-    if (await this.#store(secret, restored ?? (await this.#take(step, state, now)), request)) {
+    const fulfilsRequest = (requested === "leaf" && step === "renew-leaf") || step === "add-ca" || step === "create";
+    const request = restored ? "ca" : fulfilsRequest ? undefined : requested;
+    if (await this.#store(secret, restored ?? (await this.#stateAfter(step, state, now)), request)) {
       log.info({ secret: name, step: restored ? "restore" : step }, "updated the certificate Secret");
     }
     return undefined;
   }
 
-  #noteRequest(requested: string | undefined): void {
+  #warnOfUnknownRequest(requested: string | undefined): void {
     const isUnknown = requested !== undefined && requested !== "leaf" && requested !== "ca";
     if (isUnknown && requested !== this.#lastRequest)
       this.#options.log.warn({ value: requested }, `ignoring the ${rotateAnnotation} annotation: use leaf or ca`);
@@ -113,11 +113,12 @@ export class SecretSource implements CertificateSource {
 
   #hasSettled(state: TrustState, bundles: readonly string[]): boolean {
     const published = this.#published;
-    if (published?.identity !== identityOf(state) || bundles.some((bundle) => bundle !== bundleOf(state))) return false;
+    if (published?.rotationState !== rotationStateOf(state) || bundles.some((bundle) => bundle !== bundleOf(state)))
+      return false;
     return performance.now() - published.since >= this.#options.rotationPauseMs;
   }
 
-  async #take(step: Step, state: TrustState, now: number): Promise<TrustState> {
+  async #stateAfter(step: Step, state: TrustState, now: number): Promise<TrustState> {
     const { operator } = this.#options;
     // A new leaf keeps the old leaf's host names. Otherwise two replicas with different addresses would each keep
     // reissuing it.
@@ -138,7 +139,7 @@ export class SecretSource implements CertificateSource {
       type: "kubernetes.io/tls",
       metadata: { namespace, name, labels: { [operatorLabel]: operator } },
     };
-    const { [rotateAnnotation]: _answered, ...annotations } = secret?.metadata.annotations ?? {};
+    const { [rotateAnnotation]: _old, ...annotations } = secret?.metadata.annotations ?? {};
     if (request) annotations[rotateAnnotation] = request;
     const next = { ...base, metadata: { ...base.metadata, annotations }, data: toSecretData(state) };
     const write = secret ? this.#client.update(kinds.Secret, next) : this.#client.create(kinds.Secret, next);
@@ -146,6 +147,6 @@ export class SecretSource implements CertificateSource {
   }
 }
 
-function identityOf(state: TrustState): string {
+function rotationStateOf(state: TrustState): string {
   return bundleOf(state) + state.ca.cert;
 }

@@ -1,7 +1,15 @@
 import { closest, distance } from "fastest-levenshtein";
 import { Guardrail } from "../apis/guardrail.ts";
 import { isInForce, Waiver, waiversIn } from "../apis/waiver.ts";
-import { defineHandler, parseDuration, type Fault, type Handler, type HandlerSpec, type Reader, type RuleInfo } from "../index.ts";
+import {
+  defineHandler,
+  parseDuration,
+  type Fault,
+  type Handler,
+  type HandlerSpec,
+  type Reader,
+  type RuleInfo,
+} from "../index.ts";
 import { isByController, provenOwner, type ControllerAccounts } from "./resolved/owner.ts";
 import type { Runnable } from "./resolved/view.ts";
 

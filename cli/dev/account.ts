@@ -6,14 +6,13 @@ import { permissionsOf } from "../../runtime/operator/rbac.ts";
 import { webhookConfigurations } from "../../runtime/operator/webhook-configurations.ts";
 import { pause } from "../../runtime/base/timing.ts";
 import { tolerate } from "../../runtime/client/api-error.ts";
-import { Client, collectionPath } from "../../runtime/client/client.ts";
-import { Credentials } from "../../runtime/client/credentials.ts";
+import { collectionPath, type Client } from "../../runtime/client/client.ts";
 import { missingPermissions } from "../../runtime/client/missing-permissions.ts";
-import { Transport } from "../../runtime/client/transport.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import type { Kind } from "../../runtime/kube/kind.ts";
 import { keyOf, operatorLabel, type KubeObject } from "../../runtime/kube/object.ts";
 import { MutatingWebhooks, ValidatingWebhooks } from "../../runtime/kube/system-kinds.ts";
+import { withCluster } from "../cluster.ts";
 
 const accessKinds: Kind[] = [
   kinds.ServiceAccount,
@@ -22,6 +21,7 @@ const accessKinds: Kind[] = [
   kinds.Role,
   kinds.RoleBinding,
 ];
+const dev = { name: "gatehouse-dev" };
 const tokenSeconds = 365 * 24 * 3600;
 const grantWaitMs = 10_000;
 
@@ -33,7 +33,7 @@ export async function prepareAccount(adminKubeconfig: string, assembly: Assembly
   const { name, namespace } = assembly;
   const access = rbacManifests(assembly, options) as KubeObject[];
   const webhooks = webhookConfigurations(assembly, options).map(({ object }) => object);
-  const token = await asUserOf(adminKubeconfig, async (admin) => {
+  const token = await withCluster(dev, { kubeconfig: adminKubeconfig }, async (admin) => {
     await deleteUndeclared(admin, name, [...access, ...webhooks]);
     await applyAccess(admin, name, access);
     const { status } = await admin.call<{ status: { token: string } }>({
@@ -51,7 +51,7 @@ export async function prepareAccount(adminKubeconfig: string, assembly: Assembly
   await writeFile(path, JSON.stringify({ ...config, users }), { mode: 0o600 });
 
   // The authorizer learns of new roles through a watch. If it never does, the operator's start names what is missing.
-  await asUserOf(path, async (account) => {
+  await withCluster(dev, { kubeconfig: path }, async (account) => {
     const [needed, deadline] = [permissionsOf(assembly, options), performance.now() + grantWaitMs];
     while ((await missingPermissions(account, needed)).length > 0 && performance.now() < deadline) await pause(50);
   });
@@ -78,9 +78,4 @@ async function deleteUndeclared(admin: Client, operator: string, declared: reado
       if (!kept.has(idOf(object))) await admin.delete(kind, object.metadata);
     }
   }
-}
-
-async function asUserOf<T>(kubeconfig: string, work: (client: Client) => Promise<T>): Promise<T> {
-  const transport = new Transport(await Credentials.load(kubeconfig), 4);
-  return work(new Client(transport, "gatehouse-dev")).finally(() => transport.close());
 }

@@ -19,18 +19,22 @@ import { restartOnChange } from "./watch.ts";
  */
 export function dev(operator: Operator, { watch, ...given }: StartOptions & { watch?: boolean }): Promise<void> {
   return untilSignalled(async (signal, stopped) => {
-    const serve = (local: LocalOptions, onServing: () => void, untilTurn?: () => Promise<void>): Promise<void> => {
+    const serve = (
+      local: LocalOptions,
+      onServing: () => void,
+      untilPreviousStopped?: () => Promise<void>,
+    ): Promise<void> => {
       const options = { ...local, ...given };
       if (!given.webhookUrl) options.webhookUrl = `https://127.0.0.1:${options.webhooksPort}`;
       const connect: Connect = async (...declared) => {
-        await untilTurn?.();
+        await untilPreviousStopped?.();
         return Credentials.load(await prepareAccount(local.kubeconfig, ...declared));
       };
       return serveUntil(signal, stopped, operator, options, { connect, onServing });
     };
 
     const supervisor = supervisorOfThisProcess();
-    if (supervisor) return serve(supervisor.local, supervisor.onServing, supervisor.untilTurn);
+    if (supervisor) return serve(supervisor.local, supervisor.onServing, supervisor.untilPreviousStopped);
 
     const plane = await startControlPlane({ controllerManager: true, signal, onProgress }).catch((error: unknown) => {
       if (!signal.aborted) throw error;

@@ -2,7 +2,7 @@ import { fork, type ChildProcess } from "node:child_process";
 import type { ControlPlane } from "../../runtime/testing/control-plane.ts";
 
 // Under --watch, the first process keeps the control plane, and runs its own command line again in a child to serve.
-// The child says "declared" once its code has loaded, waits to be told "start", and then says "serving".
+// The child says "loaded" once its code has loaded, waits to be told "start", and then says "serving".
 
 /** The administrator's kubeconfig and the free ports of a local control plane. */
 export type LocalOptions = Awaited<ReturnType<ControlPlane["startOptions"]>>;
@@ -23,7 +23,7 @@ export class OperatorProcess {
   }
 
   /** Resolves to false if the child exits first. */
-  says(word: "declared" | "serving"): Promise<boolean> {
+  untilMessage(word: "loaded" | "serving"): Promise<boolean> {
     return new Promise((resolve) => {
       this.#child.on("message", (message) => message === word && resolve(true));
       void this.exited.then(() => resolve(false));
@@ -46,7 +46,7 @@ export class OperatorProcess {
 interface Supervisor {
   local: LocalOptions;
   /** Resolves once the previous child has stopped, and its ports are free. */
-  untilTurn: () => Promise<void>;
+  untilPreviousStopped: () => Promise<void>;
   onServing: () => void;
 }
 
@@ -62,9 +62,9 @@ export function supervisorOfThisProcess(): Supervisor | undefined {
   process.channel?.unref();
   return {
     local: JSON.parse(local) as LocalOptions,
-    async untilTurn() {
+    async untilPreviousStopped() {
       process.channel?.ref();
-      await new Promise((resolve) => process.once("message", resolve).send?.("declared"));
+      await new Promise((resolve) => process.once("message", resolve).send?.("loaded"));
       process.channel?.unref();
     },
     onServing: () => void process.send?.("serving"),

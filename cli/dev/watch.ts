@@ -31,11 +31,10 @@ export async function restartOnChange(
   while (!signal.aborted) {
     const interrupted = new Promise<void>((resolve) => (interrupt = resolve));
     const next = new OperatorProcess(program, local);
-    const isDeclared = await Promise.race([next.says("declared"), interrupted]);
-    if (!isDeclared) {
+    const isLoaded = await Promise.race([next.untilMessage("loaded"), interrupted]);
+    if (!isLoaded) {
       await next.stop("SIGKILL");
-      if (isDeclared === false)
-        say(`${file} did not load${current ? ", so the last good version keeps running" : ""}.`);
+      if (isLoaded === false) say(`${file} did not load${current ? ", so the last good version keeps running" : ""}.`);
     } else {
       const previous = current;
       current = next;
@@ -46,7 +45,7 @@ export async function restartOnChange(
         say(`${name} has stopped. It starts again when ${file} changes.`);
       });
       next.start();
-      if (await Promise.race([next.says("serving"), interrupted])) {
+      if (await Promise.race([next.untilMessage("serving"), interrupted])) {
         if (hasServed) say(`${name} has restarted.`);
         else showBanner();
         hasServed = true;

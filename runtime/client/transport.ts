@@ -28,19 +28,19 @@ export interface Call {
 const defaultTimeoutMs = 15_000;
 const attemptsAfterReset = 3;
 /** A caller that gives up on a call after this long has probably met a dead connection. */
-const suspectAfterMs = 3000;
+const deadConnectionAfterMs = 3000;
 
 /** HTTP calls to the API server over a bounded pool of kept-alive connections. */
 export class Transport {
   readonly #credentials: Credentials;
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
-  readonly #onSilence: () => void;
+  readonly #onUnanswered: () => void;
 
-  /** `onSilence` is called when a call goes unanswered. The connections of other pools are then probably dead too. */
-  constructor(credentials: Credentials, maxSockets: number, onSilence = (): void => this.dropIdleConnections()) {
+  /** `onUnanswered` is called when a call goes unanswered. The connections of other pools are then probably dead too. */
+  constructor(credentials: Credentials, maxSockets: number, onUnanswered = (): void => this.dropIdleConnections()) {
     this.#credentials = credentials;
-    this.#onSilence = onSilence;
+    this.#onUnanswered = onUnanswered;
     this.#protocol = credentials.server.protocol === "http:" ? http : https;
     // The API server closes a connection that is idle for 90 s. Closing ours sooner avoids a race with a new request.
     this.#agent = agentFor(credentials.server, credentials.proxy, { keepAlive: true, maxSockets, timeout: 60_000 });
@@ -149,12 +149,12 @@ export class Transport {
       };
       const abort = (): void => {
         const waitedMs = performance.now() - sent;
-        const isSuspect = !response && waitedMs > suspectAfterMs;
-        if (isSuspect) this.#onSilence();
-        fail(new Error(isSuspect ? `gave up after ${Math.round(waitedMs / 1000)} s` : "cancelled"));
+        const seemsDead = !response && waitedMs > deadConnectionAfterMs;
+        if (seemsDead) this.#onUnanswered();
+        fail(new Error(seemsDead ? `gave up after ${Math.round(waitedMs / 1000)} s` : "cancelled"));
       };
       const timer = setTimeout(() => {
-        this.#onSilence();
+        this.#onUnanswered();
         fail(new Error(`timed out after ${timeoutMs / 1000} s`));
       }, timeoutMs).unref();
       call.signal?.addEventListener("abort", abort);

@@ -1,6 +1,6 @@
 import { kinds } from "../kube/builtin-kinds.ts";
 import { resourceName } from "../kube/kind.ts";
-import { resourceOf } from "../kube/permissions.ts";
+import { permits } from "../kube/permissions.ts";
 import type { Assembly } from "./operator.ts";
 import type { Options } from "./options.ts";
 import { permissionsOf } from "./rbac.ts";
@@ -21,18 +21,12 @@ export function forbiddenAdvice(
 ): string | undefined {
   const { name, verb, resource, group = "", namespace } = refusal.exec(message)?.groups ?? {};
   if (!verb || !resource) return undefined;
-  const isDeclared = permissionsOf(assembly, options).some(
-    (permission) =>
-      permission.kind.group === group &&
-      resourceOf(permission) === resource &&
-      permission.verbs.some((declared) => declared === verb) &&
-      [undefined, namespace].includes(permission.namespace) &&
-      [undefined, name].includes(permission.name),
-  );
+  const [plural = "", subresource] = resource.split("/");
+  const access = { verb, kind: { group, plural }, subresource, namespace, name };
+  const isDeclared = permissionsOf(assembly, options).some((permission) => permits(permission, access));
   if (isDeclared) return `apply the output of "${assembly.name} manifests rbac", given the same flags`;
   if (caller === "runtime") return undefined;
 
-  const [plural = "", subresource] = resource.split("/");
   const kind = nameInCode(assembly, group, plural);
   const isRead = verb === "get" || verb === "list";
   if (caller === "handler") return isRead ? `add ${kind} to the handler's "reads"` : undefined;

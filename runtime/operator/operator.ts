@@ -127,18 +127,12 @@ export function assemble<F extends Flags>(
   const kinds = definedKinds(allKinds);
   const importedKinds = allKinds.filter((kind) => kind.importedSchema && !subresourceIn(kind));
   expectDistinct("handlers for", handlers.map(titleOf), "give each a different name");
-  expectDistinct(
-    "handlers on the route",
-    handlers.map(({ plan }) => plan.route.join("/")),
-  );
-  expectDistinct(
-    "controllers named",
-    controllers.map((controller) => controller.name),
-  );
-  expectDistinct(
-    "rules with the id",
-    declaredRules({ handlers }).map(({ id }) => id),
-  );
+  const routes = handlers.map(({ plan }) => plan.route.join("/"));
+  const controllerNames = controllers.map((controller) => controller.name);
+  const ruleIds = declaredRules({ handlers }).map(({ id }) => id);
+  expectDistinct("handlers on the route", routes);
+  expectDistinct("controllers named", controllerNames);
+  expectDistinct("rules with the id", ruleIds);
   expectDistinct("declarations of", kinds.map(resourceName));
   const setup: Assembly["setup"] = (cluster) => parts.setup?.(cluster);
   const declared = { controllers, watchers, permissions, healthChecks, readyChecks, doctorChecks, setup };

@@ -16,8 +16,8 @@ const appliedAnnotation = "kube-gatehouse/applied";
  * The API server does not always store a child as given: it drops a `false`, turns `0.5` into `500m`, and keeps other
  * managers' entries in a list. This remembers a digest of each such result, so that every pass does not apply it again.
  */
-const rewritten = new WeakMap<Controller, Map<string, string>>();
-const maxRewritten = 10_000;
+const normalizedChildren = new WeakMap<Controller, Map<string, string>>();
+const maxNormalizedChildren = 10_000;
 
 /** A controlling reference to `owner`, for a child's `metadata.ownerReferences`. */
 export function ownerReference({ apiVersion, kind, metadata: { name, uid } }: KubeObject): OwnerReference {
@@ -120,8 +120,8 @@ function mark(kind: Kind, child: KubeObject, parent: KubeObject, parentName: str
 async function applyChild(cluster: Cluster, controller: Controller, kind: Kind, child: KubeObject): Promise<void> {
   const stored = await cluster.get(kind, child.metadata);
   if (stored && contains(stored, child)) return;
-  const known = rewritten.get(controller) ?? new Map<string, string>();
-  const outcome = (object: KubeObject): string => digest(stringifyJson([child, partsNamed(object, child)]));
+  const known = normalizedChildren.get(controller) ?? new Map<string, string>();
+  const outcome = (object: KubeObject): string => digest(stringifyJson([child, fieldsSetBy(object, child)]));
   const id = identity(kind, child);
   if (stored && known.get(id) === outcome(stored)) return;
   const [theirs] = stored ? parentsOf(stored) : [];
@@ -130,18 +130,18 @@ async function applyChild(cluster: Cluster, controller: Controller, kind: Kind, 
   }
   const applied = await cluster.apply(kind, child);
   known.delete(id);
-  if (!contains(applied, child)) rewritten.set(controller, known.set(id, outcome(applied)));
-  if (known.size > maxRewritten) known.delete(known.keys().next().value as string);
+  if (!contains(applied, child)) normalizedChildren.set(controller, known.set(id, outcome(applied)));
+  if (known.size > maxNormalizedChildren) known.delete(known.keys().next().value as string);
 }
 
-/** The parts of `stored` that `wanted` says something about. */
-function partsNamed(stored: unknown, wanted: unknown): unknown {
+/** The values in `stored` of the fields that `wanted` sets. */
+function fieldsSetBy(stored: unknown, wanted: unknown): unknown {
   if (wanted === undefined || wanted === null) return null;
   if (Array.isArray(stored) && Array.isArray(wanted)) {
-    return stored.length === wanted.length ? stored.map((item, at) => partsNamed(item, wanted[at])) : stored;
+    return stored.length === wanted.length ? stored.map((item, at) => fieldsSetBy(item, wanted[at])) : stored;
   }
   if (!isJsonObject(stored) || !isJsonObject(wanted)) return stored;
-  return Object.entries(wanted).map(([key, value]) => partsNamed(ownValue(stored, key), value));
+  return Object.entries(wanted).map(([key, value]) => fieldsSetBy(ownValue(stored, key), value));
 }
 
 /** Whether `stored` has everything in `wanted`. It may have more, such as defaults, and may drop what is empty. */

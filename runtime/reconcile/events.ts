@@ -28,7 +28,7 @@ interface Series extends EventSpec {
 }
 
 const perObject = { burst: 25, refillMs: 10_000 };
-const maxRemembered = 4096;
+const maxTracked = 4096;
 const maxQueued = 10_000;
 const concurrency = 10;
 
@@ -38,7 +38,7 @@ export class EventRecorder {
   readonly #log: Logger;
   readonly #countDropped: (reason: string) => void;
   readonly #series = new Map<string, Series>();
-  readonly #allowances = new Map<string, { tokens: number; at: number }>();
+  readonly #tokenBuckets = new Map<string, { tokens: number; at: number }>();
   readonly #queued = new Set<Series>();
   readonly #sending = new Map<Series, Promise<void>>();
 
@@ -59,7 +59,7 @@ export class EventRecorder {
     const now = Date.now();
     const objectKey = `${source} ${kind} ${namespace} ${name} ${uid}`;
     const message = printable(event.message, 1024);
-    const series = remember(this.#series, `${objectKey} ${event.type} ${event.reason} ${message}`, () => ({
+    const series = getOrAdd(this.#series, `${objectKey} ${event.type} ${event.reason} ${message}`, () => ({
       ...event,
       message,
       source,
@@ -92,11 +92,11 @@ export class EventRecorder {
   }
 
   #spendToken(objectKey: string, now: number): boolean {
-    const allowance = remember(this.#allowances, objectKey, () => ({ tokens: perObject.burst, at: now }));
-    const earned = Math.max(0, now - allowance.at) / perObject.refillMs;
-    Object.assign(allowance, { tokens: Math.min(perObject.burst, allowance.tokens + earned), at: now });
-    if (allowance.tokens < 1) return false;
-    allowance.tokens--;
+    const bucket = getOrAdd(this.#tokenBuckets, objectKey, () => ({ tokens: perObject.burst, at: now }));
+    const earned = Math.max(0, now - bucket.at) / perObject.refillMs;
+    Object.assign(bucket, { tokens: Math.min(perObject.burst, bucket.tokens + earned), at: now });
+    if (bucket.tokens < 1) return false;
+    bucket.tokens--;
     return true;
   }
 
@@ -131,10 +131,10 @@ export class EventRecorder {
 }
 
 /** Gets or makes an entry of a bounded map, which forgets the one least recently used. */
-function remember<V>(map: Map<string, V>, key: string, make: () => V): V {
+function getOrAdd<V>(map: Map<string, V>, key: string, make: () => V): V {
   const value = map.get(key) ?? make();
   map.delete(key);
   map.set(key, value);
-  if (map.size > maxRemembered) map.delete(map.keys().next().value as string);
+  if (map.size > maxTracked) map.delete(map.keys().next().value as string);
   return value;
 }

@@ -12,7 +12,7 @@ import type { Logger } from "../telemetry/logger.ts";
 export const electionTiming = { leaseMs: 15_000, renewDeadlineMs: 10_000, retryMs: 2000 };
 // A follower reads the Lease twice in each retry period. A takeover then needs no more than the Lease's duration plus
 // one retry period, even counting the time that the calls take.
-const lookEveryMs = electionTiming.retryMs / 2;
+const followerPollMs = electionTiming.retryMs / 2;
 
 export interface Candidate {
   /** Gives a client whose calls end when the signal aborts. */
@@ -43,18 +43,18 @@ export class Election {
     while (!stop.aborted) {
       const began = performance.now();
       if (await this.#claim(stop)) await this.#hold(began);
-      else await pause(Math.min(lookEveryMs, this.#timeLeft()) || electionTiming.retryMs, stop);
+      else await pause(Math.min(followerPollMs, this.#timeLeft()) || electionTiming.retryMs, stop);
     }
     await this.#release();
   }
 
   async #hold(since: number): Promise<void> {
     const { log, lease, lead } = this.#candidate;
-    const [lost, over] = [new AbortController(), new AbortController()];
+    const [lost, ended] = [new AbortController(), new AbortController()];
     setMaxListeners(0, lost.signal);
     const lose = (): void => {
       log.warn({ lease: lease.name }, "lost leadership; the controllers stop and admission goes on");
-      over.abort();
+      ended.abort();
       lost.abort();
     };
     // The deadline counts from before the renewal was sent, because other replicas may have seen it stored at once.
@@ -62,12 +62,12 @@ export class Election {
       setTimeout(lose, sent + electionTiming.renewDeadlineMs - performance.now());
     let deadline = deadlineFrom(since);
     log.info({ lease: lease.name }, "leading");
-    const work = lead(lost.signal).finally(() => over.abort());
+    const work = lead(lost.signal).finally(() => ended.abort());
     for (;;) {
-      await pause(electionTiming.retryMs, over.signal);
+      await pause(electionTiming.retryMs, ended.signal);
       const sent = performance.now();
-      const renewed = !over.signal.aborted && (await this.#claim(over.signal));
-      if (over.signal.aborted) break;
+      const renewed = !ended.signal.aborted && (await this.#claim(ended.signal));
+      if (ended.signal.aborted) break;
       if (renewed) {
         clearTimeout(deadline);
         deadline = deadlineFrom(sent);
@@ -81,7 +81,7 @@ export class Election {
   async #claim(cancel: AbortSignal): Promise<boolean> {
     const { lease: ref, identity, log } = this.#candidate;
     try {
-      return await this.#briefly(cancel, async (client) => {
+      return await this.#withTimeLimit(cancel, async (client) => {
         const stored = await client.get(Lease, ref);
         // If the Lease was deleted, its holder may still be leading, so we wait until the Lease would have expired.
         if (stored && !sameJson(stored.spec, this.#seen?.lease.spec))
@@ -112,7 +112,7 @@ export class Election {
   async #release(): Promise<void> {
     const { lease: ref, identity, log } = this.#candidate;
     if (!this.#mayHold) return;
-    await this.#briefly(undefined, async (client) => {
+    await this.#withTimeLimit(undefined, async (client) => {
       const clear = async (): Promise<unknown> => {
         const stored = await client.get(Lease, ref);
         if (stored?.spec?.holderIdentity !== identity) return stored;
@@ -126,7 +126,7 @@ export class Election {
   }
 
   // One stalled call must not use up the whole renew deadline.
-  async #briefly<T>(
+  async #withTimeLimit<T>(
     cancel: AbortSignal | undefined,
     use: (client: ReturnType<Candidate["client"]>) => Promise<T>,
   ): Promise<T> {

@@ -17,7 +17,7 @@ import { PassTimedOut, withPassTimeout } from "./pass-timeout.ts";
 import { runPass } from "./pass.ts";
 import { WorkQueue } from "./queue.ts";
 
-export interface RunnerParts {
+export interface RunnerOptions {
   client: Client;
   caches: Caches;
   events: EventRecorder;
@@ -37,28 +37,28 @@ interface Term {
 }
 
 const defaultBackoff = { baseMs: 25, maxMs: 300_000 };
-const routineRetries = 8;
+const quietConflictRetries = 8;
 
 /** Runs one controller. Its caches are kept on every replica, so that a new leader starts warm. */
 export class ControllerRunner {
   readonly #controller: Controller;
-  readonly #parts: RunnerParts;
+  readonly #options: RunnerOptions;
   readonly #own: Cache;
   readonly #triggers: { trigger: Trigger; cache: Cache }[];
   readonly #settled: Promise<unknown>;
   readonly #metrics: ControllerMetrics;
   readonly #labelScope: LabelScope | undefined;
-  /** Passes that have not returned, by key. One can outlive its worker and its term, and still blocks its key. */
-  readonly #unfinished = new Map<string, { isWanted: boolean }>();
+  /** Passes that have not returned, by key. One that ignores a timeout or a lost Lease keeps its object waiting. */
+  readonly #unfinished = new Map<string, { isQueuedAgain: boolean }>();
   /** Our own writes that the cache has not shown yet. Without them, the next pass could be given the older object. */
   readonly #written = new Map<string, KubeObject>();
   #term: Term | undefined;
 
-  constructor(controller: Controller, parts: RunnerParts) {
+  constructor(controller: Controller, options: RunnerOptions) {
     const { kind, spec } = controller;
-    const { caches, metrics } = parts;
+    const { caches, metrics } = options;
     this.#controller = controller;
-    this.#parts = parts;
+    this.#options = options;
     this.#metrics = controllerMetrics(metrics, spec.name, spec.workers ?? 1, () => this.#term?.queue);
     this.#labelScope = LabelScope.of(controller);
     this.#own = caches.open({ kind, ...spec.scope });
@@ -85,7 +85,7 @@ export class ControllerRunner {
     if (!finish.aborted) await Promise.race([this.#settled, finished]);
     if (finish.aborted) return;
     const { workers = 1, backoff = defaultBackoff } = this.#controller.spec;
-    const { client, caches, resyncPeriodMs } = this.#parts;
+    const { client, caches, resyncPeriodMs } = this.#options;
     const queue: WorkQueue = new WorkQueue((key) => this.#work(key, term), workers, backoff, this.#metrics);
     const term: Term = (this.#term = { queue, cluster: clusterOf(client.until(cancel), caches), signal: cancel });
     this.#addEverything();
@@ -113,7 +113,7 @@ export class ControllerRunner {
       try {
         this.#ownChanged({ old: undefined, object });
       } catch (error) {
-        this.#parts.log.error({ controller: this.#controller.name, err: error }, "a filter failed");
+        this.#options.log.error({ controller: this.#controller.name, err: error }, "a filter failed");
       }
     }
   }
@@ -125,7 +125,7 @@ export class ControllerRunner {
     if (!scope || !spec.finalizer) return;
     term.search?.abort();
     const { signal } = (term.search = new AbortController());
-    const client = this.#parts.client.until(signal);
+    const client = this.#options.client.until(signal);
     for (let failures = 1; !signal.aborted; failures++) {
       try {
         for await (const { items } of client.pages(kind, { ...this.#own.scope, labels: undefined }, "metadata")) {
@@ -135,7 +135,7 @@ export class ControllerRunner {
         return;
       } catch (error) {
         const entry = { controller: name, error: messageOf(error) };
-        if (!signal.aborted) this.#parts.log.warn(entry, "could not look for objects that left the scope; retrying");
+        if (!signal.aborted) this.#options.log.warn(entry, "could not look for objects that left the scope; retrying");
         await pause(backoffDelay(failures, { ...defaultBackoff, baseMs: 1000 }), signal);
       }
     }
@@ -145,9 +145,9 @@ export class ControllerRunner {
     const key = keyOf(((change.object ?? change.old) as KubeObject).metadata);
     const written = this.#written.get(key)?.metadata.resourceVersion;
     if (!isNewer(written, change.object?.metadata.resourceVersion)) this.#written.delete(key);
-    // A filter that ignores deletions must not strand the finalizer of an object that has only left the scope.
-    const mayBeStranded = !change.object && change.old && this.#labelScope?.isRecordedOn(change.old);
-    if (this.#term && (mayBeStranded || (this.#controller.spec.filter?.(change) ?? true))) this.#term.queue.add(key);
+    // An object that leaves the scope looks deleted. Its finalizer must be removed even if the filter ignores deletions.
+    const mayKeepFinalizer = !change.object && change.old && this.#labelScope?.isRecordedOn(change.old);
+    if (this.#term && (mayKeepFinalizer || (this.#controller.spec.filter?.(change) ?? true))) this.#term.queue.add(key);
   }
 
   #childChanged({ old, object }: Change<KubeObject>): void {
@@ -166,13 +166,14 @@ export class ControllerRunner {
       const affected = await Promise.all(versions.map(async (object) => spec.affects(object, term.cluster)));
       for (const ref of affected.flat()) {
         if (!isNamespaced || ref.namespace) term.queue.add(isNamespaced ? keyOf(ref) : ref.name);
-        else this.#parts.log.error({ controller: this.#controller.name, key: ref.name }, "a trigger gave no namespace");
+        else
+          this.#options.log.error({ controller: this.#controller.name, key: ref.name }, "a trigger gave no namespace");
       }
     } catch (error) {
       // The failed trigger could have named any object, so all are reconciled.
       const entry = { controller: this.#controller.name, error: messageOf(error) };
       if (!term?.signal.aborted)
-        this.#parts.log.warn(entry, "could not tell what a change affects; reconciling everything");
+        this.#options.log.warn(entry, "could not tell what a change affects; reconciling everything");
       this.#addOwnObjects();
     }
   }
@@ -180,11 +181,11 @@ export class ControllerRunner {
   async #work(key: string, term: Term): Promise<void> {
     const earlier = this.#unfinished.get(key);
     if (earlier) {
-      earlier.isWanted = true;
+      earlier.isQueuedAgain = true;
       return;
     }
     const began = performance.now();
-    const log = this.#parts.log.child({ controller: this.#controller.name, key });
+    const log = this.#options.log.child({ controller: this.#controller.name, key });
     let outcome: PassOutcome;
     try {
       const result = await this.#timedPass(key, term, log);
@@ -193,7 +194,7 @@ export class ControllerRunner {
     } catch (error) {
       // A conflict with another writer is routine, since the next pass sees that write. Many in a row are an error.
       const lostRace = hasReason(error, "Conflict", "AlreadyExists", "NotFound");
-      const isRoutine = term.signal.aborted || (lostRace && term.queue.failuresOf(key) < routineRetries);
+      const isRoutine = term.signal.aborted || (lostRace && term.queue.failuresOf(key) < quietConflictRetries);
       outcome = isRoutine ? "requeue" : "error";
       const cause =
         error instanceof ApiError || error instanceof PassTimedOut ? { error: error.message } : { err: error };
@@ -205,18 +206,18 @@ export class ControllerRunner {
   }
 
   async #timedPass(key: string, term: Term, log: Logger): Promise<ReconcileResult> {
-    const { client, caches } = this.#parts;
+    const { client, caches } = this.#options;
     const { timeoutMs } = this.#controller.spec;
     const timeout = { timeoutMs, signal: term.signal, log, onTimeout: () => this.#metrics.timedOut() };
     return withPassTimeout(timeout, async (signal) => {
       // A pass with its own signal still discovers kinds through the term's cluster, which remembers the answers.
       const discover: Cluster["discover"] = (...names) => term.cluster.discover(...names);
       const cluster = signal === term.signal ? term.cluster : { ...clusterOf(client.until(signal), caches), discover };
-      this.#unfinished.set(key, { isWanted: false });
+      this.#unfinished.set(key, { isQueuedAgain: false });
       try {
         return await this.#pass(key, { cluster, signal, log });
       } finally {
-        if (this.#unfinished.get(key)?.isWanted) this.#term?.queue.add(key);
+        if (this.#unfinished.get(key)?.isQueuedAgain) this.#term?.queue.add(key);
         this.#unfinished.delete(key);
       }
     });
@@ -227,7 +228,7 @@ export class ControllerRunner {
     const ref = refOf(key);
     const context: PassContext = {
       ...given,
-      recordEvent: (about, event) => this.#parts.events.record(spec.eventSource ?? name, about, event),
+      recordEvent: (about, event) => this.#options.events.record(spec.eventSource ?? name, about, event),
     };
     const object = await this.#read(ref, context.cluster);
     if (!object) return spec.absent?.(ref, context);

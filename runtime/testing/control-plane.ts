@@ -127,11 +127,9 @@ function run(program: string, args: string[], input = ""): ReturnType<ControlPla
 async function writeConfiguration(
   folder: string,
 ): Promise<Record<"kubeconfig" | "serverCertificate", string> & Record<"etcdArgs" | "apiServerArgs", string[]>> {
-  const [port, etcd, peer] = [
-    await freePort(),
-    `http://127.0.0.1:${await freePort()}`,
-    `http://127.0.0.1:${await freePort()}`,
-  ];
+  const port = await freePort();
+  const etcd = `http://127.0.0.1:${await freePort()}`;
+  const peer = `http://127.0.0.1:${await freePort()}`;
   const token = randomBytes(24).toString("hex");
   const serverCertificate = join(folder, "apiserver.crt");
   const write = async (name: string, content: string): Promise<string> => {

@@ -1,20 +1,10 @@
 import { resourceName } from "../kube/kind.ts";
-import type { Access, Permission } from "../kube/permissions.ts";
+import { permits, type Access, type Permission } from "../kube/permissions.ts";
 
 /** Throws if RBAC rules made from `permissions` would refuse one of the calls. `who` names their maker. */
 export function requireDeclared(who: string, calls: readonly Access[], permissions: readonly Permission[]): void {
-  const refused = calls.filter((call) => !permissions.some((permission) => allows(permission, call)));
+  const refused = calls.filter((call) => !permissions.some((permission) => permits(permission, call)));
   if (refused.length > 0) throw new Error([...new Set(refused.map((call) => advice(who, call)))].join("\n"));
-}
-
-function allows({ kind, verbs, subresource, namespace, name }: Permission, call: Access): boolean {
-  return (
-    resourceName(kind) === resourceName(call.kind) &&
-    subresource === call.subresource &&
-    verbs.some((verb) => verb === call.verb) &&
-    (!namespace || namespace === call.namespace) &&
-    (!name || name === call.name)
-  );
 }
 
 function advice(who: string, { verb, kind, subresource, namespace }: Access): string {

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { issueCa, issueLeaf } from "../../certs/issue.ts";
 import { bundleOf, fromSecretData, nextStep, toSecretData } from "../../certs/rotation.ts";
-import type { Situation, Step, TrustState } from "../../certs/rotation.ts";
+import type { RotationInputs, Step, TrustState } from "../../certs/rotation.ts";
 import { certificatesIn, covers, hostsOf, trusts } from "../../certs/x509.ts";
 
 const day = 86_400_000;
@@ -22,7 +22,7 @@ const retiring = { ...steady, previousCa: otherCa.cert };
 const renewedOn = async (days: number) => ({ ca, leaf: await issueLeaf(ca, hosts, after(days)) });
 const garbage = { cert: "garbage", key: "garbage" };
 
-test.each<[string, TrustState | undefined, Partial<Situation>, Step | undefined]>([
+test.each<[string, TrustState | undefined, Partial<RotationInputs>, Step | undefined]>([
   ["no Secret", undefined, {}, "create"],
   ["an empty Secret", fromSecretData({}), {}, "create"],
   ["an unreadable CA", { ca: garbage, leaf }, {}, "create"],

@@ -13,7 +13,7 @@ test("the library page's files compile, and their tests pass", async () => {
   expect(stdout).toMatch(/^# pass 3\n# fail 0$/m);
 });
 
-test("an inline object is checked against its kind, and whatever compiled before still does", async () => {
+test("an inline object is checked against its kind", async () => {
   const wrong = [
     'kind: "ConfigMap", dta: {}',
     'kind: "ConfigMap", data: { a: 1 }',

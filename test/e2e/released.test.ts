@@ -250,7 +250,9 @@ describe("what format version 2 adds", () => {
     const args = ["--namespace=boards", "--tier=silver"];
     const rights = await kubeconfigUnder(plane, await printedBy(main, "manifests", "rbac", ...args));
     const service = await startService({ kubeconfig: rights, main, args });
-    onTestFinished(async () => { await service.stop(); });
+    onTestFinished(async () => {
+      await service.stop();
+    });
 
     await eventually(async () => expect((await api.get(held)).body.metadata.finalizers).toBeUndefined());
     expect((await stored(plane, "validatingwebhookconfiguration/shards")).webhooks[0]).toMatchObject({
