@@ -89,7 +89,7 @@ function trimProvider(provider: Cached): Cached {
     secretRef: spec.secretRef && { name: bounded(spec.secretRef.name), namespace: bounded(spec.secretRef.namespace) },
   };
   const pastLimit = sizeExcess("spec.selector", spec.selector, limits.spec);
-  // A selector with an empty half matches nothing.
+  // An empty `resource` selector matches nothing, so nobody may use this Provider.
   return { ...provider, pastLimit, spec: { ...kept, selector: pastLimit ? { resource: {} } : spec.selector } };
 }
 

@@ -86,7 +86,7 @@ export function isOffered(revision: Revision): revision is OfferedRevision {
 
 const inOrder = new WeakMap<readonly Revision[], readonly OfferedRevision[]>();
 
-/** The Revisions on offer, oldest version first. A cache's list is sorted once a change. */
+/** The Revisions on offer, oldest version first. The result is kept for as long as a cache gives the same list. */
 export function offeredInOrder(revisions: readonly Revision[]): readonly OfferedRevision[] {
   const sorted =
     inOrder.get(revisions) ??

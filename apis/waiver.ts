@@ -47,7 +47,7 @@ export type Waiver = ObjectOf<typeof Waiver>;
 
 export const waiversIn = defineIndex(Waiver, ({ spec }) => [spec.namespace]);
 
-/** A date that cannot be read never is in force. */
+/** A Waiver whose date cannot be read is not in force. */
 export function isInForce({ spec }: Waiver, now: Date): boolean {
   return Date.parse(spec.expires) > now.getTime();
 }

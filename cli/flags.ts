@@ -6,8 +6,6 @@ import { isOwnAttribute, ownAttribute, OwnOption } from "./operator-command.ts";
 import { addSwitch, addSwitchOption } from "./switches.ts";
 import { duration, httpsUrl, list, switchValue, wholeNumber } from "./values.ts";
 
-export { spellOutSwitches } from "./switches.ts";
-
 /** The flags that decide verdicts, which every command takes. Add them first, so that the operator's own names win. */
 export function addRuleFlags(command: Command, { flags = {}, defaultNamespace = "default" }: Operator): void {
   for (const [name, { description, default: preset, env }] of Object.entries(flags)) {
@@ -46,65 +44,56 @@ export function addKubeconfigFlag(command: Command, fallback = "the Pod's own"):
 
 /** The flags of `serve`, less the rule flags and `--kubeconfig`. */
 export function addServeFlags(command: Command): void {
-  const add = <T>(
-    flags: string,
-    description: string,
-    parse?: (text: string) => T,
-    preset?: T,
-    shown?: string,
-  ): void => {
-    const option = new Option(flags, description).default(preset, shown);
-    command.addOption(parse ? option.argParser(parse) : option);
+  const addDuration = (name: string, description: string, presetMs: number, shown?: string): void => {
+    command.addOption(new Option(`--${name} <duration>`, description).default(presetMs, shown).argParser(duration));
   };
   const [port, portOrOff] = [wholeNumber(1, 65535), wholeNumber(0, 65535)];
-  add("--bind-address <address>", "the address to listen on (default: all)");
-  add("--webhooks-port <port>", "the port of the webhooks", port, defaults.webhooksPort);
-  add("--health-port <port>", "the port of /healthz and /readyz; 0 turns them off", portOrOff, defaults.healthPort);
-  add("--metrics-port <port>", "the port of /metrics; 0 turns it off", portOrOff, defaults.metricsPort);
+  command.option("--bind-address <address>", "the address to listen on (default: all)");
+  command.option("--webhooks-port <port>", "the port of the webhooks", port, defaults.webhooksPort);
+  command.option(
+    "--health-port <port>",
+    "the port of /healthz and /readyz; 0 turns them off",
+    portOrOff,
+    defaults.healthPort,
+  );
+  command.option("--metrics-port <port>", "the port of /metrics; 0 turns it off", portOrOff, defaults.metricsPort);
   addSwitch(command, "enable-webhooks", "serve the webhooks", defaults.enableWebhooks);
   addSwitch(command, "enable-webhooks-registration", "create and update the webhook configurations", true);
   addSwitch(command, "register-crds", "create missing CRDs, and update those that this operator created", true);
-  add("--webhook-url <url>", "register the webhooks at this base URL instead of a Service", httpsUrl);
-  add("--service-name <name>", "the Service in front of the webhooks (default: the operator's name)");
-  add("--service-port <port>", "that Service's port", port, defaults.servicePort);
-  add("--tls-dir <path>", "serve the certificate files in this folder instead of managing a Secret");
-  add("--tls-cert <file>", "the certificate in --tls-dir", String, defaults.tlsCert);
-  add("--tls-key <file>", "the private key in --tls-dir", String, defaults.tlsKey);
-  add("--tls-ca <file>", "the CA to publish, in --tls-dir or as an absolute path");
-  add(
-    "--ca-rotation-pause <duration>",
-    "the wait between steps of a CA rotation",
-    duration,
-    defaults.caRotationPauseMs,
-    "2m",
+  command.option("--webhook-url <url>", "register the webhooks at this base URL instead of a Service", httpsUrl);
+  command.option("--service-name <name>", "the Service in front of the webhooks (default: the operator's name)");
+  command.option("--service-port <port>", "that Service's port", port, defaults.servicePort);
+  command.option("--tls-dir <path>", "serve the certificate files in this folder instead of managing a Secret");
+  command.option("--tls-cert <file>", "the certificate in --tls-dir", defaults.tlsCert);
+  command.option("--tls-key <file>", "the private key in --tls-dir", defaults.tlsKey);
+  command.option("--tls-ca <file>", "the CA to publish, in --tls-dir or as an absolute path");
+  addDuration("ca-rotation-pause", "the wait between steps of a CA rotation", defaults.caRotationPauseMs, "2m");
+  command.option(
+    "--controllers <names>",
+    "the controllers to run, comma-separated; empty runs none (default: all)",
+    list,
   );
-  add("--controllers <names>", "the controllers to run, comma-separated; empty runs none (default: all)", list);
   addSwitch(command, "leader-elect", "run the controllers on one replica at a time", defaults.leaderElect);
-  add(
-    "--resync-period <duration>",
-    "how often to reconcile everything; 0 never does",
-    duration,
-    defaults.resyncPeriodMs,
-    "5h",
-  );
-  add(
-    "--audit-interval <duration>",
+  addDuration("resync-period", "how often to reconcile everything; 0 never does", defaults.resyncPeriodMs, "5h");
+  addDuration(
+    "audit-interval",
     "how often to audit what is stored, into events and OpenReports; 0 never does",
-    duration,
     defaults.auditIntervalMs,
   );
   command.addOption(
     new Option("--lookups <source>", "where rules read from").choices(["cached", "live"]).default("cached"),
   );
-  add("--max-in-flight <count>", "the most reviews to work on at once", wholeNumber(1), defaults.maxInFlight);
-  add("--settings-configmap <name>", "the ConfigMap of live settings; empty reads none (default: NAME-settings)");
-  add(
-    "--shutdown-delay <duration>",
-    "how long to go on answering after SIGTERM",
-    duration,
-    defaults.shutdownDelayMs,
-    "5s",
+  command.option(
+    "--max-in-flight <count>",
+    "the most reviews to work on at once",
+    wholeNumber(1),
+    defaults.maxInFlight,
   );
+  command.option(
+    "--settings-configmap <name>",
+    "the ConfigMap of live settings; empty reads none (default: NAME-settings)",
+  );
+  addDuration("shutdown-delay", "how long to go on answering after SIGTERM", defaults.shutdownDelayMs, "5s");
   command.addOption(
     new Option("--log-level <level>", "the least severe level to log").choices(logLevels).default("info"),
   );

@@ -4,17 +4,18 @@ import { droppedPartsWarnings, type Flags, type Operator } from "../runtime/oper
 import { messageOf, printable } from "../runtime/base/text.ts";
 import { addAuditFlags, addCheckFlags, type AuditFlags, type CheckFlags } from "./check/flags.ts";
 import { addDoctorFlags, type DoctorFlags } from "./doctor/flags.ts";
-import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf, spellOutSwitches } from "./flags.ts";
+import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf } from "./flags.ts";
 import type { ManifestSet } from "./manifests.ts";
 import { OperatorCommand } from "./operator-command.ts";
 import { serve } from "./serve.ts";
+import { spellOutSwitches } from "./switches.ts";
 import { print } from "./terminal.ts";
 import { imageName } from "./values.ts";
 
 const exitCodes = { passed: 0, failed: 1, couldNotRun: 2 };
 
 /** The exit code of the running command, and the code to use instead if the command throws. */
-interface Ending {
+interface ExitStatus {
   code: number;
   codeOnError: number;
 }
@@ -43,24 +44,24 @@ export async function runCliWith<F extends Flags>(
   const operator = declared as unknown as Operator;
   const report = (message: string): void => void process.stderr.write(`${operator.name}: ${printable(message)}\n`);
   const program = new OperatorCommand(operator.name).description(operator.description ?? "").exitOverride();
-  program.configureOutput({ outputError: (text) => report(oneLine(text, operator.name, args[0])) });
+  program.configureOutput({ outputError: (text) => report(usageError(text, operator.name, args[0])) });
   if (operator.version) program.version(operator.version);
   // Otherwise the program would take the operator's own --version, wherever it is among the arguments.
   if (operator.flags?.["version"]) program.enablePositionalOptions();
-  const ending: Ending = { code: exitCodes.passed, codeOnError: exitCodes.failed };
+  const status: ExitStatus = { code: exitCodes.passed, codeOnError: exitCodes.failed };
   try {
-    addCommands(program, warningOnStderr(operator, report), ending, operator);
+    addCommands(program, withWarningsReported(operator, report), status, operator);
     addMore(program);
     await program.parseAsync(spellOutSwitches(program, args), { from: "user" });
-    return ending.code;
+    return status.code;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? exitCodes.passed : exitCodes.couldNotRun;
     report(messageOf(error));
-    return ending.codeOnError;
+    return status.codeOnError;
   }
 }
 
-function oneLine(text: string, name: string, command = ""): string {
+function usageError(text: string, name: string, command = ""): string {
   const help = [name, /unknown command/.test(text) || command.startsWith("-") ? "" : command, "--help"].filter(Boolean);
   return `${text
     .replace(/^error: /, "")
@@ -69,7 +70,7 @@ function oneLine(text: string, name: string, command = ""): string {
 }
 
 // Only serve and dev have a log, so the other commands print the warnings about an operator's declaration.
-function warningOnStderr(operator: Operator, report: (message: string) => void): Operator {
+function withWarningsReported(operator: Operator, report: (message: string) => void): Operator {
   return {
     ...operator,
     configure(configuration) {
@@ -81,7 +82,7 @@ function warningOnStderr(operator: Operator, report: (message: string) => void):
 }
 
 // Commands other than serve load on demand, to keep its start quick and its memory small.
-function addCommands(program: Command, operator: Operator, ending: Ending, served: Operator): void {
+function addCommands(program: Command, operator: Operator, status: ExitStatus, served: Operator): void {
   const command = (name: string, description: string, ...flags: ((command: Command) => void)[]): Command => {
     const added = program.command(name).description(description);
     addRuleFlags(added, operator);
@@ -101,23 +102,22 @@ function addCommands(program: Command, operator: Operator, ending: Ending, serve
   developing.option("-w, --watch", "restart the operator when this program's file changes, and keep the control plane");
   developing.action(async () => (await import("./dev/command.ts")).dev(served, optionsOf(developing, operator, true)));
 
-  const fileCommands = (): Promise<typeof import("./check/command.ts")> => import("./check/command.ts");
-
-  // For check and audit, exit code 1 means a denial, so a failure to run must exit with 2.
-  const judge = async (passes: (commands: typeof import("./check/command.ts")) => Promise<boolean>): Promise<void> => {
-    ending.codeOnError = exitCodes.couldNotRun;
-    if (!(await passes(await fileCommands()))) ending.code = exitCodes.failed;
+  // For check, audit and doctor, exit code 1 means a finding, so a failure to run must exit with 2.
+  const judge = async (passes: () => Promise<boolean>): Promise<void> => {
+    status.codeOnError = exitCodes.couldNotRun;
+    if (!(await passes())) status.code = exitCodes.failed;
   };
+  const fileCommands = (): Promise<typeof import("./check/command.ts")> => import("./check/command.ts");
 
   const checking = command("check", "run the rules on manifest files, with no cluster", addCheckFlags);
   checking.argument("[paths...]", "files, folders, or - for the standard input");
   checking.action((paths: string[], flags: CheckFlags) =>
-    judge(({ runCheck }) => runCheck(operator, optionsOf(checking, operator), paths, flags)),
+    judge(async () => (await fileCommands()).runCheck(operator, optionsOf(checking, operator), paths, flags)),
   );
 
   const auditing = command("audit", "run the rules on what a cluster already stores", addAuditFlags);
   auditing.action((flags: AuditFlags) =>
-    judge(({ runAudit }) => runAudit(operator, optionsOf(auditing, operator), flags)),
+    judge(async () => (await fileCommands()).runAudit(operator, optionsOf(auditing, operator), flags)),
   );
 
   const diagnosing = command(
@@ -125,11 +125,9 @@ function addCommands(program: Command, operator: Operator, ending: Ending, serve
     "find what is wrong with an installation, even one that is down",
     addDoctorFlags,
   );
-  diagnosing.action(async (flags: DoctorFlags) => {
-    ending.codeOnError = exitCodes.couldNotRun;
-    if (!(await (await import("./doctor/command.ts")).runDoctor(operator, diagnosing, flags)))
-      ending.code = exitCodes.failed;
-  });
+  diagnosing.action((flags: DoctorFlags) =>
+    judge(async () => (await import("./doctor/command.ts")).runDoctor(operator, diagnosing, flags)),
+  );
 
   const importing = program.command("import").description("print a typed kind, in TypeScript, for each CRD in a file");
   importing.argument("<file>", "a file, a folder, or - for the standard input");

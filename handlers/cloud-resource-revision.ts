@@ -16,7 +16,7 @@ import type { Fault, Reader, Rule } from "../index.ts";
 // A CloudResource's rules read Revisions directly: a Plan is derived from them, and may not have caught up.
 
 /** The plan's Revisions, oldest version first. */
-export async function offered(plan: string, cluster: Reader): Promise<readonly OfferedRevision[]> {
+export async function offeredRevisions(plan: string, cluster: Reader): Promise<readonly OfferedRevision[]> {
   return offeredInOrder(await cluster.list(Revision, { where: revisionsOfPlan(plan), expect: "some" }));
 }
 

@@ -15,7 +15,7 @@ import { defaultProvider, runSpecRules, severalDefaultsFix, type RunPermissions 
 import { oneWriterRule } from "./checks/secret-writers.ts";
 import { generatedConfigurationRules } from "./cloud-resource-configuration.ts";
 import { missingInputs, mistypedInputs, unknownInputs } from "./cloud-resource-inputs.ts";
-import { againstRevision, offered, revisionOf } from "./cloud-resource-revision.ts";
+import { againstRevision, offeredRevisions, revisionOf } from "./cloud-resource-revision.ts";
 import type { PlatformRules } from "./platform-rules.ts";
 
 const earlierSetFix =
@@ -63,7 +63,7 @@ function rules(allowed: RunPermissions): Rule<CloudResource>[] {
       async check({ object: { spec } }, cluster) {
         if (!spec || planRefFaults(spec.plan).length > 0 || (await revisionOf(spec.plan, cluster))) return;
         const { name, revision } = spec.plan;
-        const versions = (await offered(name, cluster)).map((other) => other.spec.plan.revision).reverse();
+        const versions = (await offeredRevisions(name, cluster)).map((other) => other.spec.plan.revision).reverse();
         if (versions.length === 0) return unknownPlan(name);
         return {
           field: "spec.plan.revision",
@@ -131,7 +131,7 @@ const latestRevision: Mutation<CloudResource> = {
     if (!spec?.plan?.name || spec.plan.revision || specUnchanged) return;
     const tooLong = lengthExcess("spec.plan.name", spec.plan.name);
     if (tooLong) return tooLong;
-    const latest = (await offered(spec.plan.name, cluster)).at(-1);
+    const latest = (await offeredRevisions(spec.plan.name, cluster)).at(-1);
     if (!latest) return unknownPlan(spec.plan.name);
     spec.plan.revision = latest.spec.plan.revision;
   },

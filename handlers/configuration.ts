@@ -20,7 +20,7 @@ import {
 } from "./checks/run-spec.ts";
 import { oneWriterRule } from "./checks/secret-writers.ts";
 import { defaultsApplied, policyDefaults } from "./configuration-defaults.ts";
-import { missedHalf, namespaceLabels } from "./matching/selector.ts";
+import { unmatchedSelector, namespaceLabels } from "./matching/selector.ts";
 import type { PlatformRules } from "./platform-rules.ts";
 
 export function configurationHandler(allowed: RunPermissions, platform: PlatformRules): Handler<Configuration> {
@@ -134,12 +134,15 @@ function rules(allowed: RunPermissions): Rule<Configuration>[] {
 async function missingProvider({ metadata, spec }: Configuration, cluster: Reader): Promise<Fault | undefined> {
   const name = spec?.providerRef?.name;
   if (!name || (await cluster.get(Provider, { name }))) return undefined;
-  const [providers, around] = await Promise.all([cluster.list(Provider), namespaceLabels(metadata.namespace, cluster)]);
+  const [providers, ofNamespace] = await Promise.all([
+    cluster.list(Provider),
+    namespaceLabels(metadata.namespace, cluster),
+  ]);
   const tolerance = Math.max(2, name.length / 4);
   // Only those that it may use, so that a typo does not reveal other teams' Providers.
   const [closest] = providers
     .filter((provider) => Math.abs(provider.metadata.name.length - name.length) <= tolerance)
-    .filter((provider) => !missedHalf(provider.spec?.selector, around, metadata.labels))
+    .filter((provider) => !unmatchedSelector(provider.spec?.selector, ofNamespace, metadata.labels))
     .map((provider) => ({ name: provider.metadata.name, edits: distance(name, provider.metadata.name) }))
     .filter(({ edits }) => edits <= tolerance)
     .sort((a, b) => a.edits - b.edits);

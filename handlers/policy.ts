@@ -8,7 +8,7 @@ import { withLimits } from "./checks/limits.ts";
 import { blankFields } from "./checks/required.ts";
 import { Policies } from "./matching/policies.ts";
 import { invalidPatterns, unanchoredPatterns } from "./matching/policy-patterns.ts";
-import { emptyHalves, labelSelectorFaults, selectorFaults, type Labels } from "./matching/selector.ts";
+import { emptySelectorFaults, labelSelectorFaults, selectorFaults, type Labels } from "./matching/selector.ts";
 
 const checkovPath = "spec.constraints.checkov";
 
@@ -28,19 +28,19 @@ const refusesExisting: Rule<Policy> = {
       cluster.list(Configuration),
     ]);
     if (configurations.length === 0) return;
-    const together = (policies: readonly Policy[], policy?: Policy): Policies => {
+    const replacingThisOne = (policies: readonly Policy[], policy?: Policy): Policies => {
       const others = policies.filter(({ metadata }) => metadata.name !== object.metadata.name);
       return new Policies(policy ? [...others, trimPolicy(policy)] : others);
     };
-    const [before, after] = [together(earlier, old), together(earlier, next)];
-    const inTheEnd = all.length === earlier.length ? after : together(all, next);
+    const [before, after] = [replacingThisOne(earlier, old), replacingThisOne(earlier, next)];
+    const withAllPolicies = all.length === earlier.length ? after : replacingThisOne(all, next);
     // A cache keeps no module that is past the limit. Such a Configuration is refused whatever the Policies say.
     const newlyRefuses = ({ metadata: { labels }, spec }: Configuration, namespace: Labels): boolean =>
       !!spec?.module &&
       !after.allow(spec.module, namespace, labels) &&
       before.allow(spec.module, namespace, labels) &&
-      !inTheEnd.allow(spec.module, namespace, labels);
-    const readsNamespaces = [before, after, inTheEnd].some(({ readNamespaces }) => readNamespaces);
+      !withAllPolicies.allow(spec.module, namespace, labels);
+    const readsNamespaces = [before, after, withAllPolicies].some(({ readsNamespaces }) => readsNamespaces);
     return impactOn(configurations, { field: modulesPath, readsNamespaces, newlyRefuses }, cluster);
   },
 };
@@ -130,8 +130,8 @@ export const policyHandler = defineHandler(Policy, {
       description: "No half of a constraint's selector is `{}`, which matches nothing.",
       fix: "Leave it out to match everything.",
       check: ({ object: { spec } }) => [
-        ...emptyHalves(spec?.constraints?.modules?.selector, `${modulesPath}.selector`),
-        ...emptyHalves(spec?.constraints?.checkov?.selector, `${checkovPath}.selector`),
+        ...emptySelectorFaults(spec?.constraints?.modules?.selector, `${modulesPath}.selector`),
+        ...emptySelectorFaults(spec?.constraints?.checkov?.selector, `${checkovPath}.selector`),
       ],
     },
     {

@@ -21,7 +21,7 @@ import { impactOn } from "./checks/impact.ts";
 import { deleteGuard } from "./checks/in-use.ts";
 import { withLimits } from "./checks/limits.ts";
 import { blankFields } from "./checks/required.ts";
-import { emptyHalves, missedHalf, selectorFaults, type Labels } from "./matching/selector.ts";
+import { emptySelectorFaults, unmatchedSelector, selectorFaults, type Labels } from "./matching/selector.ts";
 
 export function providerHandler(namespace: string): Handler<Provider> {
   return defineHandler(Provider, {
@@ -108,7 +108,7 @@ export function providerHandler(namespace: string): Handler<Provider> {
         severity: "warn",
         description: "No half of `spec.selector` is `{}`, which matches nothing.",
         fix: "Leave it out to match everything.",
-        check: ({ object: { spec } }) => emptyHalves(spec?.selector, "spec.selector"),
+        check: ({ object: { spec } }) => emptySelectorFaults(spec?.selector, "spec.selector"),
       },
       {
         id: "provider/stray-secret-ref",
@@ -174,7 +174,7 @@ const refusesExisting: Rule<Provider> = {
       field: "spec.selector",
       readsNamespaces: Boolean(before?.namespace ?? after.namespace),
       newlyRefuses: ({ metadata: { labels } }: Configuration, namespace: Labels): boolean =>
-        missedHalf(after, namespace, labels) !== undefined && !missedHalf(before, namespace, labels),
+        unmatchedSelector(after, namespace, labels) !== undefined && !unmatchedSelector(before, namespace, labels),
     };
     const using = cluster.list(Configuration, { where: configurationsOfProvider(metadata.name) });
     return using.then((configurations) => impactOn(configurations, change, cluster));

@@ -10,14 +10,14 @@ import { defineHandler, defineIndex, isLabelValue, type Fault, type Handler, typ
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
 import { labelNameFaults } from "./checks/label-name.ts";
 import { withinLimits, withLimits } from "./checks/limits.ts";
-import { unofferedModule } from "./checks/placement.ts";
+import { moduleNoPolicyAllows } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
 import { outputFaults, valueFromFaults } from "./checks/run-spec.ts";
 import { typeFaults } from "./cloud-resource-inputs.ts";
 
-const spellingKey = ({ name, revision }: PlanRef): string => `${name} ${canonicalVersion(revision)}`;
-const revisionsSpelling = defineIndex(Revision, ({ spec }) => [spec && spellingKey(spec.plan)]);
+const canonicalKey = ({ name, revision }: PlanRef): string => `${name} ${canonicalVersion(revision)}`;
+const revisionsOfCanonicalVersion = defineIndex(Revision, ({ spec }) => [spec && canonicalKey(spec.plan)]);
 
 export function revisionHandler(updateProtection: boolean): Handler<Revision> {
   return defineHandler(Revision, {
@@ -112,7 +112,7 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
         description: "If any Policy limits modules, at least one allows its module.",
         fix: "Use an allowed module, or allow this one in a Policy.",
         check: ({ object: { spec } }, cluster) =>
-          spec?.configuration.module ? unofferedModule(spec.configuration.module, cluster) : undefined,
+          spec?.configuration.module ? moduleNoPolicyAllows(spec.configuration.module, cluster) : undefined,
       },
       {
         id: "revision/input-default-type",
@@ -149,7 +149,7 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
         async check({ object: { metadata, spec } }, cluster) {
           if (!spec) return;
           const spellings = await cluster.list(Revision, {
-            where: revisionsSpelling(spellingKey(spec.plan)),
+            where: revisionsOfCanonicalVersion(canonicalKey(spec.plan)),
             expect: "none",
           });
           const twin = spellings

@@ -1,19 +1,21 @@
 import { judgesCreates } from "../../runtime/operator/background-audit.ts";
 import type { Assembly } from "../../runtime/operator/operator.ts";
 import type { Finding } from "../../runtime/admission/finding.ts";
+import { reviewStored, type StoredFindings } from "../../runtime/audit/stored-object.ts";
 import { messageOf } from "../../runtime/base/text.ts";
 import { hasReason, tolerate } from "../../runtime/client/api-error.ts";
 import type { Client } from "../../runtime/client/client.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import { isOptional, resourceName, type Kind } from "../../runtime/kube/kind.ts";
-import { byName, type KubeObject } from "../../runtime/kube/object.ts";
+import { byName, keyOf, type KubeObject, type ObjectRef } from "../../runtime/kube/object.ts";
 import { check } from "./check.ts";
 import type { Manifests } from "./files/manifests.ts";
 import type { Report, Reported } from "./report.ts";
-import { Catalog, type Known } from "./review/catalog.ts";
+import { Catalog, type KnownKind } from "./review/catalog.ts";
+import { offlineContext } from "./review/context.ts";
 import { liveCluster } from "./review/existing-objects.ts";
 import { Overlay } from "./review/overlay.ts";
-import { reviewStored } from "./review/stored-object.ts";
+import { View } from "./review/view.ts";
 
 export interface AuditOptions {
   /** Manifests to take as applied. */
@@ -86,23 +88,18 @@ async function requireNamespace(client: Client, name: string): Promise<void> {
 
 function notListed({ kind }: Kind, namespace: string, error: unknown): Reported {
   const subject = { kind, name: undefined, namespace };
-  return {
-    rule: "audit/forbidden",
-    severity: "unchecked",
-    field: "",
-    message: `not checked: ${messageOf(error)}`,
-    subject,
-  };
+  const message = `not checked: ${messageOf(error)}`;
+  return { rule: "audit/forbidden", severity: "unchecked", field: "", message, subject };
 }
 
 async function auditKind(
-  known: Known,
+  known: KnownKind,
   client: Client,
   states: States,
   options: AuditOptions,
 ): Promise<Pick<Report, "findings" | "checked">> {
   const { kind } = known;
-  const faulty: { object: KubeObject; findings: Reported[] }[] = [];
+  const faulty: { metadata: ObjectRef; findings: Reported[] }[] = [];
   let [done, checked] = [0, 0];
   for await (const { items, metadata } of client.pages(kind, { namespace: options.onlyNamespace })) {
     const remaining = metadata.continue ? metadata.remainingItemCount : 0;
@@ -112,32 +109,32 @@ async function auditKind(
       const isReplaced = states.proposed?.layer(kind).files.get(object.metadata) !== undefined;
       const findings = isReplaced ? undefined : await auditObject(known, object, states);
       if (findings) checked++;
-      if (findings?.length) {
-        // Only the name is kept, so that memory follows the findings and not the cluster.
-        const { name, namespace } = object.metadata;
-        faulty.push({
-          object: { apiVersion: kind.apiVersion, kind: kind.kind, metadata: { name, namespace } },
-          findings,
-        });
-      }
+      // Only the name is kept, so that memory follows the findings and not the cluster.
+      const { name, namespace } = object.metadata;
+      if (findings?.length) faulty.push({ metadata: { name, namespace }, findings });
       options.onProgress?.(resourceName(kind), ++done, total);
     }
   }
-  return { checked, findings: faulty.sort((a, b) => byName(a.object, b.object)).flatMap(({ findings }) => findings) };
+  return { checked, findings: faulty.sort(byName).flatMap(({ findings }) => findings) };
 }
 
 /** Gives nothing for an object that no handler selects. */
 async function auditObject(
-  known: Known,
+  known: KnownKind,
   object: KubeObject,
   { proposed, current }: States,
 ): Promise<Reported[] | undefined> {
-  const found = await reviewStored(known, object, proposed ?? current);
+  const reviewed = { kind: known.kind, key: keyOf(object.metadata), order: undefined, kindsRead: new Set<string>() };
+  const reviewIn = (overlay: Overlay): Promise<StoredFindings | undefined> => {
+    const context = offlineContext(overlay.existing, () => new View(overlay, reviewed));
+    return reviewStored(known.handlers, object, context);
+  };
+  const found = await reviewIn(proposed ?? current);
   if (!found) return undefined;
   const { faults, changes } = found;
-  const already = proposed && faults.length + changes.length > 0 ? await reviewStored(known, object, current) : found;
+  const already = proposed && faults.length + changes.length > 0 ? await reviewIn(current) : found;
   const subject = { kind: known.kind.kind, name: object.metadata.name, namespace: object.metadata.namespace };
-  // A fault may be worded differently once the files are applied. Another wording of a change is another change.
+  // The files may reword a fault that was already there. A change's message holds the new values, so it must be equal.
   const isOldFault = ({ rule, field }: Finding): boolean =>
     already?.faults.some((had) => had.rule === rule && had.field === field) ?? false;
   const isOldChange = ({ rule, message }: Finding): boolean =>

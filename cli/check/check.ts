@@ -5,9 +5,9 @@ import { sameKind } from "../../runtime/kube/kind.ts";
 import type { KubeObject } from "../../runtime/kube/object.ts";
 import { impersonated } from "../../runtime/simulator/impersonation.ts";
 import { knownCrds, type CrdCluster } from "./crds/known-crds.ts";
-import { Guarded } from "./files/guarded.ts";
+import { GuardedKinds } from "./files/guarded.ts";
 import type { Manifests } from "./files/manifests.ts";
-import { blamingPlaceholder } from "./files/placeholders.ts";
+import { withPlaceholderNamed } from "./files/placeholders.ts";
 import type { Change, Report, Reported } from "./report.ts";
 import type { Prediction, ReviewOptions } from "./review/admission.ts";
 import { Catalog } from "./review/catalog.ts";
@@ -38,8 +38,8 @@ export interface Checked {
 }
 
 /** Tells which files concern the operator. */
-export function guardedBy(assembly: Assembly): Guarded {
-  return new Guarded(new Catalog(assembly).all.flatMap(({ kind, isChecked }) => (isChecked ? kind : [])));
+export function guardedBy(assembly: Assembly): GuardedKinds {
+  return new GuardedKinds(new Catalog(assembly).all.flatMap(({ kind, isChecked }) => (isChecked ? kind : [])));
 }
 
 /** Gives every manifest the verdict that the API server and the operator's webhooks would give it. */
@@ -65,8 +65,8 @@ export async function check(
   const findings = predictions.flatMap(([submission, prediction]) => {
     const { kind, key, subject, manifest } = submission;
     const all = [...prediction.findings, ...leftToTheCluster(submission, prediction)];
-    return worthReporting(submission, all, objectsRead.has(kind, key)).map((finding): Reported => {
-      const explained = blamingPlaceholder(finding, manifest.value);
+    return relevantFindings(submission, all, objectsRead.has(kind, key)).map((finding): Reported => {
+      const explained = withPlaceholderNamed(finding, manifest.value);
       return { ...explained, subject, location: manifest.locate(finding.field) };
     });
   });
@@ -87,7 +87,7 @@ export async function check(
  * An object of a kind that rules only look up is not ours to judge, so its faults matter only if a rule read it, or
  * if its CRD is at hand.
  */
-function worthReporting({ kind, isChecked, manifest }: Submission, findings: Finding[], wasRead: boolean): Finding[] {
+function relevantFindings({ kind, isChecked, manifest }: Submission, findings: Finding[], wasRead: boolean): Finding[] {
   if (isChecked) return findings;
   const relevant = findings.filter(({ rule }) => wasRead || rule !== "manifest/duplicate");
   if (!manifest.isForeign) return relevant;

@@ -1,7 +1,7 @@
 import { nameList } from "../../runtime/base/text.ts";
 import { resourceName, type Kind } from "../../runtime/kube/kind.ts";
 import { Crd } from "../../runtime/kube/system-kinds.ts";
-import { Guarded } from "../check/files/guarded.ts";
+import { GuardedKinds } from "../check/files/guarded.ts";
 import { manifestsIn, type Manifest } from "../check/files/manifests.ts";
 import { readFiles } from "../check/files/read-files.ts";
 import { textAt, type Location } from "../check/files/source.ts";
@@ -19,7 +19,7 @@ export interface ImportOptions {
 /** The TypeScript module for the CRDs in a file or folder. Other manifests are passed over. Its header names `command`. */
 export async function importCrds(path: string, command: string, options: ImportOptions): Promise<string> {
   const name = path === "-" ? "the standard input" : path;
-  const { manifests, faults } = await manifestsIn(readFiles([path]), new Guarded([Crd]));
+  const { manifests, faults } = await manifestsIn(readFiles([path]), new GuardedKinds([Crd]));
   // A document that cannot be read may be a CRD, which would be missing from the module without a word.
   const [fault] = faults;
   if (fault) throw errorAt(fault.location, [`${fault.message}.`, fault.fix].filter(Boolean).join(" "));

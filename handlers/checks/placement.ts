@@ -3,7 +3,7 @@ import { Policy } from "../../apis/policy.ts";
 import { Provider } from "../../apis/provider.ts";
 import { nameList, type Fault, type Reader } from "../../index.ts";
 import { Policies } from "../matching/policies.ts";
-import { missedHalf, namespaceLabels, selectorFaults, type Labels } from "../matching/selector.ts";
+import { unmatchedSelector, namespaceLabels, selectorFaults, type Labels } from "../matching/selector.ts";
 
 /** What selectors see of a Configuration, whether it exists or would be made from a CloudResource. */
 export interface Placement {
@@ -28,12 +28,16 @@ export async function providerRefusal(
     unusable.set(provider, pastLimitOf(provider) ?? selectorFaults(selector, "spec.selector")[0]);
   const fault = unusable.get(provider);
   if (fault) return { field, message: `Provider ${name} cannot be used: in its ${fault.field}, ${fault.message}` };
-  const missed = missedHalf(selector, selector.namespace && (await namespaceLabels(namespace, cluster)), labels);
-  if (!missed) return undefined;
-  const whose = missed === "namespace" ? `the labels of Namespace ${namespace}` : "the Configuration's labels";
+  const unmatched = unmatchedSelector(
+    selector,
+    selector.namespace && (await namespaceLabels(namespace, cluster)),
+    labels,
+  );
+  if (!unmatched) return undefined;
+  const whose = unmatched === "namespace" ? `the labels of Namespace ${namespace}` : "the Configuration's labels";
   return {
     field,
-    message: `Provider ${name} selects ${JSON.stringify(selector[missed])}, which ${whose} do not match`,
+    message: `Provider ${name} selects ${JSON.stringify(selector[unmatched])}, which ${whose} do not match`,
   };
 }
 
@@ -44,14 +48,14 @@ export async function moduleRefusal(
   cluster: Reader,
 ): Promise<Fault | undefined> {
   const policies = Policies.of(await cluster.list(Policy));
-  const around = policies.readNamespaces ? await namespaceLabels(namespace, cluster) : undefined;
-  if (policies.allow(module, around, labels)) return undefined;
+  const ofNamespace = policies.readsNamespaces ? await namespaceLabels(namespace, cluster) : undefined;
+  if (policies.allow(module, ofNamespace, labels)) return undefined;
   // The module itself is left out, since a URL can hold a token.
-  return { field: "spec.module", message: `the module is not allowed by ${policies.summary(around, labels)}` };
+  return { field: "spec.module", message: `the module is not allowed by ${policies.summary(ofNamespace, labels)}` };
 }
 
 /** Says when no Policy allows a Revision's module. Which of them will select an order is not known yet. */
-export async function unofferedModule(module: string, cluster: Reader): Promise<Fault | undefined> {
+export async function moduleNoPolicyAllows(module: string, cluster: Reader): Promise<Fault | undefined> {
   const refusing = Policies.of(await cluster.list(Policy, { expect: "none" })).allRefusing(module);
   if (refusing.length === 0) return undefined;
   const where = refusing.length === 1 ? `Policy ${refusing[0]} applies` : `Policies ${nameList(refusing)} apply`;

@@ -13,7 +13,7 @@ import type { PreparedGuardrail } from "./prepared.ts";
 // The caches keep no variables, so each object that matches is read live. These bound the time and memory of that.
 const budgetMs = 1200;
 const readsAtOnce = 4;
-const most = { objects: 500, largeObjects: 8 };
+const readLimits = { objects: 500, largeObjects: 8 };
 const large = { values: 2000, characters: 50_000 };
 
 /** For each rule of a Guardrail that is being applied, a fault that names the stored objects that break it. */
@@ -27,7 +27,7 @@ export async function impactOf(
   const matching: Runnable[] = [];
   let isComplete = await inSlices((await Promise.all(lists)).flat(), budgetMs / 2, async (object) => {
     // A generated Configuration is judged through its CloudResource.
-    if (matching.length > most.objects || (await provenOwner(object, () => false, cluster))) return;
+    if (matching.length > readLimits.objects || (await provenOwner(object, () => false, cluster))) return;
     if (await guardrail.appliesTo(new Subject(object, cluster))) matching.push(object);
   });
 
@@ -36,12 +36,16 @@ export async function impactOf(
   const firstMessages: (string | undefined)[] = [];
   let largeObjects = 0;
   for (let start = 0; start < matching.length; start += readsAtOnce) {
-    if (performance.now() - began > budgetMs || start >= most.objects || largeObjects >= most.largeObjects) {
+    if (
+      performance.now() - began > budgetMs ||
+      start >= readLimits.objects ||
+      largeObjects >= readLimits.largeObjects
+    ) {
       isComplete = false;
       break;
     }
     for (const object of await Promise.all(
-      matching.slice(start, start + readsAtOnce).map((one) => whole(one, cluster)),
+      matching.slice(start, start + readsAtOnce).map((one) => readUntrimmed(one, cluster)),
     )) {
       if (!object) continue;
       if (sizeExcess("", object, large)) largeObjects++;
@@ -69,7 +73,7 @@ export async function impactOf(
     : [...faults, { field: "spec.match", message: "it matches too many objects to check them all here" }];
 }
 
-function whole({ kind, metadata }: Runnable, cluster: Reader): Promise<Runnable | undefined> {
+function readUntrimmed({ kind, metadata }: Runnable, cluster: Reader): Promise<Runnable | undefined> {
   return kind === CloudResource.kind
     ? cluster.get(WholeCloudResource, metadata)
     : cluster.get(WholeConfiguration, metadata);

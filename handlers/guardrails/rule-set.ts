@@ -33,9 +33,9 @@ async function rulesOf(
   const selecting = (await prepare(stored)).filter((guardrail) => guardrail.selects(subject.object));
   // The view is resolved once for all the rules. If a lookup fails, each rule asks again for only what it needs, so
   // that the failure costs no rule that could do without.
-  const placed = await subject.resolve(partsIn(selecting, "matchParts")).catch(() => {});
-  const matching = placed ? selecting.filter((guardrail) => guardrail.matches(placed)) : selecting;
-  const resolved = placed && (await subject.resolve(partsIn(matching, "ruleParts")).catch(() => {}));
+  const matchView = await subject.resolve(partsIn(selecting, "matchParts")).catch(() => {});
+  const matching = matchView ? selecting.filter((guardrail) => guardrail.matches(matchView)) : selecting;
+  const resolved = matchView && (await subject.resolve(partsIn(matching, "ruleParts")).catch(() => {}));
 
   // Ratcheting runs a rule again on the stored object.
   const isThroughOwner = subject.object !== request.object;

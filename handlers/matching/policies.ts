@@ -6,10 +6,10 @@ import { matchesSelector, nameList, sameJson, type Fault, type LabelSelector } f
 import { PatternSet } from "./pattern-set.ts";
 import { Pattern } from "./pattern.ts";
 import {
-  emptyHalves,
+  emptySelectorFaults,
   hasRequirements,
   labelSelectorFaults,
-  missedHalf,
+  unmatchedSelector,
   selectorFaults,
   type Labels,
 } from "./selector.ts";
@@ -35,7 +35,7 @@ let latest: Policies | undefined;
 /** All the Policies, arranged for looking up one Configuration quickly. */
 export class Policies {
   /** Whether a verdict on a module can depend on the labels of its Namespace. */
-  readonly readNamespaces: boolean;
+  readonly readsNamespaces: boolean;
   /** Stored Policies that admission would have refused, with the first reason for each. */
   readonly unparsable: { policy: string; fault: Fault }[] = [];
   readonly #policies: readonly Policy[];
@@ -51,7 +51,7 @@ export class Policies {
   static of(policies: readonly Policy[]): Policies {
     let result = prepared.get(policies);
     if (!result) {
-      result = latest && latest.#holds(policies) ? latest : new Policies(policies);
+      result = latest && latest.#wasMadeFrom(policies) ? latest : new Policies(policies);
       prepared.set(policies, (latest = result));
     }
     return result;
@@ -76,7 +76,7 @@ export class Policies {
           this.#defaults.push({ policy, variables, modules: selector.modules ?? [], namespace });
       }
     }
-    this.readNamespaces = this.#constraints.some(({ selector }) => selector?.namespace);
+    this.readsNamespaces = this.#constraints.some(({ selector }) => selector?.namespace);
     this.#allowing = new PatternSet(
       this.#constraints.flatMap((one) => one.allowed.map((text) => [this.#pattern(text), one] as const)),
     );
@@ -90,7 +90,7 @@ export class Policies {
     // A Policy can have thousands of patterns, and its selector is tested once for them all.
     const known = new Map<Constraint, boolean>();
     const selects = (one: Constraint): boolean => {
-      if (one.selector && !known.has(one)) known.set(one, !missedHalf(one.selector, namespace, resource));
+      if (one.selector && !known.has(one)) known.set(one, !unmatchedSelector(one.selector, namespace, resource));
       return known.get(one) ?? true;
     };
     return this.#allowing.matchesAny(module, selects) || !this.#constraints.some(selects);
@@ -98,14 +98,14 @@ export class Policies {
 
   /** The names of the Policies that limit modules, if none of them allows this one. */
   allRefusing(module: string): string[] {
-    const canSelect = ({ selector }: Constraint): boolean => emptyHalves(selector, "").length === 0;
+    const canSelect = ({ selector }: Constraint): boolean => emptySelectorFaults(selector, "").length === 0;
     if (this.#allowing.matchesAny(module, canSelect)) return [];
     return this.#constraints.filter(canSelect).map(({ policy }) => policy);
   }
 
   /** Names the Policies that select a Configuration, and what they allow. */
   summary(namespace: Labels, resource: Labels): string {
-    const selecting = this.#constraints.filter(({ selector }) => !missedHalf(selector, namespace, resource));
+    const selecting = this.#constraints.filter(({ selector }) => !unmatchedSelector(selector, namespace, resource));
     if (selecting.length < this.#constraints.length) return summaryOf(selecting);
     return (this.#summaryOfAll ??= summaryOf(selecting));
   }
@@ -119,12 +119,12 @@ export class Policies {
     return entries.filter(({ namespace }) => !namespace || matchesSelector(namespace, labels));
   }
 
-  #holds(policies: readonly Policy[]): boolean {
-    const essence = (policy: Policy | undefined): unknown =>
+  #wasMadeFrom(policies: readonly Policy[]): boolean {
+    const comparable = (policy: Policy | undefined): unknown =>
       policy && [policy.metadata.name, policy.spec, pastLimitOf(policy)];
     return (
       policies.length === this.#policies.length &&
-      policies.every((policy, index) => sameJson(essence(policy), essence(this.#policies[index])))
+      policies.every((policy, index) => sameJson(comparable(policy), comparable(this.#policies[index])))
     );
   }
 

@@ -3,25 +3,22 @@ import { kinds, matchesSelector, selectorProblems, type Fault, type LabelSelecto
 
 export type Labels = Record<string, string> | undefined;
 
-const halves = ["namespace", "resource"] as const;
+const parts = ["namespace", "resource"] as const;
 
 export function hasRequirements({ matchLabels = {}, matchExpressions = [] }: LabelSelector): boolean {
   return matchExpressions.length > 0 || Object.keys(matchLabels).length > 0;
 }
 
-/** The half that does not match, if any. Unlike elsewhere in Kubernetes, a half with no requirements matches nothing. */
-export function missedHalf(
+/** Which of the two label selectors fails to match, if any. Unlike elsewhere in Kubernetes, `{}` matches nothing. */
+export function unmatchedSelector(
   selector: Selector | undefined,
   namespace: Labels,
   resource: Labels,
 ): keyof Selector | undefined {
-  const misses = (half: LabelSelector | undefined, labels: Labels): boolean =>
-    half !== undefined && !(hasRequirements(half) && matchesSelector(half, labels));
-  return misses(selector?.namespace, namespace)
-    ? "namespace"
-    : misses(selector?.resource, resource)
-      ? "resource"
-      : undefined;
+  const fails = (part: LabelSelector | undefined, labels: Labels): boolean =>
+    part !== undefined && !(hasRequirements(part) && matchesSelector(part, labels));
+  if (fails(selector?.namespace, namespace)) return "namespace";
+  return fails(selector?.resource, resource) ? "resource" : undefined;
 }
 
 export function labelSelectorFaults(selector: LabelSelector | undefined, path: string): Fault[] {
@@ -29,14 +26,14 @@ export function labelSelectorFaults(selector: LabelSelector | undefined, path: s
 }
 
 export function selectorFaults(selector: Selector | undefined, path: string): Fault[] {
-  return selector ? halves.flatMap((half) => labelSelectorFaults(selector[half], `${path}.${half}`)) : [];
+  return selector ? parts.flatMap((part) => labelSelectorFaults(selector[part], `${path}.${part}`)) : [];
 }
 
-export function emptyHalves(selector: Selector | undefined, path: string): Fault[] {
+export function emptySelectorFaults(selector: Selector | undefined, path: string): Fault[] {
   if (!selector) return [];
-  return halves
-    .filter((half) => selector[half] && !hasRequirements(selector[half]))
-    .map((half) => ({ field: `${path}.${half}`, message: "an empty selector here matches nothing" }));
+  return parts
+    .filter((part) => selector[part] && !hasRequirements(selector[part]))
+    .map((part) => ({ field: `${path}.${part}`, message: "an empty selector here matches nothing" }));
 }
 
 export async function namespaceLabels(name: string | undefined, cluster: Reader): Promise<Labels> {

@@ -2,7 +2,6 @@ import {
   defineKind,
   kinds,
   nameList,
-  type Kind,
   type KubeObject,
   type Reader,
   type Diagnosis,
@@ -16,15 +15,9 @@ interface Webhook {
 }
 type WebhookConfiguration = KubeObject & { webhooks?: Webhook[] };
 
-const configurationKinds = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"].map(
-  (kind): Kind<WebhookConfiguration> =>
-    defineKind<WebhookConfiguration>({
-      group: "admissionregistration.k8s.io",
-      version: "v1",
-      kind,
-      plural: `${kind.toLowerCase()}s`,
-      scope: "Cluster",
-    }),
+const api = { group: "admissionregistration.k8s.io", version: "v1", scope: "Cluster" } as const;
+const configurationKinds = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"].map((kind) =>
+  defineKind<WebhookConfiguration>({ ...api, kind, plural: `${kind.toLowerCase()}s` }),
 );
 
 // Terranetes's configurations can have names that other projects use too, so they are known by the webhooks inside.

@@ -32,7 +32,7 @@ export interface BackgroundAuditParts {
 /** Changes are gathered for this long, so that a burst of writes to one object costs one audit. */
 const tickMs = 1000;
 const readsPerSecond = 200;
-const lookAgainMs = 10_000;
+const retryMs = 10_000;
 const warnEveryMs = 60_000;
 
 /** Gives the function that audits what is stored until its signal aborts. A replica calls it for each term as leader. */
@@ -77,7 +77,7 @@ class Term {
     this.#audits.push(...watched.map(({ audit }) => audit));
     await Promise.all([...declared, ...watched.map(({ watch }) => watch)].map(({ settled }) => settled));
     while (!this.#until.aborted && !(await this.#attempt(() => this.#publisher.readEvents(this.#audits)))) {
-      await pause(lookAgainMs, this.#until);
+      await pause(retryMs, this.#until);
     }
     await this.#readDueReports();
     const subscriptions = [
@@ -147,10 +147,7 @@ class Term {
       const isRead = await this.#attempt(() => this.#publisher.readReports(reportKind, this.#audits));
       const isInstalled = isRead && !missingKinds.has(reportKind);
       const { intervalMs } = this.#parts;
-      this.#reportsDueAt.set(
-        reportKind,
-        performance.now() + Math.min(intervalMs, isInstalled ? Infinity : lookAgainMs),
-      );
+      this.#reportsDueAt.set(reportKind, performance.now() + Math.min(intervalMs, isInstalled ? Infinity : retryMs));
       if (wasMissing && isInstalled) for (const { schedule } of this.#audits) schedule.request("platform");
     }
   }

@@ -10,7 +10,7 @@ export type Lookup = { ref: ObjectRef } | { query: Query<KubeObject> };
 /** Stands for readers that are too many to name, so that only a pass over their kind reaches them. */
 export const everyObject = Symbol("every object");
 
-/** Past any of these, less exact records are kept. They cause more audits, and never fewer. */
+/** Past any of these, lookups are recorded less exactly. A change then causes needless audits, but misses none. */
 const limits = { readersOfOneLookup: 100, lookups: 60_000, readers: 200_000, indexesOfOneKind: 32 };
 
 /** Which objects of one audited kind have looked up what, so that a change reaches only those that it can affect. */
@@ -63,7 +63,7 @@ export class Dependents {
   }
 }
 
-// Users choose the text, so only a hash of it is kept, short enough for V8 to store unboxed. A collision costs an audit.
+// Users choose the text, so only a 30-bit hash is kept, which V8 stores cheaply. A collision causes a needless audit.
 function idOf(resource: string, part: string): number {
   return crc32(`${resource} ${part}`) >>> 2;
 }

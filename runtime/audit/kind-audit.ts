@@ -30,7 +30,7 @@ export interface SharedParts {
   onFailure(kind: Kind, key: string | undefined, error: unknown): void;
 }
 
-/** Each waits on three calls in a row, so it takes this many to reach the rate limit on a slow API server. */
+/** A worker makes its calls one at a time, so it takes this many to reach the rate limit on a slow API server. */
 const workers = 16;
 const retry = { baseMs: 2000, maxMs: 5 * 60_000 };
 
@@ -49,7 +49,7 @@ export class KindAudit implements Ledger {
   readonly #parts: SharedParts;
   readonly #queue = new WorkQueue((key) => this.#work(key), workers, retry);
   readonly #changed = new Set<string>();
-  /** A pass records lookups afresh, which drops those of deleted objects. The last record serves until it ends. */
+  /** A pass records lookups afresh, which drops those of deleted objects. Until it ends, `earlier` counts too. */
   #dependents = { latest: new Dependents(), earlier: undefined as Dependents | undefined };
 
   constructor({ kind, handlers }: AuditedKind, watch: Pick<Cache, "store" | "current">, parts: SharedParts) {

@@ -21,12 +21,12 @@ export function newEntry(uid: string): Entry {
 }
 
 /** The API server drops an event after an hour. Renewals are spread out, so that they do not all come at once. */
-const renewal = { leastMs: 30 * 60_000, spreadMs: 15 * 60_000 };
+const renewal = { minMs: 30 * 60_000, spreadMs: 15 * 60_000 };
 
 /** When the entry's events are due to be written again. */
 export function renewalTime({ uid, eventsAt }: Entry): number {
   const share = (Number.parseInt(uid.slice(0, 4), 16) || 0) / 0xffff;
-  return eventsAt + renewal.leastMs + share * renewal.spreadMs;
+  return eventsAt + renewal.minMs + share * renewal.spreadMs;
 }
 
 /** The labels of one series of the gauge. */

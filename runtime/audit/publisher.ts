@@ -140,19 +140,19 @@ export class Publisher {
   }
 
   /** Creates a notice, or replaces it whole, so that nothing which a user added to it stays. */
-  async #put(kind: Kind, notice: Notice, isExpected: boolean, isRenewal: boolean): Promise<void> {
+  async #put(kind: Kind, notice: Notice, isKnownToExist: boolean, isRenewal: boolean): Promise<void> {
     const isEvent = kind === Event;
     const now = secondsTime(Date.now());
     const fresh = isEvent ? { ...notice, count: 1, firstTimestamp: now, lastTimestamp: now } : notice;
     const create = async (): Promise<void> => {
       await this.#write(kind, () => this.#client.create(kind, fresh));
     };
-    if (!isExpected && (await create().then(() => true, tolerate("AlreadyExists")))) return;
+    if (!isKnownToExist && (await create().then(() => true, tolerate("AlreadyExists")))) return;
     const stored = await this.#client.get(kind, notice.metadata);
     if (!stored) return create();
     const isSame = digestOf(stored) === digestOf(notice);
-    // A notice that we did not expect has lost its labels, or is an event of unknown age.
-    if (isSame && isExpected && !(isEvent && isRenewal)) return;
+    // One that we did not know of is rewritten even if equal: it has lost its labels, or is an event of unknown age.
+    if (isSame && isKnownToExist && !(isEvent && isRenewal)) return;
     const { firstTimestamp } = stored as { firstTimestamp?: string };
     const metadata = { ...notice.metadata, resourceVersion: stored.metadata.resourceVersion };
     const replacement = { ...fresh, ...(isEvent && isSame && { firstTimestamp }), metadata };

@@ -3,15 +3,15 @@ import { backoffDelay } from "../base/timing.ts";
 /** Who may have made a change. Tenants write often, and must not be able to keep passes running. */
 export type Author = "platform" | "tenant";
 
-/** A pass that a change asks for waits for at least this long after the last, and for this many times its duration. */
-const rests = { platform: { leastMs: 1000, times: 1 }, tenant: { leastMs: 60_000, times: 20 } };
+/** The wait before a pass that a change asks for: a multiple of the last pass's duration, and at least `minMs`. */
+const waitAfterPass = { platform: { minMs: 1000, passDurations: 1 }, tenant: { minMs: 60_000, passDurations: 20 } };
 const firstRetryMs = 5000;
 
 /** When the next pass over one kind is due. Times are in milliseconds, on any one clock. */
 export class Schedule {
   readonly #intervalMs: number;
   readonly #asked = new Set<Author>();
-  readonly #restsUntil = { platform: -Infinity, tenant: -Infinity };
+  readonly #earliestPassFor = { platform: -Infinity, tenant: -Infinity };
   #dueAt = -Infinity;
   #failures = 0;
 
@@ -25,18 +25,18 @@ export class Schedule {
   }
 
   isDue(now: number): boolean {
-    return now >= this.#dueAt || [...this.#asked].some((author) => now >= this.#restsUntil[author]);
+    return now >= this.#dueAt || [...this.#asked].some((author) => now >= this.#earliestPassFor[author]);
   }
 
   /** Notes that a pass begins, and gives the function to call when it ends. A request made meanwhile stays open. */
   begin(began: number): (ended: number, isComplete: boolean) => void {
     // Only a pass that a tenant asked for makes tenants wait, so that a first change is followed up promptly.
-    const resting: Author[] = this.#asked.has("tenant") ? ["platform", "tenant"] : ["platform"];
+    const waiting: Author[] = this.#asked.has("tenant") ? ["platform", "tenant"] : ["platform"];
     this.#asked.clear();
     return (ended, isComplete) => {
-      for (const author of resting) {
-        const { leastMs, times } = rests[author];
-        this.#restsUntil[author] = ended + Math.max(leastMs, times * (ended - began));
+      for (const author of waiting) {
+        const { minMs, passDurations } = waitAfterPass[author];
+        this.#earliestPassFor[author] = ended + Math.max(minMs, passDurations * (ended - began));
       }
       this.#failures = isComplete ? 0 : this.#failures + 1;
       const retry = { baseMs: firstRetryMs, maxMs: this.#intervalMs };

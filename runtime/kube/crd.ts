@@ -3,8 +3,6 @@ import { operatorLabel } from "./object.ts";
 import type { OpenApiSchema } from "./schema.ts";
 import { Crd, type WebhookClientConfig } from "./system-kinds.ts";
 
-export type { DefinedKind };
-
 export function isDefined(kind: Kind): kind is DefinedKind {
   return kind.definition !== undefined;
 }

@@ -58,7 +58,7 @@ export function refOf(key: string): ObjectRef {
 }
 
 /** Sorts by namespace and then name. It compares code units, so the order does not depend on the locale. */
-export function byName({ metadata: a }: KubeObject, { metadata: b }: KubeObject): number {
+export function byName({ metadata: a }: { metadata: ObjectRef }, { metadata: b }: { metadata: ObjectRef }): number {
   if (a.namespace !== b.namespace) return (a.namespace ?? "") < (b.namespace ?? "") ? -1 : 1;
   return a.name === b.name ? 0 : a.name < b.name ? -1 : 1;
 }

@@ -1,4 +1,4 @@
-import { cloneJson, isJsonObject, setOwn, type JsonObject } from "../base/json.ts";
+import { cloneJson, isJsonObject } from "../base/json.ts";
 import type { Kind } from "./kind.ts";
 import { lastApplied, type KubeObject, type ObjectMeta } from "./object.ts";
 
@@ -35,19 +35,13 @@ export function slim<T extends KubeObject>(kind: Kind<T>, object: T, onTrimFailu
 
 /** Leaves out `managedFields`, and kubectl's last-applied annotation, which can also hold a second copy of a Secret. */
 export function withoutBulk<T extends KubeObject>(object: T): T {
-  // Rest patterns and `delete` would be shorter, but this runs for every write and they are several times slower.
-  const metadata: JsonObject = {};
-  for (const field of Object.keys(object.metadata) as (keyof ObjectMeta)[]) {
-    const kept = field === "annotations" ? withoutLastApplied(object.metadata.annotations) : object.metadata[field];
-    if (field !== "managedFields" && kept !== undefined) setOwn(metadata, field, kept);
+  const { managedFields: _managedFields, ...metadata } = object.metadata;
+  if (metadata.annotations && lastApplied in metadata.annotations) {
+    const { [lastApplied]: _lastApplied, ...others } = metadata.annotations;
+    if (Object.keys(others).length > 0) metadata.annotations = others;
+    else delete metadata.annotations;
   }
   return { ...object, metadata };
-}
-
-function withoutLastApplied(annotations: ObjectMeta["annotations"]): ObjectMeta["annotations"] {
-  if (!annotations || !(lastApplied in annotations)) return annotations;
-  const others = Object.entries(annotations).filter(([key]) => key !== lastApplied);
-  return others.length > 0 ? Object.fromEntries(others) : undefined;
 }
 
 function withRuntimeMetadata(trimmed: ObjectMeta | undefined, stored: ObjectMeta): ObjectMeta {

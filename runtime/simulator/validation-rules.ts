@@ -6,7 +6,7 @@ import type { OpenApiSchema } from "../kube/schema.ts";
 export function fieldsWithValidationRules(described: OpenApiSchema, value: unknown): string[] {
   const fields: string[] = [];
   function visit(at: OpenApiSchema | undefined, found: unknown, field: string): void {
-    if (!at || found === null || !hasRules(at)) return;
+    if (!at || found === null) return;
     if (at["x-kubernetes-validations"]?.length) fields.push(field);
     if (Array.isArray(found)) found.forEach((item, index) => visit(at.items, item, childPath(field, index)));
     for (const [name, item] of isJsonObject(found) ? Object.entries(found) : []) {
@@ -15,18 +15,4 @@ export function fieldsWithValidationRules(described: OpenApiSchema, value: unkno
   }
   visit(described, value, "");
   return fields;
-}
-
-// Most schemas have no such rules, and their objects are then not walked at all.
-const withRules = new WeakMap<OpenApiSchema, boolean>();
-
-function hasRules(described: OpenApiSchema): boolean {
-  let found = withRules.get(described);
-  if (found === undefined) {
-    const { properties = {}, items, additionalProperties } = described;
-    const parts = [...Object.values(properties), items, additionalProperties];
-    found = Boolean(described["x-kubernetes-validations"]?.length) || parts.some((part) => part && hasRules(part));
-    withRules.set(described, found);
-  }
-  return found;
 }

@@ -1,7 +1,8 @@
 import { Command } from "commander";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import type { Operator } from "kube-gatehouse";
-import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf, spellOutSwitches } from "../../cli/flags.ts";
+import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf } from "../../cli/flags.ts";
+import { spellOutSwitches } from "../../cli/switches.ts";
 import { defaults } from "../../runtime/operator/options.ts";
 import { runInProcess } from "./run-command.ts";
 

@@ -8,7 +8,7 @@ const overlap = 1024;
  * Tells the files that may hold an object that the operator checks from those of other tools. It goes by the text,
  * since it must also answer for files that do not parse.
  */
-export class Guarded {
+export class GuardedKinds {
   readonly #kinds: readonly Kind[];
   readonly #mention: RegExp;
   readonly #template: RegExp;

@@ -1,9 +1,9 @@
 import { nameList } from "../../../runtime/base/text.ts";
 import { unrenderedChart } from "./charts.ts";
 import { excluding } from "./exclusions.ts";
-import type { Guarded } from "./guarded.ts";
+import type { GuardedKinds } from "./guarded.ts";
 import { unbuiltKustomizations, withoutPatches } from "./kustomization.ts";
-import { built } from "./kustomize-build.ts";
+import { buildKustomization } from "./kustomize-build.ts";
 import { manifestsIn, type Manifests } from "./manifests.ts";
 import { inPathOrder, readFiles } from "./read-files.ts";
 
@@ -20,9 +20,10 @@ export interface Inputs {
 }
 
 /** Reads the inputs, and throws if they hold nothing to check. Advice on how to go on names `command`. */
-export async function readInputs(inputs: Inputs, guarded: Guarded, command: string): Promise<Manifests> {
+export async function readInputs(inputs: Inputs, guarded: GuardedKinds, command: string): Promise<Manifests> {
   const parts = [await readPaths(inputs, guarded, command)];
-  for (const folder of inPathOrder([...new Set(inputs.kustomize)])) parts.push(await built(folder, guarded));
+  for (const folder of inPathOrder([...new Set(inputs.kustomize)]))
+    parts.push(await buildKustomization(folder, guarded));
   return {
     files: parts.flatMap(({ files }) => files),
     manifests: parts.flatMap(({ manifests }) => manifests),
@@ -30,7 +31,7 @@ export async function readInputs(inputs: Inputs, guarded: Guarded, command: stri
   };
 }
 
-async function readPaths(inputs: Inputs, guarded: Guarded, command: string): Promise<Manifests> {
+async function readPaths(inputs: Inputs, guarded: GuardedKinds, command: string): Promise<Manifests> {
   const { paths, exclude = [], readElsewhere } = inputs;
   const found = await manifestsIn(readFiles(paths, { isExcluded: excluding(exclude), readElsewhere }), guarded);
   const faults = [...found.faults, ...[...found.charts].map((chart) => unrenderedChart(chart, command))];

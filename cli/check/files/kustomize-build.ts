@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { messageOf } from "../../../runtime/base/text.ts";
-import type { Guarded } from "./guarded.ts";
+import type { GuardedKinds } from "./guarded.ts";
 import { manifestsIn, type Manifests } from "./manifests.ts";
 import { SourceFile, startOf } from "./source.ts";
 import { limits, mebibytes } from "./unreadable.ts";
@@ -15,7 +15,7 @@ const builders = [
 ] as const;
 
 /** Builds a Kustomization with the user's own program. The result has no file, so findings point at the Kustomization. */
-export async function built(folder: string, guarded: Guarded): Promise<Manifests> {
+export async function buildKustomization(folder: string, guarded: GuardedKinds): Promise<Manifests> {
   const file = fileNames.map((name) => join(folder, name)).find((path) => existsSync(path));
   if (!file) throw new Error(`cannot build ${folder}: it is not a folder with a kustomization.yaml`);
   const output = await manifestsIn([new SourceFile(file, await build(folder))], guarded);

@@ -2,7 +2,7 @@ import { isJsonObject, type JsonObject } from "../../../runtime/base/json.ts";
 import type { Reported } from "../report.ts";
 import { chartOf } from "./charts.ts";
 import { readDocuments } from "./documents.ts";
-import type { Guarded } from "./guarded.ts";
+import type { GuardedKinds } from "./guarded.ts";
 import { placeholderIn } from "./placeholders.ts";
 import { kustomizationName, type Unread } from "./read-files.ts";
 import { offsetOf, SourceFile, startOf, type Location, type Place } from "./source.ts";
@@ -37,7 +37,7 @@ export interface FoundFiles extends Manifests {
 
 export async function manifestsIn(
   sources: AsyncIterable<SourceFile | Unread> | Iterable<SourceFile>,
-  guarded: Guarded,
+  guarded: GuardedKinds,
 ): Promise<FoundFiles> {
   const found: FoundFiles = {
     files: [],
@@ -63,7 +63,7 @@ export async function manifestsIn(
   return found;
 }
 
-function addDocuments(found: FoundFiles, source: SourceFile, guarded: Guarded): void {
+function addDocuments(found: FoundFiles, source: SourceFile, guarded: GuardedKinds): void {
   const isForeign = source.origin === "walked" && !guarded.isNamedIn(source.text);
   const isKustomization = kustomizationName.test(source.name);
   const countBefore = found.manifests.length;
@@ -103,7 +103,7 @@ function arrayFault(value: unknown, { offset }: Place): Unreadable | undefined {
   return new Unreadable("file/syntax", offset, "this is an array of manifests, which kubectl refuses", fix);
 }
 
-async function unreadFault(file: Unread, guarded: Guarded): Promise<Reported | undefined> {
+async function unreadFault(file: Unread, guarded: GuardedKinds): Promise<Reported | undefined> {
   const about = { field: "", location: startOf(file.name) };
   if (file.cause === "broken link") {
     return { ...about, rule: "file/link", severity: "unchecked", message: "not checked: this link leads to no file" };

@@ -27,7 +27,7 @@ export function placeholderIn(text: string): Placeholder | undefined {
 }
 
 /** Names the placeholder in a finding's field as the cause, if there is one. */
-export function blamingPlaceholder(finding: Finding, manifest: JsonObject): Finding {
+export function withPlaceholderNamed(finding: Finding, manifest: JsonObject): Finding {
   if (finding.severity === "unchecked" || /^(?:file|manifest\/duplicate)/.test(finding.rule)) return finding;
   const value = finding.rule === "schema/unknown-field" ? undefined : fieldIn(manifest, finding.field);
   // The field's own path holds a placeholder when a key does.

@@ -55,7 +55,7 @@ async function* readPath(path: string, walk: Walk): AsyncGenerator<SourceFile | 
   walk.seen.add(identity);
   const origin = walk.named.has(identity) ? "named" : "walked";
   if (stats.isDirectory()) {
-    for (const { child, isBroken } of await naming(path, () => childrenOf(path))) {
+    for (const { child, isBroken } of await withPathInError(path, () => childrenOf(path))) {
       if (walk.isExcluded(child, walk.root)) continue;
       if (isBroken) yield { name: child, cause: "broken link" };
       else yield* readPath(child, walk);
@@ -63,13 +63,13 @@ async function* readPath(path: string, walk: Walk): AsyncGenerator<SourceFile | 
   } else if (stats.size > limits.fileBytes) {
     const walkedText = (): AsyncIterable<string> => createReadStream(path, "latin1");
     yield { name: path, cause: "too large", ...(origin === "walked" && { walkedText }) };
-  } else if (stats.isFile()) yield sourceOf(path, await naming(path, () => readFileSync(path)), origin);
+  } else if (stats.isFile()) yield sourceOf(path, await withPathInError(path, () => readFileSync(path)), origin);
   // A pipe, as from `<(helm template .)`, has no size to ask for.
-  else yield sourceOf(path, await naming(path, () => readStream(createReadStream(path))), "piped");
+  else yield sourceOf(path, await withPathInError(path, () => readStream(createReadStream(path))), "piped");
 }
 
 function statsOf(path: string): Promise<BigIntStats> {
-  return naming(path, () => statSync(path, { bigint: true }));
+  return withPathInError(path, () => statSync(path, { bigint: true }));
 }
 
 function identityOf({ dev, ino }: BigIntStats): string {
@@ -111,7 +111,7 @@ function sourceOf(name: string, bytes: Buffer, origin: Origin): SourceFile | Unr
   return new SourceFile(name, new TextDecoder(encoding).decode(bytes), origin);
 }
 
-async function naming<T>(path: string, read: () => T | Promise<T>): Promise<T> {
+async function withPathInError<T>(path: string, read: () => T | Promise<T>): Promise<T> {
   try {
     return await read();
   } catch (cause) {

@@ -13,7 +13,7 @@ import type { UserInfo } from "../../../runtime/kube/permissions.ts";
 import { decodeObject, objectFaults, withStatusOf } from "../../../runtime/simulator/object-validation.ts";
 import { asStored } from "../../../runtime/simulator/stored-form.ts";
 import { offlineContext } from "./context.ts";
-import { NotingView, type ObjectsRead } from "./objects-read.ts";
+import type { ObjectsRead } from "./objects-read.ts";
 import type { Overlay } from "./overlay.ts";
 import { findingOf, inVersion, type Submission } from "./submission.ts";
 import { View, type ReviewedObject } from "./view.ts";
@@ -46,7 +46,7 @@ export interface ReviewOptions {
 export function withoutWebhooks(submission: Submission): Prediction {
   const { object } = submission;
   const { findings, prepared } = object ? validateSchema(submission, object) : { findings: [], prepared: undefined };
-  const all = together(submission, findings);
+  const all = withManifestFindings(submission, findings);
   const admitted = prepared && findings.length === 0 && !all.some(isDenial) ? asStored(prepared) : undefined;
   return { findings: all, admitted, mutated: undefined, kindsRead: new Set() };
 }
@@ -56,7 +56,7 @@ export async function admit(submission: Submission, overlay: Overlay, options: R
   const { user = unknownUser, modeOf, only, objectsRead } = options;
   const { kind, key, order, object, handlers, stored: oldObject } = submission;
   if (!object || !submission.isChecked) return withoutWebhooks(submission);
-  const reviewed: ReviewedObject = { kind, key, order, kindsRead: new Set() };
+  const reviewed: ReviewedObject = { kind, key, order, kindsRead: new Set(), objectsRead };
   // Handlers see the kind's own version, and the schema is that of the manifest's.
   const hub = converted(kind, object, kind.apiVersion);
   let mutated = object;
@@ -71,10 +71,7 @@ export async function admit(submission: Submission, overlay: Overlay, options: R
   };
   // Before the schema is checked, only the types of the operator's own kinds can be relied on.
   const isUnvalidated = (): boolean => (schema ? !ownSchemaOf(kind) || schema.findings.length > 0 : !kind.definition);
-  const context = offlineContext(
-    overlay.existing,
-    () => new NotingView(objectsRead, overlay, reviewed, isUnvalidated()),
-  );
+  const context = offlineContext(overlay.existing, () => new View(overlay, reviewed, isUnvalidated()));
   const { findings } =
     hub instanceof Error
       ? checkSchema(object)
@@ -82,7 +79,7 @@ export async function admit(submission: Submission, overlay: Overlay, options: R
   if (!only && !findings.some((found) => isDenial(found) && found.field === "metadata.namespace")) {
     findings.push(...(await namespaceFindings(object, overlay, reviewed)));
   }
-  const all = together(submission, findings);
+  const all = withManifestFindings(submission, findings);
   const accepted = schema?.findings.length === 0 && !all.some(isDenial) ? schema.prepared : undefined;
   return {
     findings: all,
@@ -94,14 +91,14 @@ export async function admit(submission: Submission, overlay: Overlay, options: R
 }
 
 // When a map stands where another type belongs, each of its keys is also an unknown field. Reporting those would distract.
-function together({ findings: early }: Submission, findings: Finding[]): Finding[] {
+function withManifestFindings({ findings: early }: Submission, findings: Finding[]): Finding[] {
   const all = [...early, ...findings];
   const mistyped = new Set(
     all.filter((found) => found.rule === "schema/type" && isDenial(found)).map(({ field }) => field),
   );
-  const isEcho = ({ rule, field }: Finding): boolean =>
+  const isInsideMistyped = ({ rule, field }: Finding): boolean =>
     rule === "schema/unknown-field" && ancestorsOf(field).some((ancestor) => mistyped.has(ancestor));
-  return all.filter((finding) => !isEcho(finding));
+  return all.filter((finding) => !isInsideMistyped(finding));
 }
 
 /** `prepared` is the object as the validating webhook would get it. */
@@ -141,7 +138,7 @@ async function namespaceFindings(
   if (!name || !overlay.existing.isComplete) return [];
   const finding = { rule: "manifest/namespace", field: "metadata.namespace" };
   try {
-    if (await new View(overlay, reviewed).get(kinds.Namespace, { name })) return [];
+    if (await new View(overlay, { ...reviewed, objectsRead: undefined }).get(kinds.Namespace, { name })) return [];
   } catch (error) {
     if (!(error instanceof Unanswerable)) throw error;
     return [{ ...finding, severity: "unchecked", message: `not checked: ${error.message}` }];

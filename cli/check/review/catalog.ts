@@ -11,7 +11,7 @@ import { subresourceIn } from "../../../runtime/kube/subresources.ts";
 import { kindId, remembered } from "./existing-objects.ts";
 
 /** A kind that the operator checks or reads. */
-export interface Known {
+export interface KnownKind {
   kind: Kind;
   handlers: readonly Handler[];
   /** False for a kind that rules only look up, or that is known only from its CRD. */
@@ -22,7 +22,7 @@ export interface Known {
 
 /** The kinds that an operator knows, by the names that manifests give them. */
 export class Catalog {
-  readonly #known = new Map<string, Known>();
+  readonly #known = new Map<string, KnownKind>();
   readonly #own: readonly Kind[];
   /** The versions that each CRD serves, by group and kind. */
   readonly #served = new Map<string, string[]>();
@@ -45,7 +45,7 @@ export class Catalog {
   }
 
   /** Each kind once, in the order in which the operator first guards it. */
-  get all(): Known[] {
+  get all(): KnownKind[] {
     return [...new Set(this.#known.values())];
   }
 
@@ -57,7 +57,7 @@ export class Catalog {
     this.#add({ kind: described, handlers: [], isChecked: guardedAs !== undefined, guardedAs });
   }
 
-  #add(known: Known): void {
+  #add(known: KnownKind): void {
     for (const apiVersion of versionsOf(known.kind)) {
       const id = kindId({ ...known.kind, apiVersion });
       if (!this.#known.get(id)?.handlers.length) this.#known.delete(id);
@@ -65,7 +65,7 @@ export class Catalog {
     }
   }
 
-  find({ apiVersion, kind }: JsonObject): Known | undefined {
+  find({ apiVersion, kind }: JsonObject): KnownKind | undefined {
     const isTyped = typeof apiVersion === "string" && typeof kind === "string";
     return isTyped ? this.#known.get(kindId({ apiVersion, kind })) : undefined;
   }

@@ -2,13 +2,13 @@ import { sameJson } from "../../../runtime/base/json.ts";
 import type { Kind } from "../../../runtime/kube/kind.ts";
 import type { KubeObject } from "../../../runtime/kube/object.ts";
 import type { Manifest } from "../files/manifests.ts";
-import { blamingPlaceholder } from "../files/placeholders.ts";
+import { withPlaceholderNamed } from "../files/placeholders.ts";
 import type { Reported } from "../report.ts";
 import { withoutWebhooks } from "./admission.ts";
 import type { Catalog } from "./catalog.ts";
 import { kindId, remembered, type ExistingObjects } from "./existing-objects.ts";
 import { Overlay } from "./overlay.ts";
-import { overStored, subjectOf, submit, type Submission } from "./submission.ts";
+import { asUpdateIfStored, subjectOf, submit, type Submission } from "./submission.ts";
 
 /** Manifests, sorted by what the operator makes of their kinds. */
 export interface Classified {
@@ -43,9 +43,9 @@ export async function classify(
   const submissions: Submission[] = [];
   for (let start = 0; start < created.length; start += readsAtOnce) {
     const batch = created.slice(start, start + readsAtOnce);
-    submissions.push(...(await Promise.all(batch.map((submission) => overStored(submission, existing)))));
+    submissions.push(...(await Promise.all(batch.map((submission) => asUpdateIfStored(submission, existing)))));
   }
-  const overlay = new Overlay(existing, (kind) => wellFormed(kind, others, defaultNamespace));
+  const overlay = new Overlay(existing, (kind) => validObjectsOf(kind, others, defaultNamespace));
   return { submissions, others, mistakes, overlay };
 }
 
@@ -58,7 +58,7 @@ function mistakeIn(manifest: Manifest, catalog: Catalog): Reported | undefined {
   if (!mistake || (manifest.isForeign && !mayBeOurs())) return undefined;
   const severity = manifest.isForeign ? "warn" : mistake.severity;
   // Once a placeholder is filled in, a skipped object may be one of ours.
-  const blamed = blamingPlaceholder(mistake, manifest.value);
+  const blamed = withPlaceholderNamed(mistake, manifest.value);
   return {
     ...blamed,
     severity: severity === "warn" && blamed !== mistake ? "unchecked" : severity,
@@ -85,7 +85,7 @@ function reportRepeats(submissions: readonly Submission[]): void {
   }
 }
 
-function wellFormed(kind: Kind, manifests: readonly Manifest[], defaultNamespace: string): KubeObject[] {
+function validObjectsOf(kind: Kind, manifests: readonly Manifest[], defaultNamespace: string): KubeObject[] {
   const known = { kind, handlers: [], isChecked: false };
   return manifests.flatMap((manifest, order) => {
     if (manifest.value["apiVersion"] !== kind.apiVersion || manifest.value["kind"] !== kind.kind) return [];

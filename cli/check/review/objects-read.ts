@@ -1,8 +1,6 @@
 import type { Kind } from "../../../runtime/kube/kind.ts";
-import { keyOf, type KubeObject, type ObjectRef } from "../../../runtime/kube/object.ts";
-import { addressOf, type Query } from "../../../runtime/kube/reader.ts";
+import { keyOf, type KubeObject } from "../../../runtime/kube/object.ts";
 import { kindId, remembered } from "./existing-objects.ts";
-import { View } from "./view.ts";
 
 /** The objects that rules have asked for by name, or have found in a list. */
 export class ObjectsRead {
@@ -22,26 +20,5 @@ export class ObjectsRead {
 
   has(kind: Kind, key: string): boolean {
     return this.#keys.get(kindId(kind))?.has(key) ?? false;
-  }
-}
-
-/** A view that notes what its rule reads. */
-export class NotingView extends View {
-  readonly #read: ObjectsRead | undefined;
-
-  constructor(read: ObjectsRead | undefined, ...view: ConstructorParameters<typeof View>) {
-    super(...view);
-    this.#read = read;
-  }
-
-  override async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
-    this.#read?.add(kind, keyOf(addressOf(kind, ref)));
-    return super.get(kind, ref);
-  }
-
-  override async list<T extends KubeObject>(kind: Kind<T>, query?: Query<T>): Promise<readonly T[]> {
-    const found = await super.list(kind, query);
-    this.#read?.addList(kind, found);
-    return found;
   }
 }

@@ -44,7 +44,7 @@ export class Layer {
     });
   }
 
-  holds(entries: ReadonlyMap<string, FileEntry>): boolean {
+  hasSameObjects(entries: ReadonlyMap<string, FileEntry>): boolean {
     return [...entries].every(([key, { object }]) => sameJson(object, this.entries.get(key)?.object));
   }
 }
@@ -72,7 +72,7 @@ export class Overlay {
 
   /** Replaces the files' objects of a kind. Returns false if that changed nothing. */
   replace(kind: Kind, entries: ReadonlyMap<string, FileEntry>): boolean {
-    if (this.#layers.get(kindId(kind))?.holds(entries)) return false;
+    if (this.#layers.get(kindId(kind))?.hasSameObjects(entries)) return false;
     this.#layers.set(kindId(kind), new Layer(kind, entries, this.existing));
     return true;
   }

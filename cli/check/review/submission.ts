@@ -11,11 +11,11 @@ import type { Manifest } from "../files/manifests.ts";
 import { textAt } from "../files/source.ts";
 import { helmActionsIn } from "../files/unrendered.ts";
 import type { Subject } from "../report.ts";
-import type { Known } from "./catalog.ts";
+import type { KnownKind } from "./catalog.ts";
 import type { ExistingObjects } from "./existing-objects.ts";
 
 /** A manifest as the API server would receive it. */
-export interface Submission extends Known {
+export interface Submission extends KnownKind {
   manifest: Manifest;
   order: number;
   subject: Subject;
@@ -29,7 +29,7 @@ export interface Submission extends Known {
   findings: Finding[];
 }
 
-export function findingOf({ cause, isOverlooked, ...fault }: ObjectFault, { handlers }: Known): Finding {
+export function findingOf({ cause, isOverlooked, ...fault }: ObjectFault, { handlers }: KnownKind): Finding {
   const isAdmitted = isOverlooked && handlers.every(({ plan }) => plan.rules.create.length === 0);
   return { rule: `schema/${cause}`, severity: isAdmitted ? "warn" : "deny", ...fault };
 }
@@ -52,7 +52,7 @@ export function subjectOf(
 }
 
 /** The manifest as a create. */
-export function submit(known: Known, manifest: Manifest, order: number, defaultNamespace: string): Submission {
+export function submit(known: KnownKind, manifest: Manifest, order: number, defaultNamespace: string): Submission {
   const subject = subjectOf(manifest, known.kind.scope, defaultNamespace);
   const { object, faults, isReadable } = decodeObject(known.kind, manifest.value);
   // An object that cannot be read keeps its name, so that a lookup can say why it is missing.
@@ -65,7 +65,7 @@ export function submit(known: Known, manifest: Manifest, order: number, defaultN
     order,
     subject,
     key: keyOf({ namespace: subject.namespace, name: name || generated }),
-    object: isReadable ? placed(object, subject, undefined) : undefined,
+    object: isReadable ? withServerMetadata(object, subject, undefined) : undefined,
     stored: undefined,
     findings: [
       ...(known.isChecked ? helmActionsIn(manifest.value) : []),
@@ -75,7 +75,7 @@ export function submit(known: Known, manifest: Manifest, order: number, defaultN
 }
 
 /** Turns the submission into an update, if the cluster has the object. */
-export async function overStored(submission: Submission, existing: ExistingObjects): Promise<Submission> {
+export async function asUpdateIfStored(submission: Submission, existing: ExistingObjects): Promise<Submission> {
   const { kind, object, manifest, subject, isChecked } = submission;
   if (!object?.metadata.name) return submission;
   const reading = existing.updated(kind, object.metadata);
@@ -89,10 +89,10 @@ export async function overStored(submission: Submission, existing: ExistingObjec
     kind,
     appliedOver(inVersion(kind, stored, object.apiVersion), manifest.value, unrecorded),
   );
-  return { ...submission, stored, object: placed(applied.object, subject, stored) };
+  return { ...submission, stored, object: withServerMetadata(applied.object, subject, stored) };
 }
 
-function placed(decoded: KubeObject, { namespace }: Subject, stored: KubeObject | undefined): KubeObject {
+function withServerMetadata(decoded: KubeObject, { namespace }: Subject, stored: KubeObject | undefined): KubeObject {
   const object = withServerFields(decoded, stored);
   if (namespace) object.metadata.namespace = namespace;
   else delete object.metadata.namespace;

@@ -3,6 +3,7 @@ import { isOptional, ownSchemaOf, sameKind, type Kind } from "../../../runtime/k
 import { byName, keyOf, type KubeObject, type ObjectRef } from "../../../runtime/kube/object.ts";
 import { addressOf, type Query, type Reader } from "../../../runtime/kube/reader.ts";
 import { kindId } from "./existing-objects.ts";
+import type { ObjectsRead } from "./objects-read.ts";
 import type { Layer, Overlay } from "./overlay.ts";
 
 /** The object under review. */
@@ -13,6 +14,8 @@ export interface ReviewedObject {
   order: number | undefined;
   /** Collects the kinds that its rules read. */
   kindsRead: Set<string>;
+  /** Collects the objects that its rules read. */
+  objectsRead?: ObjectsRead | undefined;
   /** Set once a lookup needs an object that the files lack. */
   lacksObjects?: boolean;
 }
@@ -34,6 +37,7 @@ export class View implements Reader {
     const ref = addressOf(kind, given);
     const { existing } = this.#overlay;
     const layer = this.#read(kind);
+    this.#reviewed.objectsRead?.add(kind, keyOf(ref));
     const isSelf = sameKind(kind, this.#reviewed.kind) && keyOf(ref) === this.#reviewed.key;
     if (isSelf && this.#reviewed.order === undefined) return undefined;
     const found = (isSelf ? undefined : layer.files.get(ref)) ?? (await existing.get(kind, ref));
@@ -46,8 +50,9 @@ export class View implements Reader {
     const query = given as Query<KubeObject>;
     const all = (await this.#read(kind).store(query.namespace)).list(query);
     const found = sameKind(kind, this.#reviewed.kind) ? await this.#amongOwnKind(all, query) : all;
+    this.#reviewed.objectsRead?.addList(kind, found);
     const isNarrowed = query.namespace ?? query.labels ?? query.where;
-    // The files hold an object of this kind if the one under review is such an object, although the list hides it.
+    // The list hides the object under review, but that object still shows that the files hold its kind.
     const isInFiles = found.length > 0 || (!isNarrowed && sameKind(kind, this.#reviewed.kind));
     // Most clusters hold nothing of an optional kind, so files without any leave no doubt.
     if (isInFiles || query.expect === "none" || isOptional(kind) || this.#overlay.existing.isComplete)

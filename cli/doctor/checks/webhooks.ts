@@ -88,7 +88,7 @@ function blame(probing: Probing, webhook: RegisteredWebhook, failed: FailedCall,
   const culprit = other ? describeWebhook(other) : `webhook ${failed.name}`;
   const key = other?.configuration ?? failed.name;
   const message = `the ${culprit}, which is not ${webhook.configuration}'s, fails the same writes: ${failed.cause}`;
-  // One line for each configuration is enough, and the least message is kept so that the report is the same each time.
+  // Each configuration gets one line. Keeping the message that sorts first makes the report the same each time.
   const known = probing.obstacles.get(key);
   if (!known || message < known.message) {
     probing.obstacles.set(

@@ -4,7 +4,7 @@ import { join, relative } from "node:path";
 import { describe, expect, test } from "vitest";
 import { kinds } from "kube-gatehouse";
 import { stringify } from "yaml";
-import { Guarded } from "../../../cli/check/files/guarded.ts";
+import { GuardedKinds } from "../../../cli/check/files/guarded.ts";
 import { manifestsIn as guardedManifestsIn } from "../../../cli/check/files/manifests.ts";
 import { readFiles } from "../../../cli/check/files/read-files.ts";
 import { SourceFile } from "../../../cli/check/files/source.ts";
@@ -16,7 +16,7 @@ const clean = `${head}metadata:\n  name: café\nspec:\n  text: |\n    a\n    b\n
 const thing = { apiVersion: "v1", kind: "Thing", metadata: { name: "café" }, spec: { text: "a\nb\n", size: 3 } };
 const json = JSON.stringify(thing);
 
-const guarded = new Guarded([{ ...kinds.Pod, kind: "Thing" }]);
+const guarded = new GuardedKinds([{ ...kinds.Pod, kind: "Thing" }]);
 const manifestsIn = (sources: Parameters<typeof guardedManifestsIn>[0]) => guardedManifestsIn(sources, guarded);
 const read = (text: string) => manifestsIn([new SourceFile("f", text)]);
 const specOf = async (text: string) => {

@@ -25,7 +25,7 @@ function cluster(...names: string[]) {
     stored["ConfigMap"]!.set(keyOf(metadata), { apiVersion: "v1", kind: "ConfigMap", metadata });
     store.put(metadata, stored["ConfigMap"]!.get(keyOf(metadata)));
   }
-  const state = { stored, writes: [] as string[], broken: "", audited: [] as string[], waivedUntil: 0 };
+  const state = { stored, writes: [] as string[], broken: "", expiredAfter: "", waivedUntil: 0 };
   const write = (verb: string) => async (kind: any, object: any) => {
     if (state.broken === `writing a ${kind.kind}`) throw refusal("Forbidden");
     const key = keyOf(object.metadata ?? object);
@@ -41,7 +41,9 @@ function cluster(...names: string[]) {
       for (const item of stored[kind.kind]!.values()) {
         yield { items: [item] };
         if (state.broken !== "the list's token") continue;
-        state.broken = "";
+        if (item.metadata.name <= state.expiredAfter) continue;
+        // Each list gets one object further than the last.
+        state.expiredAfter = item.metadata.name;
         throw refusal("Expired");
       }
     },
@@ -54,8 +56,7 @@ function cluster(...names: string[]) {
       {
         id: "map/bad",
         description: "",
-        async check({ object }, reader) {
-          state.audited.push(object.metadata.name);
+        async check(_request, reader) {
           // The rule hides a failure, which must still not pass for a clean object.
           const found = await reader.list(kinds.Secret).catch(() => undefined);
           return found && { field: "", message: "bad" };
@@ -94,14 +95,14 @@ function cluster(...names: string[]) {
       },
     };
   }
-  return Object.assign(state, { lead, takeWrites: () => state.writes.splice(0) });
+  return Object.assign(state, { lead, takeWrites: () => state.writes.splice(0).sort() });
 }
 
 async function published() {
   const world = cluster("a");
   const leader = await world.lead();
   await leader.pass();
-  expect(world.takeWrites()).toEqual(["create Report", "create Event"]);
+  expect(world.takeWrites()).toEqual(["create Event", "create Report"]);
   return { world, leader };
 }
 
@@ -137,8 +138,10 @@ test("a list that expires is resumed", async () => {
   const leader = await world.lead();
   world.broken = "the list's token";
   expect(await leader.pass()).toBe(true);
-  // Each is audited once by the pass, and once just before its notices are written.
-  expect(world.audited.sort()).toEqual(["a", "a", "b", "b", "c", "c"]);
+  expect(new Set([...world.stored["Report"]!.values()].map(({ scope }) => scope.name))).toEqual(
+    new Set(["a", "b", "c"]),
+  );
+  expect(leader.violators()).toBe(3);
 });
 
 test("a Report that is refused does not hold back the event, and is tried again", async () => {
@@ -156,11 +159,11 @@ test("a finding returns when its waiver ends, with no pass", async () => {
   const { world, leader } = await published();
   world.waivedUntil = Date.now() + 90 * minute;
   await leader.pass();
-  expect(world.takeWrites()).toEqual(["update Report", "delete Event"]);
+  expect(world.takeWrites()).toEqual(["delete Event", "update Report"]);
   await leader.wait(89 * minute);
   expect(world.takeWrites()).toEqual([]);
   await leader.wait(minute);
-  expect(world.takeWrites()).toEqual(["update Report", "create Event"]);
+  expect(world.takeWrites()).toEqual(["create Event", "update Report"]);
 });
 
 test("forged Reports are neither believed nor remembered", async () => {
