@@ -21,10 +21,12 @@ export type { Finding } from "./runtime/admission/finding.ts";
 export { defineHandler, rulesOf, type Handler, type HandlerSpec } from "./runtime/admission/handler.ts";
 export { containersOf, definePodHandlers } from "./runtime/admission/pod-handlers.ts";
 export { requesterCan } from "./runtime/admission/requester.ts";
+export { giveWay } from "./runtime/admission/turns.ts";
 export type {
   AdmissionRequest,
   Fault,
   Faults,
+  Limits,
   Mutation,
   Rule,
   RuleInfo,

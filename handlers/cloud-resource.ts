@@ -8,7 +8,7 @@ import { Provider } from "../apis/provider.ts";
 import { Revision } from "../apis/revision.ts";
 import { defineHandler, kinds, nameList, type Fault, type Handler, type Mutation, type Rule } from "../index.ts";
 import { judgingApprovals } from "./checks/approval.ts";
-import { withinLimits, withLimits } from "./checks/limits.ts";
+import { limitsOf } from "./checks/limits.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
 import { defaultProvider, runSpecRules, severalDefaultsFix, type RunPermissions } from "./checks/run-spec.ts";
@@ -26,25 +26,12 @@ export function cloudResourceHandler(allowed: RunPermissions, platform: Platform
   return defineHandler(CloudResource, {
     reads: [Revision, Provider, Policy, kinds.Namespace, Configuration, ...platform.reads],
     sameSpec: sameRunSpec,
-    mutations: [
-      // The schema requires a version, so without this mutation the API server would blame that and not the limit.
-      latestRevision,
-      ...withinLimits<CloudResource>(excess, [fillProvider, planLabels("cloudresource/plan-labels", labels.revision)]),
-    ],
-    rules: [
-      ...withLimits<CloudResource>("cloudresource", excess, [
-        ...rules(allowed),
-        oneWriterRule("cloudresource", platform.accounts),
-      ]),
-      ...platform.rules,
-    ],
+    limits: limitsOf<CloudResource>("cloudresource", ({ spec }) => runSpecExcess(spec)),
+    mutations: [latestRevision, fillProvider, planLabels("cloudresource/plan-labels", labels.revision)],
+    rules: [...rules(allowed), oneWriterRule("cloudresource", platform.accounts), ...platform.rules],
     ruleSets: platform.ruleSets,
     waive: platform.waive,
   });
-}
-
-function excess({ spec }: CloudResource): Fault | undefined {
-  return runSpecExcess(spec);
 }
 
 function rules(allowed: RunPermissions): Rule<CloudResource>[] {

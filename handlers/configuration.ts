@@ -7,7 +7,7 @@ import { Provider } from "../apis/provider.ts";
 import { defineHandler, kinds, type Fault, type Handler, type Reader, type Rule } from "../index.ts";
 import { judgingApprovals } from "./checks/approval.ts";
 import { generatedLabels } from "./checks/label-name.ts";
-import { withinLimits, withLimits } from "./checks/limits.ts";
+import { limitsOf } from "./checks/limits.ts";
 import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
@@ -27,7 +27,8 @@ export function configurationHandler(allowed: RunPermissions, platform: Platform
   return defineHandler(Configuration, {
     reads: [kinds.Namespace, Provider, Policy, ...platform.reads],
     sameSpec: sameRunSpec,
-    mutations: withinLimits<Configuration>(configurationExcess, [
+    limits: limitsOf("configuration", configurationExcess),
+    mutations: [
       {
         id: "configuration/default-provider",
         description: "Fills in a missing `spec.providerRef` with the default Provider. There must not be several.",
@@ -43,14 +44,8 @@ export function configurationHandler(allowed: RunPermissions, platform: Platform
       planLabels("configuration/plan-labels", labels.revisionVersion),
       policyDefaults,
       generatedLabels,
-    ]),
-    rules: [
-      ...withLimits<Configuration>("configuration", configurationExcess, [
-        ...rules(allowed),
-        oneWriterRule("configuration", platform.accounts),
-      ]),
-      ...platform.rules,
     ],
+    rules: [...rules(allowed), oneWriterRule("configuration", platform.accounts), ...platform.rules],
     ruleSets: platform.ruleSets,
     waive: platform.waive,
   });

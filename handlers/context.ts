@@ -5,7 +5,7 @@ import { annotations } from "../apis/keys.ts";
 import { boundedName } from "../apis/limits.ts";
 import { defineHandler, type Fault, type Reader } from "../index.ts";
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
-import { withLimits } from "./checks/limits.ts";
+import { limitsOf } from "./checks/limits.ts";
 
 function readers({ metadata }: Context, cluster: Reader): Promise<readonly Configuration[]> {
   return cluster.list(Configuration, { where: configurationsReadingContext(metadata.name), expect: "none" });
@@ -13,7 +13,8 @@ function readers({ metadata }: Context, cluster: Reader): Promise<readonly Confi
 
 export const contextHandler = defineHandler(Context, {
   reads: [Configuration],
-  rules: withLimits<Context>("context", contextExcess, [
+  limits: limitsOf<Context>("context", contextExcess),
+  rules: [
     {
       id: "context/variables",
       description: "Each variable has a description and a value, neither of them null.",
@@ -46,7 +47,7 @@ export const contextHandler = defineHandler(Context, {
       users: readers,
       isListedByConfigurations: true,
     }),
-  ]),
+  ],
 });
 
 function* keysInUse(keys: string[], { metadata }: Context, configurations: readonly Configuration[]): Generator<Fault> {

@@ -1,9 +1,8 @@
 import { Configuration } from "../apis/configuration.ts";
 import { Guardrail } from "../apis/guardrail.ts";
 import { Waiver } from "../apis/waiver.ts";
-import type { HandlerSpec, Rule, Source } from "../index.ts";
+import type { HandlerSpec, Source } from "../index.ts";
 import { judgingApprovals } from "./checks/approval.ts";
-import { isSpared } from "./checks/limits.ts";
 import { guardrailRules } from "./guardrails/rule-set.ts";
 import type { ControllerAccounts } from "./resolved/owner.ts";
 import { resolvedReads } from "./resolved/subject.ts";
@@ -21,16 +20,9 @@ export function platformRules(
   own: readonly TerraformRule[],
   reads: readonly Source[],
 ): PlatformRules {
-  const rules = own.map((rule): Rule<Runnable> => {
-    const adapted = asRule(rule, accounts);
-    return {
-      ...adapted,
-      check: (request, cluster) => (isSpared(request.object) ? undefined : adapted.check(request, cluster)),
-    };
-  });
   return {
     accounts,
-    rules: judgingApprovals(rules),
+    rules: judgingApprovals(own.map((rule) => asRule(rule, accounts))),
     ruleSets: [guardrailRules(accounts)],
     waive: waiving(accounts),
     reads: [Guardrail, Waiver, Configuration, ...resolvedReads, ...reads],

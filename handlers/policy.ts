@@ -4,7 +4,7 @@ import { modulesPath, Policy, policyExcess, trimPolicy } from "../apis/policy.ts
 import { defineHandler, kinds, nameList, sameJson, type Fault, type Rule } from "../index.ts";
 import { impactOn } from "./checks/impact.ts";
 import { deleteGuard } from "./checks/in-use.ts";
-import { withLimits } from "./checks/limits.ts";
+import { limitsOf } from "./checks/limits.ts";
 import { blankFields } from "./checks/required.ts";
 import { Policies } from "./matching/policies.ts";
 import { invalidPatterns, unanchoredPatterns } from "./matching/policy-patterns.ts";
@@ -47,7 +47,8 @@ const refusesExisting: Rule<Policy> = {
 
 export const policyHandler = defineHandler(Policy, {
   reads: [Policy, Configuration, kinds.Namespace],
-  rules: withLimits<Policy>("policy", policyExcess, [
+  limits: limitsOf<Policy>("policy", policyExcess),
+  rules: [
     {
       id: "policy/defaults-content",
       description: "Each entry of `spec.defaults` has variables or secrets.",
@@ -64,7 +65,7 @@ export const policyHandler = defineHandler(Policy, {
       description: "Every module pattern, in constraints and in defaults, is valid RE2.",
       fix: "Use RE2 syntax, which is neither a glob nor has lookaround: .* matches anything.",
       alwaysEnforced: true,
-      check: ({ object }) => invalidPatterns(object),
+      check: ({ object }, cluster) => invalidPatterns(object, cluster),
     },
     {
       id: "policy/selectors-valid",
@@ -139,7 +140,7 @@ export const policyHandler = defineHandler(Policy, {
       severity: "warn",
       description: "Each allowed pattern, and each of its alternatives, begins with `^`.",
       fix: "Begin it, and each alternative after a |, with ^.",
-      check: ({ object }) => unanchoredPatterns(object),
+      check: ({ object }, cluster) => unanchoredPatterns(object, cluster),
     },
     refusesExisting,
     deleteGuard({
@@ -150,5 +151,5 @@ export const policyHandler = defineHandler(Policy, {
       users: ({ metadata }, cluster) =>
         cluster.list(Configuration, { where: configurationsWithDefaultsFrom(metadata.name), expect: "none" }),
     }),
-  ]),
+  ],
 });

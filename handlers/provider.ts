@@ -19,7 +19,7 @@ import {
 } from "../index.ts";
 import { impactOn } from "./checks/impact.ts";
 import { deleteGuard } from "./checks/in-use.ts";
-import { withLimits } from "./checks/limits.ts";
+import { limitsOf } from "./checks/limits.ts";
 import { blankFields } from "./checks/required.ts";
 import { emptySelectorFaults, unmatchedSelector, selectorFaults, type Labels } from "./matching/selector.ts";
 
@@ -33,7 +33,8 @@ export function providerHandler(namespace: string): Handler<Provider> {
       CloudResource,
       Revision,
     ],
-    rules: withLimits<Provider>("provider", providerExcess, [
+    limits: limitsOf<Provider>("provider", providerExcess),
+    rules: [
       {
         id: "provider/cloud",
         description: "`spec.provider` is not empty.",
@@ -136,7 +137,7 @@ export function providerHandler(namespace: string): Handler<Provider> {
         annotation: annotations.orphan,
         users,
       }),
-    ]),
+    ],
     unique: [
       {
         id: "provider/one-default",

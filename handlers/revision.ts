@@ -9,7 +9,7 @@ import { canonicalVersion, isVersion } from "../apis/version.ts";
 import { defineHandler, defineIndex, isLabelValue, type Fault, type Handler, type Reader } from "../index.ts";
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
 import { labelNameFaults } from "./checks/label-name.ts";
-import { withinLimits, withLimits } from "./checks/limits.ts";
+import { limitsOf } from "./checks/limits.ts";
 import { moduleNoPolicyAllows } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
@@ -23,8 +23,9 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
   return defineHandler(Revision, {
     reads: [CloudResource, Policy],
     sameSpec: sameRevisionSpec,
-    mutations: withinLimits<Revision>(revisionExcess, [planLabels("revision/plan-labels", labels.revisionName)]),
-    rules: withLimits<Revision>("revision", revisionExcess, [
+    mutations: [planLabels("revision/plan-labels", labels.revisionName)],
+    limits: limitsOf("revision", revisionExcess),
+    rules: [
       {
         id: "revision/plan",
         description: "`spec.plan` has a name and a version that can be labels, and a description.",
@@ -169,7 +170,7 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
         annotation: annotations.orphan,
         users,
       }),
-    ]),
+    ],
     unique: [
       {
         id: "revision/one-per-version",

@@ -1,25 +1,32 @@
-import { createServer, type Server } from "node:http";
-import type { Check } from "../runtime/operator/operator.ts";
+import Fastify, { type FastifyInstance, type FastifyReply } from "fastify";
 import { messageOf, printable } from "../runtime/base/text.ts";
 import { within } from "../runtime/base/timing.ts";
+import type { Check } from "../runtime/operator/operator.ts";
 import type { MetricsRegistry } from "../runtime/telemetry/metrics.ts";
 
 type Checks = Readonly<Record<string, Check>>;
-type Page = () => Promise<{ status: number; body: string; type?: string }>;
 
 const checkTimeoutMs = 3000;
 
-export function probeServer(health: Checks, readiness: Checks): Server {
-  return pageServer({ "/healthz": () => runChecks(health), "/readyz": () => runChecks(readiness) });
+export function probesApp(health: Checks, readiness: Checks): FastifyInstance {
+  return plainApp("/healthz or /readyz")
+    .get("/healthz", (_request, reply) => runChecks(health, reply))
+    .get("/readyz", (_request, reply) => runChecks(readiness, reply));
 }
 
-export function metricsServer(metrics: MetricsRegistry): Server {
-  return pageServer({
-    "/metrics": async () => ({ status: 200, body: await metrics.scrape(), type: metrics.contentType }),
-  });
+export function metricsApp(metrics: MetricsRegistry): FastifyInstance {
+  return plainApp("/metrics").get("/metrics", async (_request, reply) =>
+    reply.type(metrics.contentType).send(await metrics.scrape()),
+  );
 }
 
-async function runChecks(checks: Checks): ReturnType<Page> {
+function plainApp(paths: string): FastifyInstance {
+  return Fastify({ requestTimeout: 30_000 }).setNotFoundHandler((_request, reply) =>
+    reply.code(404).send(`try ${paths}\n`),
+  );
+}
+
+async function runChecks(checks: Checks, reply: FastifyReply): Promise<FastifyReply> {
   const failures = await Promise.all(
     Object.entries(checks).map(([name, check]) =>
       within(checkTimeoutMs, Promise.resolve().then(check), () => new Error("timed out")).then(
@@ -29,18 +36,5 @@ async function runChecks(checks: Checks): ReturnType<Page> {
     ),
   );
   const body = failures.join("");
-  return body ? { status: 503, body } : { status: 200, body: "ok\n" };
-}
-
-function pageServer(pages: Record<string, Page>): Server {
-  const notFound: Page = () => Promise.resolve({ status: 404, body: `try ${Object.keys(pages).join(" or ")}\n` });
-  return createServer((request, response) => {
-    const [path = ""] = (request.url ?? "").split("?");
-    const page = (path.startsWith("/") && pages[path]) || notFound;
-    void page()
-      .catch((error: unknown) => ({ status: 500, body: `${printable(messageOf(error))}\n`, type: undefined }))
-      .then(({ status, body, type = "text/plain; charset=utf-8" }) => {
-        response.writeHead(status, { "content-type": type }).end(body);
-      });
-  });
+  return body ? reply.code(503).send(body) : reply.send("ok\n");
 }

@@ -3,19 +3,23 @@ import { keyOf } from "../runtime/kube/object.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import type { Metrics } from "../runtime/telemetry/metrics.ts";
 import type { Mode, ReviewContext } from "../runtime/admission/context.ts";
-import type { Deadline } from "../runtime/admission/deadline.ts";
 import { isDenial, type Finding } from "../runtime/admission/finding.ts";
 import type { Handler } from "../runtime/admission/handler.ts";
 import type { KeyReservations } from "../runtime/uniqueness/key-reservations.ts";
 import { LookupError, ReviewLookups, type Lookups } from "../runtime/lookups/lookups.ts";
 import { runPipeline } from "../runtime/admission/pipeline.ts";
+import type { Phase } from "../runtime/admission/match.ts";
+import { receiptFor } from "../runtime/admission/receipt.ts";
 import { replyTo } from "../runtime/admission/reply.ts";
 import { isWellTyped, requestFor } from "../runtime/admission/request.ts";
 import type { Authorizer } from "../runtime/admission/requester.ts";
 import { expectShape, parseReview, type Review } from "../runtime/admission/review.ts";
 import type { RuleInfo } from "../runtime/admission/rule.ts";
+import { routeOf } from "../runtime/operator/webhook-configurations.ts";
+import type { InFlightReview } from "./overload.ts";
 
 export interface ReviewerParts {
+  operator: string;
   lookups: Lookups;
   keys: KeyReservations;
   authorize: Authorizer;
@@ -46,47 +50,35 @@ export class Reviewer {
     };
   }
 
-  async mutate(handler: Handler, body: unknown, deadline: Deadline): Promise<string> {
-    const review = parseReview(body, handler.kind);
-    const context = this.#context(review, this.#lookups(deadline), deadline);
-    const { object, findings } = await runPipeline([handler], review.request, context, {
-      only: "mutate",
-      isMatched: true,
-    });
-    this.#record(review, findings);
-    return replyTo(review, "mutate", findings, jsonPatch(review.request.object, object));
-  }
-
-  async validate(handler: Handler, body: unknown, deadline: Deadline): Promise<string> {
-    const review = parseReview(body, handler.kind);
+  /** Takes a parsed body, and gives the reply's. */
+  async answer(handler: Handler, phase: Phase, body: unknown, inFlight: InFlightReview): Promise<string> {
+    const { kind } = handler;
+    const review = parseReview(body, kind);
     const request = requestFor(review.request.object, review.request);
-    // The API server checks types before it calls us, so a wrong type means that the caller is not an API server.
-    // An object that is already stored with one must stay deletable.
-    if (request.operation !== "delete" && !request.specUnchanged) {
-      expectShape(isWellTyped(handler.kind, request.object), "request.object has a field of the wrong type");
+    // The API server checks types before it asks for validation, so a wrong type means that the caller is not an API
+    // server. An object that is already stored with one must stay deletable.
+    if (phase === "validate" && request.operation !== "delete" && !request.specUnchanged) {
+      expectShape(isWellTyped(kind, request.object), "request.object has a field of the wrong type");
     }
-    const lookups = this.#lookups(deadline);
-    const context = this.#context(review, lookups, deadline);
-    const { findings } = await runPipeline([handler], request, context, { only: "validate", isMatched: true });
-    if (!request.subresource && !findings.some(isDenial)) {
-      const moving = this.#parts.keys.move(handler, request, context, lookups);
-      if (moving) findings.push(...(await moving));
-    }
-    if (!request.dryRun && !findings.some(isDenial)) this.#parts.lookups.noteAdmitted(handler.kind, request);
+    const context = this.#context(review, inFlight);
+    const { object, findings } = await runPipeline([handler], request, context, { only: phase, isMatched: true });
+    if (phase === "validate" && !request.dryRun && !findings.some(isDenial))
+      this.#parts.lookups.noteAdmitted(kind, request);
     this.#record(review, findings);
-    return replyTo(review, "validate", findings);
+    return replyTo(review, phase, findings, {
+      patch: phase === "mutate" ? jsonPatch(request.object, object) : [],
+      receipt: review.wantsReceipt ? receiptFor(this.#parts.operator, routeOf(phase, handler)) : undefined,
+    });
   }
 
-  #lookups({ began, budgetMs }: Deadline): ReviewLookups {
-    return new ReviewLookups(this.#parts.lookups, began, budgetMs);
-  }
-
-  #context({ uid }: Review, lookups: ReviewLookups, deadline: Deadline): ReviewContext {
+  #context({ uid }: Review, inFlight: InFlightReview): ReviewContext {
+    const lookups = new ReviewLookups(this.#parts.lookups, inFlight);
     return {
       reader: (purpose) => lookups.reader(purpose),
       modeOf: this.#parts.modeOf,
       authorize: this.#parts.authorize,
-      deadline,
+      claim: (kind, keys, request) => this.#parts.keys.reserve(kind, keys, request, lookups),
+      ticket: inFlight,
       // The review may still reach a verdict, and then this is the only record of why the rule was not checked.
       reportFailure: ({ rule, cause }) => {
         const why = cause instanceof LookupError ? { error: cause.message } : { err: cause };

@@ -38,9 +38,12 @@ const mayImport: Record<string, string[]> = {
   "main.ts": ["cli/", "gatehouse.ts"],
   "examples/": [],
 };
-const soleUsers = {
+/** The design card's packages come first. Each must be used, and only in its home. */
+const homes = {
   "@kubernetes/client-node/dist/config": "runtime/client/",
+  fastify: "server/",
   selfsigned: "certs/",
+  pino: "runtime/telemetry/",
   "@marcbachmann/cel-js": "handlers/",
   commander: "cli/",
 };
@@ -98,9 +101,25 @@ test("the command line gives no verdicts: it makes no finding, and runs no rule"
   expect(commands.filter(({ text }) => judging.test(text)).map(({ path }) => path)).toEqual([]);
 });
 
-test.each(Object.entries(soleUsers))("%s is used only in %s", (library, place) => {
+test.each(Object.entries(homes))("%s does its job in %s, and nowhere else", (library, place) => {
   const users = sources.filter(({ imports }) => imports.some((specifier) => specifier.startsWith(library)));
   expect([...new Set(users.map((user) => user.place))]).toEqual([place]);
+  // An import of types alone, or one that waits for a rare case, would leave the job to other code.
+  const forValues = new RegExp(`^import (?!type )[^;]* from "${library}`, "m");
+  expect(users.some(({ text }) => forValues.test(text))).toBe(true);
+});
+
+test("vitest runs the tests, and nothing but Fastify serves HTTP", () => {
+  expect(JSON.parse(readFileSync("package.json", "utf8")).scripts.test).toContain("vitest run");
+  const ownServer = /import \{[^}]*\bcreateServer\b[^}]*\} from "node:http|\bhttps?\.createServer/;
+  expect(sources.filter(({ text }) => ownServer.test(text)).map(({ path }) => path)).toEqual([]);
+});
+
+test("docs/architecture.md lists a review's way to its rule, in at most 8 files", () => {
+  const section = readFileSync("docs/architecture.md", "utf8").split("## A review's way")[1]!.split("\n## ")[0]!;
+  const files = [...section.matchAll(/^\| `(\S+\.ts)`/gm)].map(([, path]) => path);
+  expect(files.filter((file) => sources.some(({ path }) => path === file))).toEqual(files);
+  expect([files.length > 0, files.length <= 8]).toEqual([true, true]);
 });
 
 test("only the command line touches argv, the environment and signals, and nothing exits the process", () => {

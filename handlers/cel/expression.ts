@@ -3,7 +3,6 @@ import { UnknownValue } from "../resolved/variables.ts";
 import type { Part, Resolved } from "../resolved/view.ts";
 import { compilePattern, during, kubernetesEnvironment, type Run, type Searcher } from "./functions.ts";
 import { nodesOf, print, sourceOffset, textOf, type Printed } from "./rewrite.ts";
-import { SlowLane } from "./slow-lane.ts";
 import { cachedObjectValue, objectValue, variablesValue } from "./values.ts";
 
 /** Why an expression cannot be used. Lines and columns start at 1. */
@@ -20,13 +19,11 @@ export type Evaluation = boolean | { unknown: string } | { error: string };
 export interface Expression {
   /** What it reads of the resolved view. */
   parts: readonly Part[];
-  /** Never throws or rejects. It gives a promise only if it is too costly to run at once. */
-  evaluate(view: Resolved): Evaluation | Promise<Evaluation>;
+  /** Never throws. */
+  evaluate(view: Resolved): Evaluation;
 }
 
-// An expression is first tried in line. One that needs longer starts again where it cannot hold up other reviews.
-const budgetMs = { inLine: 2, whole: 100, waiting: 1200 };
-const slowLane = new SlowLane(budgetMs.waiting);
+const budgetMs = 100;
 const terraformParts = ["module", "variables", "provider"] as const;
 const patternFunctions = new Set(["matches", "find", "findAll"]);
 
@@ -131,12 +128,8 @@ function expressionOf(
     return run.isLate ? undefined : evaluation;
   }
 
-  async function slowly(view: Resolved): Promise<Evaluation> {
-    const evaluation = await slowLane.run(view.object.metadata.namespace ?? "", () => attempt(view, budgetMs.whole));
-    return evaluation ?? { error: `it is too costly for this object, and may take ${budgetMs.whole} ms` };
-  }
-
-  return { parts, evaluate: (view) => attempt(view, budgetMs.inLine) ?? slowly(view) };
+  const tooCostly = { error: `it is too costly for this object, and may take ${budgetMs} ms` };
+  return { parts, evaluate: (view) => attempt(view, budgetMs) ?? tooCostly };
 }
 
 function bindingsOf(view: Resolved, parts: readonly Part[]): object {

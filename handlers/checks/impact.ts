@@ -1,11 +1,7 @@
 import type { Configuration } from "../../apis/configuration.ts";
-import { kinds, type Fault, type Reader } from "../../index.ts";
+import { giveWay, kinds, type Fault, type Reader } from "../../index.ts";
 import { namespaceLabels, type Labels } from "../matching/selector.ts";
 import { describeObjects } from "./in-use.ts";
-import { inSlices } from "./time-slices.ts";
-
-// The search only feeds a warning, so it must not threaten the review's deadline.
-const budgetMs = 1000;
 
 /** Warns of the existing Configurations that a change would newly refuse. */
 export async function impactOn(
@@ -22,18 +18,16 @@ export async function impactOn(
     namespaces.map(({ metadata }) => [metadata.name, metadata.labels]),
   );
   const refused: Configuration[] = [];
-  const isComplete = await inSlices(configurations, budgetMs, async (configuration) => {
+  for (const configuration of configurations) {
+    await giveWay(cluster);
     const { namespace } = configuration.metadata;
     if (change.readsNamespaces && !labels.has(namespace))
       labels.set(namespace, await namespaceLabels(namespace, cluster));
     if (change.newlyRefuses(configuration, labels.get(namespace))) refused.push(configuration);
-  });
-  // How far the search got depends on the machine, so a partial answer gives no count: the text must not vary.
-  const [first] = refused;
-  const message = isComplete
-    ? first && `this would refuse ${describeObjects(refused)} at the next spec change or approval`
-    : first
-      ? `this would refuse ${describeObjects([first])}, and maybe more: there was no time to check them all`
-      : "there was no time to check every Configuration";
-  return message ? { field: change.field, message } : undefined;
+  }
+  if (refused.length === 0) return undefined;
+  return {
+    field: change.field,
+    message: `this would refuse ${describeObjects(refused)} at the next spec change or approval`,
+  };
 }

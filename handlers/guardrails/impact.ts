@@ -2,16 +2,14 @@ import { CloudResource } from "../../apis/cloud-resource.ts";
 import { Configuration } from "../../apis/configuration.ts";
 import type { Guardrail } from "../../apis/guardrail.ts";
 import { sizeExcess } from "../../apis/limits.ts";
-import type { Fault, Kind, Reader } from "../../index.ts";
+import { giveWay, type Fault, type Kind, type Reader } from "../../index.ts";
 import { describeObjects } from "../checks/in-use.ts";
-import { inSlices } from "../checks/time-slices.ts";
 import { provenOwner } from "../resolved/owner.ts";
 import { Subject, WholeCloudResource, WholeConfiguration } from "../resolved/subject.ts";
 import type { Runnable } from "../resolved/view.ts";
 import type { PreparedGuardrail } from "./prepared.ts";
 
 // The caches keep no variables, so each object that matches is read live. These bound the time and memory of that.
-const budgetMs = 1200;
 const readsAtOnce = 4;
 const readLimits = { objects: 500, largeObjects: 8 };
 const large = { values: 2000, characters: 50_000 };
@@ -22,25 +20,22 @@ export async function impactOf(
   mode: Guardrail["spec"]["mode"],
   cluster: Reader,
 ): Promise<Fault[]> {
-  const began = performance.now();
   const lists = [CloudResource, Configuration].map((kind) => cluster.list(kind as Kind<Runnable>, { expect: "none" }));
   const matching: Runnable[] = [];
-  let isComplete = await inSlices((await Promise.all(lists)).flat(), budgetMs / 2, async (object) => {
+  for (const object of (await Promise.all(lists)).flat()) {
+    if (matching.length > readLimits.objects) break;
+    await giveWay(cluster);
     // A generated Configuration is judged through its CloudResource.
-    if (matching.length > readLimits.objects || (await provenOwner(object, () => false, cluster))) return;
+    if (await provenOwner(object, () => false, cluster)) continue;
     if (await guardrail.appliesTo(new Subject(object, cluster))) matching.push(object);
-  });
+  }
 
   const breaking = guardrail.rules.map((): Runnable[] => []);
   /** What a rule says of the first object that breaks it, which shows an expression that fails. */
   const firstMessages: (string | undefined)[] = [];
-  let largeObjects = 0;
+  let [largeObjects, isComplete] = [0, true];
   for (let start = 0; start < matching.length; start += readsAtOnce) {
-    if (
-      performance.now() - began > budgetMs ||
-      start >= readLimits.objects ||
-      largeObjects >= readLimits.largeObjects
-    ) {
+    if (start >= readLimits.objects || largeObjects >= readLimits.largeObjects) {
       isComplete = false;
       break;
     }
@@ -51,12 +46,10 @@ export async function impactOf(
       if (sizeExcess("", object, large)) largeObjects++;
       const subject = new Subject(object, cluster);
       for (const [index, rule] of guardrail.rules.entries()) {
-        if (performance.now() - began > budgetMs) isComplete = false;
-        else {
-          const fault = await guardrail.judge(rule, subject);
-          if (fault) breaking[index]?.push(object);
-          firstMessages[index] ??= fault?.message;
-        }
+        await giveWay(cluster);
+        const fault = await guardrail.judge(rule, subject);
+        if (fault) breaking[index]?.push(object);
+        firstMessages[index] ??= fault?.message;
       }
     }
   }

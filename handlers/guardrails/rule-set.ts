@@ -1,7 +1,6 @@
 import { approvesRun } from "../../apis/approval.ts";
 import { Guardrail, guardrailRuleId } from "../../apis/guardrail.ts";
 import type { AdmissionRequest, Reader, Rule, RuleSet } from "../../index.ts";
-import { isSpared } from "../checks/limits.ts";
 import { isByController, type ControllerAccounts } from "../resolved/owner.ts";
 import { Subject } from "../resolved/subject.ts";
 import type { Part, Runnable } from "../resolved/view.ts";
@@ -16,7 +15,7 @@ export function guardrailRules(accounts: ControllerAccounts): RuleSet<Runnable> 
     override: "A Waiver, or the Guardrail's `mode: warn`.",
     async load(request, cluster) {
       const stored = await cluster.list(Guardrail);
-      return stored.length === 0 || isSpared(request.object) ? [] : rulesOf(stored, request, accounts, cluster);
+      return stored.length === 0 ? [] : rulesOf(stored, request, accounts, cluster);
     },
   };
 }

@@ -1,22 +1,21 @@
 import { modulesPath, patternLists, type Policy } from "../../apis/policy.ts";
-import type { Fault } from "../../index.ts";
-import { inSlices } from "../checks/time-slices.ts";
+import { giveWay, type Fault, type Reader } from "../../index.ts";
 import { isAnchored } from "./pattern-text.ts";
 import { Policies } from "./policies.ts";
 
 // The checks of the patterns in a Policy that is being written.
 
-/** No review waits longer than this, so compiling for longer would serve nobody. */
-const budgetMs = 30_000;
 const checked = new WeakMap<Policy, Promise<Map<string, string | undefined>>>();
 
 /** Why each pattern does not compile, by its text. Thousands take seconds, so other reviews run in between. */
-function problemsIn(policy: Policy): Promise<Map<string, string | undefined>> {
+function problemsIn(policy: Policy, cluster: Reader): Promise<Map<string, string | undefined>> {
   const compileAll = async (): Promise<Map<string, string | undefined>> => {
     const problems = new Map<string, string | undefined>();
     const texts = new Set(patternLists(policy.spec).flatMap(({ patterns }) => patterns));
-    const isDone = await inSlices(texts, budgetMs, (text) => void problems.set(text, Policies.pattern(text).problem));
-    if (!isDone) throw new Error("there was no time to compile the patterns");
+    for (const text of texts) {
+      await giveWay(cluster);
+      problems.set(text, Policies.pattern(text).problem);
+    }
     return problems;
   };
   let problems = checked.get(policy);
@@ -24,8 +23,8 @@ function problemsIn(policy: Policy): Promise<Map<string, string | undefined>> {
   return problems;
 }
 
-export async function invalidPatterns(policy: Policy): Promise<Iterable<Fault>> {
-  const problems = await problemsIn(policy);
+export async function invalidPatterns(policy: Policy, cluster: Reader): Promise<Iterable<Fault>> {
+  const problems = await problemsIn(policy, cluster);
   return (function* () {
     for (const { path, patterns } of patternLists(policy.spec)) {
       for (const [index, text] of patterns.entries()) {
@@ -36,8 +35,8 @@ export async function invalidPatterns(policy: Policy): Promise<Iterable<Fault>> 
   })();
 }
 
-export async function unanchoredPatterns(policy: Policy): Promise<Iterable<Fault>> {
-  const problems = await problemsIn(policy);
+export async function unanchoredPatterns(policy: Policy, cluster: Reader): Promise<Iterable<Fault>> {
+  const problems = await problemsIn(policy, cluster);
   return (function* () {
     for (const [index, text] of (policy.spec?.constraints?.modules?.allowed ?? []).entries()) {
       if (isAnchored(text) || problems.get(text)) continue;

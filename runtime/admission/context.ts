@@ -1,9 +1,10 @@
 import { messageOf } from "../base/text.ts";
+import type { Kind } from "../kube/kind.ts";
 import type { Reader } from "../kube/reader.ts";
-import type { Deadline } from "./deadline.ts";
 import { notChecked, type Finding } from "./finding.ts";
 import type { Authorizer } from "./requester.ts";
-import type { RuleInfo } from "./rule.ts";
+import type { AdmissionRequest, RuleInfo, UniqueKey } from "./rule.ts";
+import type { Ticket } from "./turns.ts";
 
 /** How the live settings treat a rule. `deny` leaves it as declared, and `strict` makes its warnings deny. */
 export type Mode = "deny" | "warn" | "off" | "strict";
@@ -12,9 +13,11 @@ export type Mode = "deny" | "warn" | "off" | "strict";
 export interface RuleReader extends Reader {
   /** Whether any answer so far came from a cache, which may be behind. */
   readonly usedCache?: boolean;
+  /** Whose work the rule is doing, for `giveWay`. */
+  readonly ticket?: Ticket;
 }
 
-/** Why a rule reads. A `warning` is not worth a long wait, and a `confirmation` must not trust a cache. */
+/** Why a rule reads. A `warning` is not worth a search of pending writes, and a `confirmation` must not trust a cache. */
 export type Purpose = "verdict" | "warning" | "confirmation";
 
 /** A rule that threw, or did not finish in time. The message names the rule, and `cause` is what it threw. */
@@ -39,8 +42,17 @@ export interface ReviewContext {
   now?: Date | undefined;
   /** Hears when each waiver that was applied will end, if the handler says. */
   onWaivedUntil?(until: Date): void;
-  /** Without a deadline, rules may take as long as they need. */
-  deadline?: Deadline;
+  /** Whose review it is, and its deadline. Without one, rules may take as long as they need. */
+  ticket?: Ticket;
+  /**
+   * Claims the `enforced` keys that a write newly takes, and frees the `declared` ones that it gives up. It gives the
+   * denials of a write that cannot have its keys. Only the webhook meets concurrent writes.
+   */
+  claim?(
+    kind: Kind,
+    keys: { declared: readonly UniqueKey[]; enforced: readonly UniqueKey[] },
+    request: AdmissionRequest,
+  ): Promise<Finding[]>;
   /** Turns a rule's failure into a finding. If it gives none, and the verdict depends on the rule, the review throws. */
   reportFailure?(error: RuleError, severity: "deny" | "warn", reader: Reader): Finding | undefined;
 }

@@ -8,7 +8,7 @@ import type { Source } from "../kube/scope.ts";
 import { isPod, subresourceIn } from "../kube/subresources.ts";
 import { matchOf, type Match, type MatchSpec } from "./match.ts";
 import { hasSameSpec, isWellTyped } from "./request.ts";
-import type { AdmissionRequest, Mutation, Operation, Rule, RuleInfo, RuleSet, UniqueKey } from "./rule.ts";
+import type { AdmissionRequest, Limits, Mutation, Operation, Rule, RuleInfo, RuleSet, UniqueKey } from "./rule.ts";
 import { uniquenessRule } from "./unique-key.ts";
 
 type Waived = string | { reason: string; until: Date } | undefined;
@@ -17,6 +17,7 @@ type Waived = string | { reason: string; until: Date } | undefined;
 export interface HandlerSpec<T> extends MatchSpec {
   /** Tells apart several handlers of one kind, in their routes and webhook names. A DNS label. */
   name?: string;
+  limits?: Limits<T>;
   rules?: readonly Rule<T>[];
   /** Rules that come from stored objects. Their findings follow those of `rules`. */
   ruleSets?: readonly RuleSet<T>[];
@@ -51,6 +52,7 @@ export interface Handler<T extends KubeObject = KubeObject> {
 export interface HandlerPlan {
   /** Everything declared, enabled or not. */
   documented: readonly RuleInfo[];
+  limits: (Limits & Rule) | undefined;
   rules: Readonly<Record<Operation, readonly (Rule | RuleSet)[]>>;
   /** The rules that run on updates through each subresource that the handler covers. */
   rulesBySubresource: ReadonlyMap<string | undefined, readonly Rule[]>;
@@ -93,6 +95,7 @@ export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: Handler
     throw new Error(`"${name}" cannot name a handler: use at most 63 lowercase letters, digits and hyphens`);
   }
   if (subresource && unique.length > 0) throw new Error(`declare unique keys on ${subresource.parent.kind} itself`);
+  const limits = declared.limits && asRule(declared.limits);
   const all = [...(declared.rules ?? []), ...unique.map((key) => uniquenessRule(kind, key))];
   const enabled = all.filter((rule) => rule.enabled ?? true);
   const rulesOn = (operation: Operation): Rule[] => enabled.filter((rule) => runsOn(rule, operation));
@@ -111,7 +114,9 @@ export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: Handler
   const operations = {
     mutate: possible.filter((operation) => mutations.some((mutation) => runsOn(mutation, operation))),
     // A delete frees a unique key.
-    validate: possible.filter((operation) => unique.length > 0 || rules[operation].length > 0),
+    validate: possible.filter(
+      (operation) => unique.length > 0 || rules[operation].length > 0 || (limits && operation !== "delete"),
+    ),
   };
   const isIdle = operations.mutate.length + operations.validate.length + rulesBySubresource.size === 0;
   const permissions: Permission[] = [];
@@ -120,7 +125,8 @@ export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: Handler
   return {
     kind,
     plan: {
-      documented: [...mutations, ...all, ...ruleSets],
+      documented: [...mutations, ...(limits ? [limits] : []), ...all, ...ruleSets],
+      limits,
       rules,
       rulesBySubresource,
       mutations,
@@ -140,6 +146,10 @@ export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: Handler
 /** The ids and descriptions of a handler's rules, mutations and rule sets, whether or not they are enabled. */
 export function rulesOf(handler: Handler): readonly RuleInfo[] {
   return handler.plan.documented;
+}
+
+function asRule(limits: Limits): Limits & Rule {
+  return { ...limits, alwaysEnforced: true, check: ({ object }) => limits.exceeded(object) };
 }
 
 function runsOn({ on = ["create", "update"] }: Pick<Rule, "on">, operation: Operation): boolean {

@@ -3,9 +3,10 @@ import type { KubeObject } from "../kube/object.ts";
 import { isStrict, modeOf, RuleError, type Purpose, type ReviewContext } from "./context.ts";
 import { findingsOf, isDenial, notChecked, Unanswerable, type Finding } from "./finding.ts";
 import type { Handler } from "./handler.ts";
-import { hasSameSpec, isWellTyped } from "./request.ts";
+import { hasSameSpec } from "./request.ts";
 import { trackingUser } from "./requester.ts";
 import type { AdmissionRequest } from "./rule.ts";
+import { untilDeadline } from "./turns.ts";
 import { validate } from "./validate.ts";
 
 export interface Mutated {
@@ -17,8 +18,6 @@ export interface Mutated {
 
 /** Runs the mutations in order, on a copy of the object. */
 export async function mutate(handler: Handler, request: AdmissionRequest, context: ReviewContext): Promise<Mutated> {
-  // The API server refuses a value of the wrong type next, and says so better than a mutation tripping over it.
-  if (!isWellTyped(handler.kind, request.object)) return { object: request.object, findings: [], undecided: [] };
   let result = await runMutations(handler, request, context, "verdict");
   if (result.deniedFromCache) result = await runMutations(handler, request, context, "confirmation");
   if (result.findings.some(isDenial)) await addValidation(handler, request, context, result);
@@ -44,7 +43,9 @@ async function runMutations(
     const tracked = request.specUnchanged ? trackingUser(request) : undefined;
     try {
       const work = mutation.mutate({ ...(tracked?.request ?? request), object }, reader);
-      const faults = work instanceof Promise ? await (context.deadline?.race(work) ?? work) : work;
+      const done = work instanceof Promise ? await untilDeadline(Promise.all([work]), context.ticket) : [work];
+      if (!done) throw context.ticket?.signal?.reason;
+      const [faults] = done;
       // A fault in a spec that the update leaves alone must not block the removal of a finalizer.
       const isRelevant = ({ field }: Finding): boolean => !tracked || tracked.readUser || field.startsWith("metadata");
       const found = findingsOf(mutation, severity, faults, isStrict(mutation, context));
@@ -75,9 +76,8 @@ async function addValidation(
   { object, findings }: Mutated,
 ): Promise<void> {
   // The object has not passed its schema, so a rule that fails on it is not at fault.
-  const more = await validate(handler, { ...request, object }, { ...context, reportFailure: undefined }).catch(
-    () => [],
-  );
+  const lenient = { ...context, reportFailure: undefined };
+  const more = await validate(handler.plan.rules[request.operation], { ...request, object }, lenient).catch(() => []);
   const reported = new Set(findings.filter(isDenial).map(({ field }) => field));
   for (const found of more) if (isDenial(found) && !reported.has(found.field)) findings.push(found);
 }

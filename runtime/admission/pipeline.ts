@@ -2,14 +2,15 @@ import { isAtOrBelow } from "../base/field-path.ts";
 import { sameJson } from "../base/json.ts";
 import type { KubeObject } from "../kube/object.ts";
 import { subresourceIn } from "../kube/subresources.ts";
-import { warnOfFailure, type ReviewContext } from "./context.ts";
+import { modeOf, warnOfFailure, type ReviewContext } from "./context.ts";
 import { isDenial, notChecked, type Finding, type Unanswerable } from "./finding.ts";
 import type { Handler } from "./handler.ts";
 import { selects, type Phase } from "./match.ts";
 import { mutate, type Mutated } from "./mutate.ts";
-import { requestFor, type Write } from "./request.ts";
+import { isWellTyped, requestFor, type Write } from "./request.ts";
+import type { AdmissionRequest, Limits } from "./rule.ts";
 import { asUpdateOfParent } from "./scale.ts";
-import { validate } from "./validate.ts";
+import { mayRatchet, validate } from "./validate.ts";
 import { waive } from "./waive.ts";
 
 export interface PipelineOptions {
@@ -29,7 +30,7 @@ export interface PipelineResult {
   wasReviewed: boolean;
 }
 
-/** Matches, mutates, validates and waives. The webhook, `check`, `audit` and `admit` all get their verdicts here. */
+/** Every verdict is reached here: in the webhook, `check`, `audit` and `admit`. */
 export async function runPipeline(
   handlers: readonly Handler[],
   write: Write,
@@ -73,18 +74,44 @@ function handles({ kind, plan: { match } }: Handler, phase: Phase, { operation, 
   return match.operations[phase].includes(operation);
 }
 
+/** One handler's part in one phase: limits, then either its mutations, or its rules, waivers and claims. */
 async function runHandler(handler: Handler, phase: Phase, sent: Write, context: ReviewContext): Promise<Mutated> {
-  const isScale = sent.subresource === "scale" && sent.object.kind !== handler.kind.kind;
+  const { kind, plan } = handler;
+  const isScale = sent.subresource === "scale" && sent.object.kind !== kind.kind;
   const write = isScale ? await asUpdateOfParent(handler, sent, context) : sent;
-  const request = requestFor(write.object, write, handler.plan.sameSpec);
-  const step =
-    phase === "mutate"
-      ? await mutate(handler, request, context)
-      : { object: sent.object, findings: await validate(handler, request, context), undecided: [] };
-  if (handler.plan.waive && step.findings.some(isDenial)) {
-    step.findings = await waive(handler, request, step.findings, context);
+  const request = requestFor(write.object, write, plan.sameSpec);
+  let step: Mutated = { object: sent.object, findings: [], undecided: [] };
+  // The API server refuses a value of the wrong type next, and says so better than a mutation tripping over it.
+  if (phase === "mutate" && !isWellTyped(kind, request.object)) return step;
+
+  if (plan.limits && isPastLimits(plan.limits, request)) {
+    const findings = await validate([plan.limits], request, context);
+    // The validating phase follows an admitted mutating one, and gives the warnings.
+    step.findings = phase === "validate" || findings.some(isDenial) ? findings : [];
+    return step;
+  }
+  if (phase === "mutate") step = await mutate(handler, request, context);
+  else {
+    const rules = plan.rulesBySubresource.get(request.subresource) ?? plan.rules[request.operation];
+    step.findings = await validate(rules, request, context);
+  }
+  if (plan.waive && step.findings.some(isDenial)) step.findings = await waive(handler, request, step.findings, context);
+
+  const takesKeys = phase === "validate" && plan.unique.length > 0 && !request.subresource;
+  if (takesKeys && context.claim && !step.findings.some(isDenial)) {
+    const waived = step.findings.flatMap(({ rule, waived }) => (waived ? rule : []));
+    const enforced = plan.unique.filter((key) => modeOf(key, context) === "deny" && !waived.includes(key.id));
+    step.findings.push(...(await context.claim(kind, { declared: plan.unique, enforced }, request)));
   }
   return step;
+}
+
+function isPastLimits(limits: Limits, request: AdmissionRequest): boolean {
+  const { operation, object, oldObject } = request;
+  if (operation === "delete") return false;
+  if (limits.exceeded(object).length > 0) return true;
+  // Removing a finalizer can bring an object back within a limit, and must not then meet faults that it always had.
+  return oldObject !== undefined && mayRatchet(limits, request) && limits.exceeded(oldObject).length > 0;
 }
 
 /** Does the API server's part around one handler: its selectors, and its failure policy. */

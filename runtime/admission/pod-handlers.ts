@@ -39,7 +39,7 @@ export function containersOf({ spec }: Pod): { container: Container; field: stri
  * @example handlers: definePodHandlers({ namespaceSelector: { matchLabels: { stage: "prod" } }, rules: [noLatestTag] })
  */
 export function definePodHandlers(
-  spec: Omit<HandlerSpec<Pod>, "mutations" | "ruleSets" | "unique" | "sameSpec" | "waive" | "group">,
+  spec: Omit<HandlerSpec<Pod>, "limits" | "mutations" | "ruleSets" | "unique" | "sameSpec" | "waive" | "group">,
 ): Handler[] {
   const { rules = [], ...shared } = { name: "pod-rules", ...spec };
   if ("mutations" in spec) throw new Error("definePodHandlers takes only rules: mutate Pods with defineHandler");

@@ -21,22 +21,23 @@ export function replyTo(
   { uid, request }: Review,
   phase: keyof typeof warningCharacters,
   found: readonly Finding[],
-  patch: readonly PatchOperation[] = [],
+  { patch = [], receipt }: { patch?: readonly PatchOperation[]; receipt?: string | undefined } = {},
 ): string {
-  const head = `{"apiVersion":"${reviewVersion}","kind":"AdmissionReview","response":`;
-  if (found.length + patch.length === 0) return `${head}{"uid":${JSON.stringify(uid)},"allowed":true}}`;
   const findings = withoutGeneratedName(found, request);
   const denials = findings.filter(isDenial);
   const warnings = warningLines(
     findings.filter((finding) => !isDenial(finding)),
     warningCharacters[phase],
   );
-  const response: JsonObject = { uid, allowed: denials.length === 0, warnings };
+  // The receipt goes first, because the API server drops the last warnings when there are too many.
+  if (receipt) warnings.unshift(receipt);
+  const response: JsonObject = { uid, allowed: denials.length === 0 };
+  if (warnings.length > 0) response["warnings"] = warnings;
   if (denials.length > 0) response["status"] = refusal(request, denials);
   else if (patch.length > 0) {
     Object.assign(response, { patchType: "JSONPatch", patch: Buffer.from(stringifyJson(patch)).toString("base64") });
   }
-  return `${head}${JSON.stringify(response)}}`;
+  return JSON.stringify({ apiVersion: reviewVersion, kind: "AdmissionReview", response });
 }
 
 /** What is wrong, what to do, and the rule's id. */
@@ -55,8 +56,8 @@ function countOfRest(all: readonly Finding[], shown: number, noun: string): stri
 }
 
 /** Each rule's first warning is given room before any rule's second, so that a noisy rule hides no other. */
-function warningLines(warnings: readonly Finding[], characters: number): string[] | undefined {
-  if (warnings.length === 0) return undefined;
+function warningLines(warnings: readonly Finding[], characters: number): string[] {
+  if (warnings.length === 0) return [];
   const firsts = new Map(warnings.toReversed().map((finding) => [finding.rule, finding]));
   const lines = new Map<Finding, string>();
   let room = characters - roomForCount;

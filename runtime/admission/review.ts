@@ -1,9 +1,11 @@
-import { isJsonObject, type JsonObject } from "../base/json.ts";
+import { isJsonObject, parseJson, type JsonObject } from "../base/json.ts";
+import { messageOf } from "../base/text.ts";
 import type { Kind } from "../kube/kind.ts";
 import type { KubeObject } from "../kube/object.ts";
 import type { UserInfo } from "../kube/permissions.ts";
 import { hasDeclaredTypes, type OpenApiSchema } from "../kube/schema.ts";
 import { scaleType } from "../kube/subresources.ts";
+import { asksForReceipt } from "./receipt.ts";
 import type { Write } from "./request.ts";
 import type { Operation } from "./rule.ts";
 
@@ -17,9 +19,11 @@ export class MalformedReview extends Error {
 export interface Review {
   uid: string;
   request: Write;
+  wantsReceipt?: boolean;
 }
 
 export const reviewVersion = "admission.k8s.io/v1";
+const maxDepth = 128;
 const operations = new Map<unknown, Operation>([
   ["CREATE", "create"],
   ["UPDATE", "update"],
@@ -39,6 +43,18 @@ export function expectShape(holds: boolean, message: string): asserts holds {
   if (!holds) throw new MalformedReview(message);
 }
 
+export function parseBody(body: unknown): unknown {
+  expectShape(Buffer.isBuffer(body) && body.length > 0, "the body is empty: send a review as application/json");
+  try {
+    return parseJson(body.toString(), maxDepth);
+  } catch (error) {
+    // V8's own message quotes the body, which may hold a Secret.
+    const position = /at position \d+/.exec(messageOf(error))?.[0] ?? "";
+    const problem = error instanceof RangeError ? error.message : `cut short or not valid JSON ${position}`;
+    throw new MalformedReview(`the body is ${problem}`.trimEnd());
+  }
+}
+
 export function parseReview(body: unknown, kind: Kind): Review {
   expectShape(isJsonObject(body), "the body must be a JSON object");
   expectShape(
@@ -47,7 +63,7 @@ export function parseReview(body: unknown, kind: Kind): Review {
   );
   const { request } = body;
   expectShape(isJsonObject(request), "the review has no request");
-  const { uid, userInfo } = request;
+  const { uid, userInfo, options } = request;
   expectShape(typeof uid === "string" && uid !== "", "request.uid must be a non-empty string");
   const operation = operations.get(request["operation"]);
   expectShape(operation !== undefined, "request.operation must be CREATE, UPDATE, DELETE or CONNECT");
@@ -58,7 +74,8 @@ export function parseReview(body: unknown, kind: Kind): Review {
   // The options of an exec have no metadata of their own.
   if (subresource) object.metadata.name ??= textOf(request["name"]) ?? "";
   const [user, dryRun] = [userOf(isJsonObject(userInfo) ? userInfo : {}), request["dryRun"] === true];
-  return { uid, request: { operation, object, oldObject, user, dryRun, ...(subresource && { subresource }) } };
+  const write = { operation, object, oldObject, user, dryRun, ...(subresource && { subresource }) };
+  return { uid, request: write, wantsReceipt: dryRun && isJsonObject(options) && asksForReceipt(options) };
 }
 
 function textOf(value: unknown): string | undefined {

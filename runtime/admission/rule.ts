@@ -76,6 +76,16 @@ export interface Rule<T = KubeObject> extends RuleInfo {
   check(request: AdmissionRequest<T>, cluster: Reader): Faults | Promise<Faults>;
 }
 
+/**
+ * Bounds on the size of an object. They are checked first, and always enforced. Past one, no mutation or other rule runs,
+ * so the others can count on them.
+ */
+export interface Limits<T = KubeObject>
+  extends Omit<RuleInfo, "severity" | "alwaysEnforced">, Pick<Rule<T>, "ratcheting"> {
+  /** The limits that the object is past. The schema may not have been checked yet, so any field may be missing. */
+  exceeded(object: T): readonly Fault[];
+}
+
 /** Rules that come from stored objects, and so are known only when a write is reviewed. They run on create and update. */
 export interface RuleSet<T = KubeObject> extends Omit<RuleInfo, "severity" | "alwaysEnforced"> {
   /** The form of its rules' ids, with `*` for each part that varies, such as `quota/*`. The live settings take both. */

@@ -13,7 +13,6 @@ export async function waive(
 ): Promise<Finding[]> {
   const enforced = new Set(plan.documented.filter(({ alwaysEnforced }) => alwaysEnforced).map(({ id }) => id));
   const ids = new Set(findings.filter((found) => isDenial(found) && !enforced.has(found.rule)).map(({ rule }) => rule));
-  // The verdict is already known, so a slow lookup is not worth a long wait.
   const [cluster, now] = [context.reader("warning"), context.now ?? new Date()];
   const reasons = new Map<string, string | undefined>();
   for (const rule of ids) {

@@ -1,3 +1,4 @@
+import { giveWay } from "../admission/turns.ts";
 import type { AuditedKind } from "../operator/background-audit.ts";
 import type { ReviewContext } from "../admission/context.ts";
 import type { Cache, Change } from "../cache/cache.ts";
@@ -10,7 +11,7 @@ import { AuditReader, type AuditSources } from "./audit-reader.ts";
 import { Dependents, everyObject } from "./dependents.ts";
 import { newEntry, renewalTime, type Entry, type Violations } from "./ledger.ts";
 import { noticesFor, subjectOf } from "./notices.ts";
-import { yielding, type RateLimit } from "./pacing.ts";
+import { type RateLimit } from "./pacing.ts";
 import { pageObjects, type Ledger, type Publisher } from "./publisher.ts";
 import { review, type AuditResult } from "./review.ts";
 import { Schedule, type Author } from "./schedule.ts";
@@ -98,7 +99,6 @@ export class KindAudit implements Ledger {
     // After a pass that broke off, only the earlier record knows about the objects that it did not reach.
     if (!this.#dependents.earlier) this.#dependents = { latest: new Dependents(), earlier: this.#dependents.latest };
     const unseen = new Set(this.entries.keys());
-    const giveWay = yielding();
     let isComplete = true;
     const fail = (key: string | undefined, error: unknown): void => {
       isComplete = false;

@@ -19,15 +19,3 @@ export class RateLimit {
     if (this.#next > now) await pause(this.#next - now);
   }
 }
-
-const slice = { workMs: 1, restMs: 2 };
-
-/** Gives a function to await between objects. It leaves most of the event loop's time to reviews. */
-export function yielding(): () => Promise<void> {
-  let began = performance.now();
-  return async () => {
-    if (performance.now() - began < slice.workMs) return;
-    await pause(slice.restMs);
-    began = performance.now();
-  };
-}

@@ -1,3 +1,4 @@
+import { giveWay } from "../admission/turns.ts";
 import { reportKindOf } from "../operator/background-audit.ts";
 import { isJsonObject } from "../base/json.ts";
 import { hasReason, tolerate } from "../client/api-error.ts";
@@ -16,7 +17,7 @@ import {
   type Notice,
   type Subject,
 } from "./notices.ts";
-import { RateLimit, yielding } from "./pacing.ts";
+import { RateLimit } from "./pacing.ts";
 
 /** What the publisher needs to know of one audited kind. */
 export interface Ledger {
@@ -114,7 +115,6 @@ export class Publisher {
 
   async *#labelled<T extends KubeObject>(kind: Kind<T>, namespace: string | undefined): AsyncGenerator<T> {
     const scope = { namespace, labels: { matchLabels: noticeLabels(this.#operator) } };
-    const giveWay = yielding();
     for await (const { items } of this.#client.pages(kind, scope, undefined, { most: pageObjects })) {
       for (const item of items) {
         yield item;

@@ -32,7 +32,10 @@ export async function reviewStored(
   const mutated = await runPipeline(watched, write, { ...context, modeOf: () => "off" }, { only: "mutate" });
   if (!validated.wasReviewed && !mutated.wasReviewed) return undefined;
   const unchecked = mutated.findings.filter(({ severity }) => severity === "unchecked");
-  const failed = mutated.findings.filter(isDenial).map((finding): Finding => ({ ...finding, severity: "warn" }));
+  // Both phases refuse an object that is past a limit.
+  const failed = mutated.findings
+    .filter((finding) => isDenial(finding) && !validated.findings.some(({ rule }) => rule === finding.rule))
+    .map((finding): Finding => ({ ...finding, severity: "warn" }));
   // A handler whose selector cannot be decided has its mutations both run and reported as unchecked.
   const certain = changes.filter(({ rule }) => !unchecked.some((finding) => finding.rule === rule));
   return {

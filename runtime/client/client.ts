@@ -29,11 +29,6 @@ export interface Page<T> {
   metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number };
 }
 
-export interface ListSummary {
-  resourceVersion: string;
-  count: number | undefined;
-}
-
 const patchTypes = {
   merge: "application/merge-patch+json",
   strategic: "application/strategic-merge-patch+json",
@@ -88,26 +83,9 @@ export class Client {
     } while (token);
   }
 
-  /** What a list would say of itself now. It costs a page of one object. */
-  async listSummary(kind: Kind, scope: Scope): Promise<ListSummary> {
-    const { items, metadata } = await this.#page(new PageSize(1), this.#listCall(kind, scope, "metadata"));
-    // The API server does not count what a selector would leave.
-    const remaining = metadata.continue ? metadata.remainingItemCount : 0;
-    const count = remaining === undefined ? undefined : (items?.length ?? 0) + remaining;
-    return { resourceVersion: metadata.resourceVersion, count };
-  }
-
-  /**
-   * Lists metadata from the API server's own cache, which may be a moment behind, but applies a selector without reading
-   * the whole kind from etcd. Such a list cannot be paged, so one that is larger than a page gives `undefined`.
-   */
-  async listFromServerCache(kind: Kind, scope: Scope): Promise<KubeObject[] | undefined> {
-    const call = this.#listCall(kind, scope, "metadata");
-    const page = await this.#tryPage<KubeObject>(new PageSize(), {
-      ...call,
-      query: { ...call.query, resourceVersion: "0" },
-    });
-    return page && !page.metadata.continue ? (page.items ?? []) : undefined;
+  /** The resourceVersion that a list would have now. It costs a page of one object. */
+  async listVersion(kind: Kind, scope: Scope): Promise<string> {
+    return (await this.#page(new PageSize(1), this.#listCall(kind, scope, "metadata"))).metadata.resourceVersion;
   }
 
   #listCall(kind: Kind, scope: Scope, form: "metadata" | undefined, token?: string): Call {

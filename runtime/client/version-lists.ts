@@ -25,7 +25,7 @@ export class VersionLists {
   async read(key: string, client: Client, kind: Kind, scope: Scope): Promise<Versions> {
     const last = this.#latest.get(key);
     // Two lists with one resourceVersion hold the same objects, and asking for it costs a page of one object.
-    if (last?.isQuiet && last.resourceVersion === (await client.listSummary(kind, scope)).resourceVersion) {
+    if (last?.isQuiet && last.resourceVersion === (await client.listVersion(kind, scope))) {
       last.expiry.refresh();
       return last.versions;
     }
@@ -42,10 +42,4 @@ export class VersionLists {
     }
     return versions;
   }
-}
-
-/** The versions as the API server's own cache has them, unless there are too many for one page. */
-export async function serverCachedVersions(client: Client, kind: Kind, scope: Scope): Promise<Versions | undefined> {
-  const items = await client.listFromServerCache(kind, scope);
-  return items && new Map(items.map(({ metadata }) => [keyOf(metadata), metadata.resourceVersion ?? ""]));
 }

@@ -17,10 +17,6 @@ export interface LiveKind<T> {
   get(ref: ObjectRef): Promise<T | undefined>;
   list(scope: Scope): Promise<readonly T[]>;
   versions(scope: Scope): Promise<Versions>;
-  /** These are independent of our watch, but may be a moment old. */
-  serverCachedVersions(scope: Scope): Promise<Versions | undefined>;
-  /** Whether our cache has shown every create so far, judged by the number of objects stored. */
-  hasEveryCreate(namespace: string | undefined): Promise<boolean>;
 }
 
 /** Objects as the API server has them, by key. One that is gone is `undefined`. */
@@ -46,19 +42,19 @@ export class CachedList<T extends KubeObject> {
 
   /** Reads the pending writes that could change the answer. It must be called before anything is awaited. */
   async addPending(pending: PendingWrites): Promise<void> {
-    const doubts = pending.doubtsAbout(this.#query as Query<KubeObject>, (ref) => {
+    const unseen = pending.affecting(this.#query as Query<KubeObject>, (ref) => {
       const cached = this.#store.get(ref);
       return cached !== undefined && this.objects.includes(cached);
     });
-    if (!doubts) return;
-    const crowded = new Set(doubts.namespaces);
+    if (!unseen) return;
+    const crowded = new Set(unseen.namespaces);
     const counts = new Map<string, number>();
-    for (const { namespace = everywhere } of doubts.names) {
+    for (const { namespace = everywhere } of unseen.names) {
       const count = (counts.get(namespace) ?? 0) + 1;
       counts.set(namespace, count);
       if (count > maxReadByName) crowded.add(namespace);
     }
-    const names = doubts.names.filter(({ namespace = everywhere }) => !crowded.has(namespace));
+    const names = unseen.names.filter(({ namespace = everywhere }) => !crowded.has(namespace));
     if (crowded.has(everywhere) || crowded.size > maxComparedNamespaces || names.length > maxReadByName) {
       return this.compare();
     }
@@ -78,7 +74,6 @@ export class CachedList<T extends KubeObject> {
     // No object can have such a label, and the API server would refuse the selector.
     if (narrowing && !Object.values(narrowing).every(isLabelValue)) return;
     const scope: Scope = { namespace, labels: narrowing ? { matchLabels: narrowing } : this.#query.labels };
-    if (narrowing && (await this.#compareWithoutScan(scope))) return;
     const versions = await this.#live.versions(scope);
     const before = this.objects;
     if (foundEqual.get(versions) === before) return;
@@ -114,37 +109,8 @@ export class CachedList<T extends KubeObject> {
     return new Map(await Promise.all(refs.map(async (ref) => [keyOf(ref), await this.#live.get(ref)] as const)));
   }
 
-  /**
-   * To apply a label selector live, an API server may read the whole kind from etcd. Its own cache applies one cheaply,
-   * and a live count covers the creates that are too new for that cache. False if those two are not enough.
-   */
-  async #compareWithoutScan(scope: Scope): Promise<boolean> {
-    const [versions, hasEveryCreate] = await Promise.all([
-      this.#live.serverCachedVersions(scope),
-      this.#live.hasEveryCreate(this.#query.namespace),
-    ]);
-    if (!versions || !hasEveryCreate) return false;
-    const { stored, differing } = this.#diff(versions);
-    // Either cache may be the older one, so an object that only ours has is read too.
-    const onlyOurs = [...new Set([...this.objects, ...this.#store.list(this.#query)])]
-      .filter((object) => !versions.has(keyOf(object.metadata)) && matchesQuery(object, scope))
-      .map(({ metadata }) => metadata);
-    if (differing.length + onlyOurs.length > maxReadByName) return false;
-    this.#correct(new Map([...stored, ...(await this.#get([...differing, ...onlyOurs]))]));
-    return true;
-  }
-
   /** Every object in the scope: from the cache where that has its resourceVersion, and otherwise read live. */
   async #readScope(scope: Scope, versions: Versions): Promise<LiveObjects<T>> {
-    const { stored, differing } = this.#diff(versions);
-    if (differing.length > maxReadByName) {
-      return new Map((await this.#live.list(scope)).map((object) => [keyOf(object.metadata), object]));
-    }
-    for (const [key, object] of await this.#get(differing)) stored.set(key, object);
-    return stored;
-  }
-
-  #diff(versions: Versions): { stored: LiveObjects<T>; differing: ObjectRef[] } {
     const stored: LiveObjects<T> = new Map();
     const differing: ObjectRef[] = [];
     for (const [key, version] of versions) {
@@ -152,7 +118,10 @@ export class CachedList<T extends KubeObject> {
       if (cached?.metadata.resourceVersion === version) stored.set(key, cached);
       else differing.push(refOf(key));
     }
-    return { stored, differing };
+    if (differing.length > maxReadByName) {
+      return new Map((await this.#live.list(scope)).map((object) => [keyOf(object.metadata), object]));
+    }
+    return new Map([...stored, ...(await this.#get(differing))]);
   }
 
   /** Lays live objects over the answer. If they are all that a scope holds, whatever else it had there is gone. */

@@ -17,9 +17,9 @@ export interface CachedKind<T extends KubeObject> {
 }
 
 /** Where the readers of one review get their answers. */
-export interface ReaderSources {
+export interface ReaderSources extends Pick<RuleReader, "ticket"> {
   cached<T extends KubeObject>(kind: Kind<T>, wanted: Scope): CachedKind<T> | undefined;
-  live<T extends KubeObject>(kind: Kind<T>, purpose: Purpose): LiveKind<T>;
+  live<T extends KubeObject>(kind: Kind<T>): LiveKind<T>;
   /** Throws while a cache of the kind is in the middle of a long list. */
   refuseDuringLongList(kind: Kind): void;
   countCached(kind: Kind): void;
@@ -28,10 +28,12 @@ export interface ReaderSources {
 /** Answers one run of one rule from the caches, and decides when a cache's answer has to be checked live. */
 export class LookupReader implements RuleReader {
   usedCache = false;
+  readonly ticket: RuleReader["ticket"];
   readonly #review: ReaderSources;
   readonly #purpose: Purpose;
 
   constructor(review: ReaderSources, purpose: Purpose) {
+    this.ticket = review.ticket;
     this.#review = review;
     this.#purpose = purpose;
   }
@@ -40,7 +42,7 @@ export class LookupReader implements RuleReader {
     const ref = addressOf(kind, given);
     const cached = this.#purpose === "confirmation" ? undefined : this.#review.cached(kind, ref);
     const found = cached && !cached.pending.has(ref) ? cached.store.get(ref) : undefined;
-    return found ? this.#fromCache(kind, found) : this.#review.live(kind, this.#purpose).get(ref);
+    return found ? this.#fromCache(kind, found) : this.#review.live(kind).get(ref);
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<readonly T[]> {
@@ -62,7 +64,7 @@ export class LookupReader implements RuleReader {
     // A warning's search for clashes is not worth a second long list for every review.
     if (this.#purpose === "warning" && query.expect === "none") this.#review.refuseDuringLongList(kind);
     try {
-      const all = await this.#review.live(kind, this.#purpose).list(query);
+      const all = await this.#review.live(kind).list(query);
       return query.where ? all.filter((object) => matchesQuery(object, query)) : all;
     } catch (error) {
       if (isOptional(kind) && hasReason((error as Error).cause, "KindNotInstalled")) return [];
@@ -75,7 +77,7 @@ export class LookupReader implements RuleReader {
     query: Query<T>,
     { store, pending }: CachedKind<T>,
   ): Promise<readonly T[]> {
-    const list = new CachedList(store, query, this.#review.live(kind, this.#purpose));
+    const list = new CachedList(store, query, this.#review.live(kind));
     const isConfirming = this.#purpose === "confirmation";
     const mustCompare = isConfirming && query.expect !== "none";
     // A comparison of everything that the query covers finds the pending writes too.

@@ -1,23 +1,22 @@
 import { deepFreeze } from "../base/json.ts";
 import { messageOf } from "../base/text.ts";
-import { within } from "../base/timing.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
-import { hasEveryCreate } from "../cache/has-every-create.ts";
 import type { Client } from "../client/client.ts";
 import { liveReader } from "../client/live-reader.ts";
-import { serverCachedVersions, VersionLists } from "../client/version-lists.ts";
+import { VersionLists } from "../client/version-lists.ts";
 import { resourceName, sameKind, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject } from "../kube/object.ts";
 import type { Scope } from "../kube/scope.ts";
 import { selectorQuery } from "../kube/selector.ts";
 import { slim } from "../kube/slim.ts";
-import type { MetricsRegistry } from "../telemetry/metrics.ts";
+import type { Metrics } from "../telemetry/metrics.ts";
 import type { LiveKind } from "./cached-list.ts";
 import type { Purpose, RuleReader } from "../admission/context.ts";
 import { LookupReader, type CachedKind, type ReaderSources } from "./lookup-reader.ts";
 import { PendingWrites } from "./pending-writes.ts";
 import type { AdmissionRequest } from "../admission/rule.ts";
+import { takeTurn, type Ticket } from "../admission/turns.ts";
 import { SharedReads } from "./shared-reads.ts";
 
 /** A lookup that failed or ran out of time. It is never a finding, and never means "absent". */
@@ -34,8 +33,6 @@ export interface LookupClients {
   lists: Client;
 }
 
-const warningBudgetMs = 2000;
-
 /** What the lookups of all reviews share: the caches, the pending writes and the reads in flight. */
 export class Lookups {
   readonly clients: LookupClients;
@@ -47,11 +44,11 @@ export class Lookups {
     string,
     { group: string; namespace: Scope["namespace"]; pending: PendingWrites }[]
   >();
-  readonly #counts = new Map<Kind, Record<LookupSource, number>>();
+  readonly count: (kind: Kind, source: LookupSource) => void;
   readonly #numbers = new WeakMap<Kind, number>();
   #lastNumber = 0;
 
-  constructor(clients: LookupClients, caches: Caches, metrics: MetricsRegistry) {
+  constructor(clients: LookupClients, caches: Caches, metrics: Metrics) {
     this.clients = clients;
     this.#caches = caches;
     const total = metrics.counter({
@@ -59,13 +56,7 @@ export class Lookups {
       help: "Lookups made by rules: cached, live, or failed.",
       labelNames: ["resource", "source"],
     });
-    metrics.onScrape(() => {
-      for (const [kind, counts] of this.#counts) {
-        for (const [source, count] of Object.entries(counts))
-          total.inc({ resource: resourceName(kind), source }, count);
-      }
-      this.#counts.clear();
-    });
+    this.count = (kind, source) => total.inc({ resource: resourceName(kind), source });
   }
 
   /** Lets rules be answered from this cache. */
@@ -101,39 +92,24 @@ export class Lookups {
     return [...this.#pending.keys()].some((cache) => cache.isInLongList && sameKind(cache.kind, kind));
   }
 
-  /** Whether the cache that can answer for `wanted` has shown every create so far. */
-  async hasEveryCreate(kind: Kind, wanted: Scope, client: Client): Promise<boolean> {
-    const cache = this.#caches.covering(kind, wanted);
-    return cache !== undefined && hasEveryCreate(cache, client);
-  }
-
   /** Tells apart declarations of one kind, which may trim its objects differently. */
   numberOf(kind: Kind): number {
     if (!this.#numbers.has(kind)) this.#numbers.set(kind, ++this.#lastNumber);
     return this.#numbers.get(kind) as number;
   }
-
-  count(kind: Kind, source: LookupSource): void {
-    let counts = this.#counts.get(kind);
-    if (!counts) this.#counts.set(kind, (counts = { cached: 0, live: 0, failed: 0 }));
-    counts[source]++;
-  }
 }
 
 /** The lookups of one review. Its rules share live reads, and one deadline. */
 export class ReviewLookups implements ReaderSources {
+  readonly ticket: Required<Ticket>;
   readonly #lookups: Lookups;
   readonly #arrived: number;
-  readonly #began: number;
-  readonly #budgetMs: number;
-  /** The reads made so far. A read has its answer here once it has succeeded. */
-  #reads: Map<string, Promise<unknown> | undefined> | undefined;
+  #reads: Map<string, Promise<unknown>> | undefined;
 
-  constructor(lookups: Lookups, began: number, budgetMs: number) {
+  constructor(lookups: Lookups, ticket: Required<Ticket>) {
+    this.ticket = ticket;
     this.#lookups = lookups;
     this.#arrived = lookups.shared.now();
-    this.#began = began;
-    this.#budgetMs = budgetMs;
   }
 
   reader(purpose: Purpose): RuleReader {
@@ -142,7 +118,7 @@ export class ReviewLookups implements ReaderSources {
 
   /** Lookups under the same deadline, whose live reads all begin after this call. */
   fromNow(): ReviewLookups {
-    return new ReviewLookups(this.#lookups, this.#began, this.#budgetMs);
+    return new ReviewLookups(this.#lookups, this.ticket);
   }
 
   cached<T extends KubeObject>(kind: Kind<T>, wanted: Scope): CachedKind<T> | undefined {
@@ -159,69 +135,59 @@ export class ReviewLookups implements ReaderSources {
     this.#lookups.count(kind, "cached");
   }
 
-  live<T extends KubeObject>(kind: Kind<T>, purpose: Purpose): LiveKind<T> {
+  live<T extends KubeObject>(kind: Kind<T>): LiveKind<T> {
     const { admission, lists } = this.#lookups.clients;
     return {
       get: (ref) =>
-        this.#read(kind, purpose, "object", `get ${kind.kind} ${keyOf(ref)}`, (signal) =>
+        this.#read(kind, "object", `get ${kind.kind} ${keyOf(ref)}`, (signal) =>
           liveReader(admission.until(signal)).get(kind, ref),
         ),
       list: ({ namespace, labels }) =>
-        this.#read(kind, purpose, "list", listAction(kind, { namespace, labels }), (signal) =>
+        this.#read(kind, "list", listAction(kind, { namespace, labels }), (signal) =>
           liveReader(lists.until(signal)).list(kind, { namespace, labels }),
         ),
-      serverCachedVersions: (scope) =>
-        this.#read(kind, purpose, "server-cached", listAction(kind, scope), (signal) =>
-          serverCachedVersions(lists.until(signal), kind, scope),
-        ),
-      hasEveryCreate: (namespace) =>
-        this.#read(kind, purpose, "count", listAction(kind, { namespace }), (signal) =>
-          this.#lookups.hasEveryCreate(kind, { namespace }, lists.until(signal)),
-        ),
       versions: (scope) =>
-        this.#read(kind, purpose, "versions", listAction(kind, scope), (signal) =>
+        this.#read(kind, "versions", listAction(kind, scope), (signal) =>
           this.#lookups.versionLists.read(listAction(kind, scope), lists.until(signal), kind, scope),
         ),
     };
   }
 
-  /** Waits for `work` until the review's deadline. `what` names it in the error. */
-  async inTime<T>(kind: Kind, what: string, purpose: Purpose, work: Promise<T>): Promise<T> {
-    const budgetMs = purpose === "warning" ? Math.min(warningBudgetMs, this.#budgetMs / 2) : this.#budgetMs;
-    const late = (): Error => new Error(`${what}: the API server did not answer within ${Math.round(budgetMs)} ms`);
+  /** Waits for a call to the API server until the review's deadline. `what` names it in the error. */
+  async inTime<T>(kind: Kind, what: string, call: Promise<T>): Promise<T> {
     try {
-      return await within(Math.max(0, this.#began + budgetMs - performance.now()), work, late);
+      return await new Promise<T>((resolve, reject) => {
+        const giveUp = (): void => reject(new Error(`${what}: the API server did not answer in time`));
+        if (this.ticket.signal.aborted) giveUp();
+        this.ticket.signal.addEventListener("abort", giveUp);
+        call.then(resolve, reject);
+      });
     } catch (cause) {
-      if (cause instanceof LookupError) throw cause;
       this.#lookups.count(kind, "failed");
       throw new LookupError(`lookup failed: ${messageOf(cause)}`, { cause });
     }
   }
 
-  async #read<T>(
+  /** Makes each read once in a review, and shares it with concurrent reviews. */
+  #read<T>(
     kind: Kind,
-    purpose: Purpose,
-    form: "object" | "list" | "versions" | "server-cached" | "count",
+    form: "object" | "list" | "versions",
     what: string,
     fetch: (signal: AbortSignal) => Promise<T>,
   ): Promise<T> {
     const key = `${this.#lookups.numberOf(kind)} ${form} ${what}`;
-    const reads = (this.#reads ??= new Map());
-    const known = reads.get(key) as Promise<T> | undefined;
-    if (known) return known;
-    if (!reads.has(key)) this.#lookups.count(kind, "live");
-    reads.set(key, undefined);
-    const waiting = new AbortController();
-    const options = { signal: waiting.signal, isList: form !== "object" };
-    const read = this.#lookups.shared.read(key, this.#arrived, (signal) => fetch(signal).then(deepFreeze), options);
-    try {
-      const answer = await this.inTime(kind, what, purpose, read);
-      reads.set(key, read);
+    const read = async (): Promise<T> => {
+      this.#lookups.count(kind, "live");
+      const options = { signal: this.ticket.signal, isList: form !== "object" };
+      const call = this.#lookups.shared.read(key, this.#arrived, (signal) => fetch(signal).then(deepFreeze), options);
+      const answer = await this.inTime(kind, what, call);
+      // What the rule does with the answer counts against the user, as the work before it did.
+      await takeTurn(this.ticket);
       return answer;
-    } catch (error) {
-      waiting.abort();
-      throw error;
-    }
+    };
+    const reads = (this.#reads ??= new Map());
+    if (!reads.has(key)) reads.set(key, read());
+    return reads.get(key) as Promise<T>;
   }
 }
 

@@ -26,8 +26,8 @@ interface Write {
   expires: number;
 }
 
-/** Where a cache's answer to one query may be behind. */
-export interface Doubts {
+/** The pending writes that may change a cache's answer to one query. */
+export interface UnseenWrites {
   names: ObjectRef[];
   /** The namespaces that had too many writes to track by name. It may hold `everywhere`. */
   namespaces: string[];
@@ -100,7 +100,7 @@ export class PendingWrites {
   }
 
   /** The writes that could add an object to the cache's answer, or change one that is in it. */
-  doubtsAbout(query: Query<KubeObject>, isInAnswer: (ref: ObjectRef) => boolean): Doubts | undefined {
+  affecting(query: Query<KubeObject>, isInAnswer: (ref: ObjectRef) => boolean): UnseenWrites | undefined {
     if (!this.has()) return undefined;
     const isAsked = (namespace = everywhere): boolean =>
       !query.namespace || namespace === everywhere || namespace === query.namespace;

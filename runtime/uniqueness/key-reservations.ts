@@ -5,16 +5,14 @@ import { Lease } from "../kube/system-kinds.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import { CachedList, maxReadByName } from "../lookups/cached-list.ts";
 import type { Claim, Claims } from "./claims.ts";
-import { modeOf, type ReviewContext } from "../admission/context.ts";
 import { findingsOf, type Finding } from "../admission/finding.ts";
-import type { Handler } from "../admission/handler.ts";
 import type { ReviewLookups } from "../lookups/lookups.ts";
 import type { RecentClaims } from "./recent-claims.ts";
 import type { AdmissionRequest, UniqueKey } from "../admission/rule.ts";
 import { clash, holding, keysOf, maxKeys, type HeldKey } from "../admission/unique-key.ts";
 
 /** A key that a write takes or gives up. */
-interface MovedKey extends HeldKey {
+interface ChangedKey extends HeldKey {
   unique: UniqueKey;
   /** Set once this write has claimed the key. */
   claim?: Claim;
@@ -32,38 +30,42 @@ export class KeyReservations {
     this.#log = log;
   }
 
-  /** Resolves to the denials of a write that cannot have its keys. Most writes move no key, and get no promise. */
-  move(
-    { kind, plan }: Handler,
+  /** Resolves to the denials of a write that cannot have its keys. */
+  async reserve(
+    kind: Kind,
+    { declared, enforced }: { declared: readonly UniqueKey[]; enforced: readonly UniqueKey[] },
     request: AdmissionRequest,
-    context: ReviewContext,
     lookups: ReviewLookups,
-  ): Promise<Finding[]> | undefined {
+  ): Promise<Finding[]> {
     const { operation, object, oldObject, dryRun } = request;
     const [stored, next] = operation === "delete" ? [object, undefined] : [oldObject, object];
-    const enforced = plan.unique.filter((unique) => modeOf(unique, context) === "deny");
     const taken = enforced.flatMap((unique) => keysOnlyIn(next, stored, unique));
-    const freed = dryRun ? [] : plan.unique.flatMap((unique) => keysOnlyIn(stored, next, unique));
-    if (taken.length + freed.length === 0) return undefined;
-    return this.#takeAll(kind, taken, request, lookups).then(async (denials) => {
-      if (stored && denials.length === 0) await this.#free(freed, stored, lookups);
-      return denials;
-    });
+    const denials = taken.length > 0 ? await this.#takeAll(kind, taken, request, lookups) : [];
+    if (stored && !dryRun && denials.length === 0) {
+      const freed = declared.flatMap((unique) => keysOnlyIn(stored, next, unique));
+      await this.#free(freed, stored, lookups);
+    }
+    return denials;
   }
 
-  async #takeAll(kind: Kind, keys: MovedKey[], request: AdmissionRequest, lookups: ReviewLookups): Promise<Finding[]> {
+  async #takeAll(
+    kind: Kind,
+    keys: ChangedKey[],
+    request: AdmissionRequest,
+    lookups: ReviewLookups,
+  ): Promise<Finding[]> {
     let isAdmitted = false;
     try {
       // Every replica claims in the same order, so of several writes that share keys, one always gets all of its own.
-      for (const moved of keys) {
-        const { unique, key, field } = moved;
+      for (const changed of keys) {
+        const { unique, key, field } = changed;
         const taking = this.#claims.take(kind, unique, key, request);
-        const result = await lookups.inTime(Lease, `claim ${key}`, "verdict", taking).catch((error: unknown) => {
+        const result = await lookups.inTime(Lease, `claim ${key}`, taking).catch((error: unknown) => {
           // The claim may yet be granted, to a write that has already failed.
           void taking.then((late) => (Array.isArray(late) ? undefined : this.#claims.withdraw(late))).catch(() => {});
           throw error;
         });
-        if (!Array.isArray(result)) moved.claim = result;
+        if (!Array.isArray(result)) changed.claim = result;
         else if (result.length > 0) {
           const faults = result.map((fault) => ({ ...fault, field }));
           return findingsOf(unique, "deny", faults);
@@ -76,27 +78,31 @@ export class KeyReservations {
       const claims = isAdmitted ? [] : keys.flatMap(({ claim }) => claim ?? []);
       const withdrawn = Promise.all(claims.map((claim) => this.#claims.withdraw(claim)));
       // The refusal waits for this, so that a corrected retry finds the keys free, but never past the deadline.
-      if (claims.length > 0) await lookups.inTime(Lease, "withdraw claims", "verdict", withdrawn).catch(() => {});
+      if (claims.length > 0) await lookups.inTime(Lease, "withdraw claims", withdrawn).catch(() => {});
     }
   }
 
   /** Looks for a holder that was stored just before the keys were claimed. */
-  async #clashes(kind: Kind, keys: MovedKey[], request: AdmissionRequest, lookups: ReviewLookups): Promise<Finding[]> {
-    if (keys.length === 0) return [];
+  async #clashes(
+    kind: Kind,
+    keys: ChangedKey[],
+    request: AdmissionRequest,
+    lookups: ReviewLookups,
+  ): Promise<Finding[]> {
     const holders = await this.#holders(kind, keys, request.dryRun ? lookups : lookups.fromNow());
     const denials: Finding[] = [];
-    for (const [index, moved] of keys.entries()) {
+    for (const [index, changed] of keys.entries()) {
       const stored = holders[index] ?? [];
-      const faults = clash(request.object, moved, stored);
-      denials.push(...findingsOf(moved.unique, "deny", faults));
+      const faults = clash(request.object, changed, stored);
+      denials.push(...findingsOf(changed.unique, "deny", faults));
       // The object already holds the key, as when a create is repeated. No event would come to release this claim.
-      if (moved.claim && stored.length > 0 && faults.length === 0) await this.#claims.release(moved.claim);
+      if (changed.claim && stored.length > 0 && faults.length === 0) await this.#claims.release(changed.claim);
     }
     return denials;
   }
 
   /** The stored holders of each key. */
-  async #holders(kind: Kind, keys: MovedKey[], lookups: ReviewLookups): Promise<(readonly KubeObject[])[]> {
+  async #holders(kind: Kind, keys: ChangedKey[], lookups: ReviewLookups): Promise<(readonly KubeObject[])[]> {
     // A dry run has no claim to wait for, and admits nothing, so what the watches have shown so far is enough for it.
     const last = keys.at(-1)?.claim?.lease;
     const hasEveryClaim = !last || (await this.#recent.hasReached(last));
@@ -106,7 +112,7 @@ export class KeyReservations {
       return Promise.all(keys.map(({ unique, key }) => reader.list(kind, holding(unique, key))));
     }
     const searches = keys.map(({ unique, key, claim }) => {
-      const list = new CachedList(cached.store, holding(unique, key), lookups.live(kind, "verdict"));
+      const list = new CachedList(cached.store, holding(unique, key), lookups.live(kind));
       const recent = this.#recent.holdersOf(this.#claims.nameOf(unique, key), claim?.lease);
       return { list, names: [...new Set([...recent, ...list.objects.map(({ metadata }) => keyOf(metadata))])] };
     });
@@ -118,21 +124,21 @@ export class KeyReservations {
     return searches.map(({ list }) => list.objects);
   }
 
-  async #free(keys: MovedKey[], stored: KubeObject, lookups: ReviewLookups): Promise<void> {
+  async #free(keys: ChangedKey[], stored: KubeObject, lookups: ReviewLookups): Promise<void> {
     if (keys.length === 0) return;
     const freeing = Promise.all(keys.map(({ unique, key }) => this.#claims.giveUp(unique, key, stored)));
     await lookups
-      .inTime(Lease, `release ${keys[0]?.key}`, "warning", freeing)
+      .inTime(Lease, `release ${keys[0]?.key}`, freeing)
       .catch((error: unknown) => this.#log.warn({ error: messageOf(error) }, "a uniqueness claim is left to expire"));
   }
 }
 
 /** The keys of `object` that `other` lacks, sorted. */
-function keysOnlyIn(object: KubeObject | undefined, other: KubeObject | undefined, unique: UniqueKey): MovedKey[] {
+function keysOnlyIn(object: KubeObject | undefined, other: KubeObject | undefined, unique: UniqueKey): ChangedKey[] {
   const keys = object && keysOf(unique, object);
   // An object past the limit is admitted only if it was stored so and keeps its spec, and its keys are never claimed.
   if (!keys?.size || keys.size > maxKeys) return [];
   const others = other && keysOf(unique, other);
-  const moved = [...keys].flatMap(([key, field]) => (others?.has(key) ? [] : [{ unique, key, field }]));
-  return moved.sort((a, b) => (a.key < b.key ? -1 : 1));
+  const changed = [...keys].flatMap(([key, field]) => (others?.has(key) ? [] : [{ unique, key, field }]));
+  return changed.sort((a, b) => (a.key < b.key ? -1 : 1));
 }

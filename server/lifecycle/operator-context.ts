@@ -32,6 +32,8 @@ export class OperatorContext {
   readonly clients: Record<keyof typeof poolSizes, Client>;
   readonly caches: Caches;
   readonly events: EventRecorder;
+  /** Aborted as the first step of stopping. */
+  readonly stopping = new AbortController();
   readonly #transports: Transport[] = [];
   readonly #closing = new AbortController();
 

@@ -1,3 +1,6 @@
+import type { FastifyInstance } from "fastify";
+import type { Server } from "node:https";
+import type { KeyPair } from "../../certs/x509.ts";
 import type { BundleTarget } from "../../certs/bundles.ts";
 import { FileSource } from "../../certs/file-source.ts";
 import { CertificateKeeper } from "../../certs/keeper.ts";
@@ -9,17 +12,14 @@ import { publishesBundle } from "../../runtime/operator/rbac.ts";
 import {
   clientConfigOf,
   conversionPath,
-  routeOf,
   servedHosts,
   webhookConfigurations,
 } from "../../runtime/operator/webhook-configurations.ts";
 import { Claims } from "../../runtime/uniqueness/claims.ts";
-import { answerConversion } from "../../runtime/admission/conversion.ts";
 import { KeyReservations } from "../../runtime/uniqueness/key-reservations.ts";
 import { Lookups } from "../../runtime/lookups/lookups.ts";
 import { RecentClaims } from "../../runtime/uniqueness/recent-claims.ts";
 import type { Authorizer } from "../../runtime/admission/requester.ts";
-import { withReceipt } from "../../runtime/admission/receipt.ts";
 import { Reviewer } from "../reviewer.ts";
 import { sameJson } from "../../runtime/base/json.ts";
 import { defineWatcher } from "../../runtime/cache/object-watcher.ts";
@@ -31,11 +31,12 @@ import { Crd, Lease, type WebhookConfiguration } from "../../runtime/kube/system
 import type { OperatorContext } from "./operator-context.ts";
 import { looksDeclared, registerWebhooks } from "./register-webhooks.ts";
 import { LiveSettings } from "./settings.ts";
-import { maxBytesInFlight, WebhookServer, type Route } from "../webhook-server.ts";
+import { webhookApp } from "../app.ts";
+import { addRoutes } from "../routes.ts";
 
 /** The admission and conversion side of a running operator. */
 export class Webhooks {
-  readonly server: WebhookServer;
+  readonly app: FastifyInstance;
   readonly keeper: CertificateKeeper;
   readonly claims: Claims;
   readonly settings: LiveSettings;
@@ -67,20 +68,31 @@ export class Webhooks {
     this.claims = new Claims(clients.admission, { operator: assembly.name, namespace: assembly.namespace, log });
     const keys = new KeyReservations(this.claims, this.#recentClaims, log);
     const authorize: Authorizer = (user, access) => isAllowed(clients.admission, user, access);
-    const reviewer = new Reviewer({ lookups: this.#lookups, keys, authorize, modeOf, log, metrics });
-    this.server = new WebhookServer(first.leaf, routesOf(parts, reviewer), {
-      maxInFlight: options.maxInFlight,
+    const reviewer = new Reviewer({
+      operator: assembly.name,
+      lookups: this.#lookups,
+      keys,
+      authorize,
+      modeOf,
       log,
       metrics,
     });
-    const serve: WebhookServer["useCertificate"] = (leaf) => this.server.useCertificate(leaf);
+    this.app = webhookApp({
+      leaf: first.leaf,
+      maxInFlight: options.maxInFlight,
+      stopping: parts.stopping.signal,
+      log,
+      metrics,
+    });
+    addRoutes(this.app, assembly, reviewer);
+    const serve = (leaf: KeyPair): void => (this.app.server as Server).setSecureContext(leaf);
     const targets = bundleTargets(parts);
     this.keeper = new CertificateKeeper({ client: clients.housekeeping, source, targets, serve, log, metrics }, first);
   }
 
   /** Tells the API server to call us, and starts the caches. The listener must be up, and the CRDs must exist. */
-  async activate(stopping: AbortSignal): Promise<void> {
-    const { assembly, options, clients, closing } = this.#parts;
+  async activate(): Promise<void> {
+    const { assembly, options, clients, stopping, closing } = this.#parts;
     const configurations = options.enableWebhooksRegistration ? webhookConfigurations(assembly, options) : [];
     // After the start we write a configuration again only if it is deleted. Otherwise old and new replicas would keep
     // overwriting each other during an upgrade.
@@ -94,7 +106,7 @@ export class Webhooks {
           parse() {},
           onChange() {},
           // An uninstall deletes the configuration while the replicas drain, and it must stay deleted.
-          onAbsent: () => (stopping.aborted ? undefined : register()),
+          onAbsent: () => (stopping.signal.aborted ? undefined : register()),
         });
       }),
     );
@@ -132,26 +144,6 @@ function certificateSource({ assembly, options, clients, log }: OperatorContext)
   if (dir) return new FileSource({ dir, cert, key, ca, hosts: knownHosts, publish: publishesBundle(options), log });
   const secret = { namespace: assembly.namespace, name: objectNames(assembly, options).certificateSecret };
   return new SecretSource(clients.housekeeping, { ...secret, operator: assembly.name, hosts, rotationPauseMs, log });
-}
-
-function routesOf({ assembly }: OperatorContext, reviewer: Reviewer): Route[] {
-  const routes = assembly.handlers.flatMap((handler) =>
-    (handler.plan.mutations.length > 0 ? (["mutate", "validate"] as const) : (["validate"] as const)).map(
-      (phase): Route => {
-        const path = routeOf(phase, handler);
-        return {
-          path,
-          answer: async (body, timing) =>
-            withReceipt(await reviewer[phase](handler, body, timing), body, assembly.name, path),
-        };
-      },
-    ),
-  );
-  const convertible = assembly.kinds.filter(needsConversion);
-  if (convertible.length === 0) return routes;
-  // A conversion review can hold a whole list of objects, so its route takes a larger body.
-  const answer = async (body: unknown): Promise<string> => answerConversion(convertible, body);
-  return [...routes, { path: conversionPath, answer, maxBodyBytes: maxBytesInFlight, sender: conversionPath }];
 }
 
 function bundleTargets({ assembly, options }: OperatorContext): BundleTarget[] {

@@ -138,12 +138,23 @@ async function equip(plane: ControlPlane, running: Set<() => Promise<unknown>>, 
     };
   }
 
+  /** Another build, which shares the cluster but gets no calls from it, and runs no controllers. */
+  async function startBaseline(clone: string) {
+    const port = await freePort();
+    const url = `https://127.0.0.1:${port}`;
+    const ports = [`--webhooks-port=${port}`, "--health-port=0", "--metrics-port=0", "--shutdown-delay=0"];
+    const passive = ["--enable-webhooks-registration=false", "--controllers=", "--register-crds=false"];
+    const flags = ["--bind-address=127.0.0.1", `--webhook-url=${url}`, ...ports, ...passive];
+    return launch("baseline", url, [...node(), join(clone, "dist/main.js"), "serve", ...flags]);
+  }
+
   const first = await startService();
   await api.given(secret("keys"), provider("aws"));
   await first.stop();
   return {
     api,
     startService,
+    startBaseline,
     startFloor: () =>
       launch("floor", `https://127.0.0.1:${floorPort}`, [...node(), "test/bench/floor.js", floorPort, keyPairFile]),
     startPeer: (url: string, command: string) => launch("peer", url, ["sh", "-c", `exec ${command}`]),

@@ -23,8 +23,8 @@ const { values } = parseArgs({
     seconds: { type: "string", default: "1" },
     peer: { type: "string" },
     "peer-command": { type: "string" },
+    baseline: { type: "string" },
     profile: { type: "boolean", default: false },
-    plot: { type: "string", default: "verdicts.svg" },
   },
 });
 if (values.peer && !/^https:\/\/(127(\.\d+){3}|localhost|\[::1\]):\d+$/.test(values.peer)) {
@@ -41,7 +41,7 @@ const settings: Settings = {
   rounds: Number(values.rounds),
   seconds: Number(values.seconds),
   loads: new RegExp(values.loads, "i"),
-  plotFile: values.plot,
+  baseline: values.baseline,
   peer: values.peer ? { url: values.peer, command: values["peer-command"] } : undefined,
 };
 

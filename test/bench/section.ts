@@ -5,7 +5,8 @@ export interface Settings {
   seconds: number;
   /** Only the tenants' loads whose names match are run. */
   loads: RegExp;
-  plotFile: string;
+  /** A built clone of another commit, whose rates are measured in the same rounds. */
+  baseline: string | undefined;
   peer?: { url: string; command: string | undefined } | undefined;
 }
 

@@ -207,7 +207,7 @@ describe("with 40 Revisions stored", () => {
     return { urls: reads.map(({ url }) => url), bytes: reads.reduce((sum, { bytes }) => sum + bytes, 0) };
   }
   const ofPlan = (name: string) =>
-    `revisions?labelSelector=terraform.appvia.io/plan=${name}&resourceVersion=0&limit=500`;
+    `revisions?labelSelector=terraform.appvia.io/plan=${name}&limit=500`;
   const order = (name: string, version?: string) => cloudResource("order", { plan: { name, revision: version } });
 
   test("no create, mistyped plan or repeated create reads the whole kind", async () => {
@@ -227,7 +227,7 @@ describe("with 40 Revisions stored", () => {
       const { urls, bytes } = await readsDuring("revisions", async () =>
         expect((await api.dryRun(mistyped)).message).toContain("no Revision offers a plan named typo"),
       );
-      expect([...new Set(urls)].sort()).toEqual([ofPlan("typo"), "revisions?limit=1"]);
+      expect([...new Set(urls)].sort()).toEqual([ofPlan("typo")]);
       expect(bytes).toBeLessThan(5000);
     }
     const impossible = await readsDuring("revisions", async () =>

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { compile } from "../../handlers/cel/expression.ts";
-import { SlowLane } from "../../handlers/cel/slow-lane.ts";
 import { configuration } from "../support/objects.ts";
 
 const evaluate = (text: string, known: object) =>
@@ -41,13 +40,6 @@ test("a pattern takes linear time, on a text of bounded length", async () => {
   const text = "terraform.variables.text.matches('^(a+)+$')";
   expect(await evaluate(text, { text: `${"a".repeat(100)}!` })).toBe(false);
   expect(await evaluate(text, { text: "a".repeat(300_000) })).toEqual({ error: expect.stringContaining("262144") });
-});
-
-test("in the slow lane groups take turns, and work that has waited too long is not run", async () => {
-  const [lane, order] = [new SlowLane(60_000), [] as string[]];
-  await Promise.all(["a", "a", "a", "b"].map((group) => lane.run(group, () => order.push(group))));
-  expect(order).toEqual(["a", "b", "a", "a"]);
-  expect(await new SlowLane(-1).run("a", () => "ran")).toBeUndefined();
 });
 
 test("expressions that share a view each see the fields of the object that they read", () => {

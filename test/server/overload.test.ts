@@ -1,25 +1,52 @@
-import { PassThrough } from "node:stream";
 import fc from "fast-check";
-import { expect, test } from "vitest";
-import { nextTurn } from "../../runtime/base/timing.ts";
-import { InFlight } from "../../server/in-flight.ts";
-import { readBody } from "../../server/review-body.ts";
-import { senderOf, unknownSender } from "../../server/sender.ts";
+import { PassThrough, Readable } from "node:stream";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { giveWay } from "../../runtime/admission/turns.ts";
+import { createLogger } from "../../runtime/telemetry/logger.ts";
+import { MetricsRegistry } from "../../runtime/telemetry/metrics.ts";
+import { webhookApp } from "../../server/app.ts";
+import { userOf, type InFlightReview } from "../../server/overload.ts";
 
-const sender = (request: object) => senderOf(Buffer.from(JSON.stringify({ kind: "AdmissionReview", request })));
+beforeEach(() => void vi.useFakeTimers({ toFake: ["performance", "setTimeout", "clearTimeout"] }));
+afterEach(() => void vi.useRealTimers());
+
+const mebibyte = 2 ** 20;
 const userInfo = (username: string) => ({ userInfo: { username, groups: [] } });
+const bodyOf = (user: string, bytes = 0) => JSON.stringify({ request: userInfo(user) }).padEnd(bytes);
+async function settle() {
+  for (let turn = 0; turn < 30; turn++) await nextTurn();
+}
+
+/** An app whose one route does `work`, or else holds each review until `release` is called. */
+function serve({ maxInFlight = 256, work }: { maxInFlight?: number; work?: (review: InFlightReview) => unknown } = {}) {
+  const parts = { stopping: new AbortController().signal, log: createLogger("silent"), metrics: new MetricsRegistry() };
+  const app = webhookApp({ maxInFlight, ...parts });
+  const held: (() => void)[] = [];
+  const begun: string[] = [];
+  app.post("/", async ({ inFlight }) => {
+    begun.push(inFlight.user);
+    return (await (work ? work(inFlight) : new Promise<void>((resolve) => held.push(resolve)))) ?? "done";
+  });
+  const send = async (payload: string | Readable, url = "/") =>
+    app.inject({ method: "POST", url, headers: { "content-type": "application/json" }, payload });
+  return { send, begun, release: () => held.splice(0).forEach((resolve) => resolve()) };
+}
+
+const sender = (request: object) => userOf(JSON.stringify({ kind: "AdmissionReview", request }));
 
 test.for([
   { case: "a user", request: userInfo("ann"), expected: "ann" },
   { case: "a name with a quote", request: userInfo('a"b'), expected: 'a\\"b' },
   { case: "a ServiceAccount", request: userInfo("system:serviceaccount:ci:n1"), expected: "system:serviceaccount:ci:" },
   { case: "a user forged in the object", request: { ...userInfo("ann"), object: userInfo("bob") }, expected: "ann" },
-  { case: "a forgery and no user", request: { userInfo: {}, object: userInfo("bob") }, expected: unknownSender },
-  { case: "the object first", request: { oldObject: userInfo("bob"), ...userInfo("ann") }, expected: unknownSender },
-  { case: "a very long name", request: { name: "n".repeat(5000), ...userInfo("ann") }, expected: unknownSender },
-])("the sender of a review with $case", ({ request, expected }) => expect(sender(request)).toBe(expected));
+  { case: "a forgery and no user", request: { userInfo: {}, object: userInfo("bob") }, expected: "" },
+  { case: "a forgery in a conversion", request: { objects: [userInfo("bob")] }, expected: "" },
+  { case: "the object first", request: { oldObject: userInfo("bob"), ...userInfo("ann") }, expected: "" },
+  { case: "a very long name", request: { name: "n".repeat(5000), ...userInfo("ann") }, expected: "" },
+])("the user of a review with $case", ({ request, expected }) => expect(sender(request)).toBe(expected));
 
-test("nothing in an object's name or namespace changes the sender", () => {
+test("nothing in an object's name or namespace changes the user", () => {
   const piece = fc.constantFrom('"', "\\", "userInfo", '":{"username":"', "bob", '"object":', "object", ":", ",", "é");
   const text = fc.array(piece, { maxLength: 12 }).map((pieces) => pieces.join(""));
   const holds = (name: string, namespace: string) => sender({ name, namespace, ...userInfo("ann") }) === "ann";
@@ -27,41 +54,106 @@ test("nothing in an object's name or namespace changes the sender", () => {
 });
 
 test.for([
-  { case: "one flood of small reviews", senders: 1, bytes: 1, taken: [128] },
-  { case: "two floods", senders: 2, bytes: 1, taken: [86, 85] },
-  { case: "one flood of large reviews", senders: 1, bytes: 6000, taken: [3] },
-  { case: "three floods of large reviews", senders: 3, bytes: 3000, taken: [3, 3, 2] },
-])("$case leaves room for a newcomer", ({ senders, bytes, taken }) => {
-  const inFlight = new InFlight({ reviews: 256, bytes: 32_000 });
-  const counts = taken.map(() => 0);
-  for (let count = 0; count < 900; count++) if (inFlight.enter(`${count % senders}`, bytes)) counts[count % senders]!++;
-  expect([counts, inFlight.enter("newcomer", 7000)]).toEqual([taken, true]);
+  { case: "one flood of small reviews", users: 1, sent: 200, bytes: 0, taken: [128] },
+  { case: "two floods", users: 2, sent: 200, bytes: 0, taken: [86, 85] },
+  { case: "one flood of large reviews", users: 1, sent: 6, bytes: 6 * mebibyte, taken: [3] },
+  { case: "three floods of large reviews", users: 3, sent: 12, bytes: 3 * mebibyte, taken: [3, 3, 2] },
+])("$case leaves room for a newcomer", async ({ users, sent, bytes, taken }) => {
+  const { send, begun, release } = serve();
+  const flood = [];
+  for (let count = 0; count < sent; count++) {
+    flood.push(send(bodyOf(`${count % users}`, bytes)));
+    await settle();
+  }
+  const newcomer = send(bodyOf("newcomer", 7 * mebibyte));
+  await settle();
+  expect(taken.map((_, user) => begun.filter((name) => name === `${user}`).length)).toEqual(taken);
+  release();
+  expect((await newcomer).statusCode).toBe(200);
+  const refused = (await Promise.all(flood)).filter(({ statusCode }) => statusCode !== 200);
+  expect(new Set(refused.map(({ statusCode, headers }) => `${statusCode} ${headers["retry-after"]}`))).toEqual(
+    new Set(["429 1"]),
+  );
 });
 
-test("the limits hold for any number of senders, and a place that is left can be taken again", () => {
-  const inFlight = new InFlight({ reviews: 2, bytes: 10 });
-  const enter = (...reviews: [string, number][]) => reviews.map(([name, bytes]) => inFlight.enter(name, bytes));
-  expect(enter(["a", 10], ["b", 1], ["b", 0], ["c", 0])).toEqual([true, false, true, false]);
-  inFlight.leave("a", 10);
-  expect(enter(["c", 11], ["c", 10])).toEqual([false, true]);
+test("a flood is refused from its first bytes, and a place that is left can be taken again", async () => {
+  const { send, release } = serve({ maxInFlight: 2 });
+  const first = send(bodyOf("ann"));
+  await settle();
+  const unfinished = new PassThrough();
+  unfinished.write(bodyOf("ann", 5000));
+  expect((await send(unfinished)).statusCode).toBe(429);
+  release();
+  await first;
+  const again = send(bodyOf("ann"));
+  await settle();
+  release();
+  expect((await again).statusCode).toBe(200);
+});
+
+test("bodies that stall hold no place, and lose their bytes when those are needed", async () => {
+  const { send } = serve({ maxInFlight: 4, work() {} });
+  const stall = (user: string, bytes: number) => {
+    const body = new PassThrough();
+    body.write(bodyOf(user, bytes));
+    return send(body);
+  };
+  const stalled = Array.from({ length: 300 }, (_, n) => stall(`small-${n}`, 8000));
+  stalled.push(...["a", "b", "c", "d"].map((user) => stall(user, 7 * mebibyte - 1)));
+  await settle();
+  const statusOf = async (bytes: number) => (await send(bodyOf("bystander", bytes))).statusCode;
+  expect([await statusOf(2000), await statusOf(6 * mebibyte)]).toEqual([200, 429]);
+  vi.advanceTimersByTime(1000);
+  expect(await statusOf(6 * mebibyte)).toBe(200);
+  expect(new Set((await Promise.all(stalled)).map(({ statusCode }) => statusCode))).toEqual(new Set([429]));
 });
 
 test.for([
-  { case: "empty", chunks: [], accepts: true, events: ["head 0", "body 0"] },
-  { case: "short, in pieces", chunks: [10, 20], accepts: true, events: ["head 30", "body 30"] },
-  { case: "long", chunks: [3000, 3000, 3000], accepts: true, events: ["head 6000", "body 9000"] },
-  { case: "long and refused", chunks: [3000, 3000, 9000], accepts: false, events: ["head 6000"] },
-  { case: "short and refused", chunks: [10], accepts: false, events: ["head 10"] },
-  { case: "too large", chunks: [5000, 5001, 1], accepts: true, events: ["head 5000", "too large"] },
-])("a body that is $case is read to its end", async ({ chunks, accepts, events }) => {
-  const [request, seen] = [new PassThrough(), [] as string[]];
-  readBody(request, 10_000, {
-    accepts: (head) => (seen.push(`head ${head.length}`), accepts),
-    tooLarge: () => void seen.push("too large"),
-    receive: (body) => void seen.push(`body ${body.length}`),
+  { bytes: 2000, status: 200, text: "done" },
+  { bytes: 2_000_000, status: 413, text: "more than 16384 pieces" },
+])("$bytes bytes, one at a time, get a $status", async ({ bytes, status, text }) => {
+  const { send } = serve({ work() {} });
+  function* oneByOne() {
+    for (const character of bodyOf("ann", bytes)) yield Buffer.from(character);
+  }
+  const { statusCode, body } = await send(Readable.from(oneByOne()));
+  expect([statusCode, body]).toEqual([status, expect.stringContaining(text)]);
+});
+
+test("a newcomer waits for one costly review of a flood, and not for the rest", async () => {
+  let newcomer: Promise<unknown> | undefined;
+  const { send, begun } = serve({
+    async work() {
+      vi.advanceTimersByTime(50);
+      newcomer ??= send(bodyOf("newcomer"));
+    },
   });
-  for (const size of chunks) request.write(Buffer.alloc(size));
-  request.end();
-  await nextTurn();
-  expect([seen, request.readableEnded]).toEqual([events, true]);
+  await Promise.all(Array.from({ length: 20 }, () => send(bodyOf("flood"))));
+  await newcomer;
+  expect(begun.indexOf("newcomer")).toBeLessThanOrEqual(2);
+});
+
+test("long work that gives way lets another user's review through, and ends at its deadline", async () => {
+  let steps = 0;
+  const { send } = serve({
+    async work(review) {
+      if (review.user === "bystander") return `after ${steps < 10 ? "a few" : "many"} steps`;
+      for (; ; steps++) {
+        vi.advanceTimersByTime(10);
+        await giveWay({ ticket: review } as any);
+      }
+    },
+  });
+  const [long, short] = await Promise.all([send(bodyOf("long"), "/?timeout=2s"), send(bodyOf("bystander"))]);
+  expect([long.statusCode, long.body, short.body]).toEqual([
+    500,
+    "it did not finish within 1800 ms\n",
+    "after a few steps",
+  ]);
+});
+
+test("a review that has waited for half its time is asked to try again", async () => {
+  const { send } = serve({ work: () => void vi.advanceTimersByTime(1000) });
+  const answers = await Promise.all(Array.from({ length: 5 }, () => send(bodyOf("ann"), "/?timeout=5s")));
+  expect(answers.map(({ statusCode }) => statusCode)).toEqual([200, 200, 200, 429, 429]);
 });

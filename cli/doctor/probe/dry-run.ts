@@ -1,4 +1,4 @@
-import { asksForReceipt, receiptsIn } from "../../../runtime/admission/receipt.ts";
+import { receiptFieldManager, receiptGracePeriodSeconds, receiptsIn } from "../../../runtime/admission/receipt.ts";
 import { stringifyJson } from "../../../runtime/base/json.ts";
 import { ApiError } from "../../../runtime/client/api-error.ts";
 import { collectionPath, type Client } from "../../../runtime/client/client.ts";
@@ -49,7 +49,7 @@ export function dryRunner(client: Client, operator: string): (dryRun: DryRun) =>
 }
 
 function callOf({ operation, kind, object, subresource }: DryRun): Call {
-  const { fieldManager, gracePeriodSeconds } = asksForReceipt;
+  const [fieldManager, gracePeriodSeconds] = [receiptFieldManager, receiptGracePeriodSeconds];
   const collection = collectionPath(kind, object.metadata.namespace);
   const segments = [object.metadata.name, ...(subresource ? [subresource] : [])];
   const path = [collection, ...segments.map(encodeURIComponent)].join("/");

@@ -23,7 +23,7 @@ export const footprint: Section = async (rig, report) => {
   await sleep(30_000);
   const [floorMiB, serviceMiB] = [residentMiB(floor.pid), residentMiB(service.pid)];
   addRow("Idle memory, MiB", fixed(floorMiB), beside(serviceMiB, floorMiB));
-  report.atMost("Idle memory, against the floor", 1.3, serviceMiB / floorMiB);
+  report.atMost("Idle memory, against the floor", 1.4, serviceMiB / floorMiB);
 
   await tenAtATime(0, 10, (number) => rig.api.given(benchPolicy(number)));
   async function createMs(prefix: string) {

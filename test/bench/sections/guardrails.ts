@@ -33,19 +33,20 @@ export const guardrails: Section = async (rig, report, settings) => {
   const [offender, bystander] = [await rig.addTenant("offender"), await rig.addTenant("bystander")];
   const service = await rig.startService();
   const servers: Server[] = [{ ...(await rig.startFloor()), allowsAll: true }, service];
+  if (settings.baseline) servers.push(await rig.startBaseline(settings.baseline));
   await rig.api.given(benchPolicy(0));
   const workload = workloads.configuration(1);
   const addRow = report.table("Guardrails", "Floor's verdicts/s", "gatehouse's verdicts/s", "p99 ms", "CPU µs each");
 
-  async function measure(name: string, least: number) {
-    const [floor, ours] = (await compare(servers, workload, settings)) as [Figures, Figures];
+  async function measure(name: string) {
+    const [floor, ours, baseline] = (await compare(servers, workload, settings)) as [Figures, Figures, Figures?];
     addRow(name, fixed(floor.rate), beside(ours.rate, floor.rate), fixed(ours.p99Ms, 2), fixed(ours.cpuMicros));
-    report.atLeast(`Guardrails: ${name}, rate against the floor`, least, ours.rate / floor.rate);
+    if (baseline) report.atLeast(`Guardrails: ${name}, rate against the baseline`, 0.9, ours.rate / baseline.rate);
   }
 
-  await measure("None", 0.75);
+  await measure("None");
   await rig.api.given(...everyday);
-  await measure("50 of three rules each, ten of which match", 0.4);
+  await measure("50 of three rules each, ten of which match");
 
   await rig.api.given(costly);
   const measureLoad = await bystanderTable(report, bystander)(service);

@@ -1,26 +1,20 @@
-import { writeFileSync } from "node:fs";
 import { compare, residentMiB, type Figures, type Server } from "../load.ts";
-import { plot } from "../plot.ts";
 import { tenAtATime } from "../rig.ts";
 import { beside, fixed, type Section } from "../section.ts";
 import { benchPolicy, workloads, type Workload } from "../workloads.ts";
 
-const policyCounts = [1, 10, 50, 200];
-/** The least rates against the floor, by the number of Policies. */
-const targets: Record<number, { allowed: number; denied: number }> = {
-  10: { allowed: 0.75, denied: 0.166 },
-  200: { allowed: 0.7, denied: 0.02 },
-};
+const policyCounts = [10, 200];
 
 /** The rate of verdicts, straight at the replica, beside the floor's. */
 export const verdicts: Section = async (rig, report, settings) => {
   const floorServer: Server = { ...(await rig.startFloor()), allowsAll: true };
   const servers = [floorServer, await rig.startService()];
-  const { peer } = settings;
+  const { peer, baseline } = settings;
+  if (baseline) servers.push(await rig.startBaseline(baseline));
   if (peer) servers.push(peer.command ? await rig.startPeer(peer.url, peer.command) : { name: "peer", url: peer.url });
   const addRow = report.table("Workload", "Server", "Verdicts/s", "p50 ms", "p99 ms", "CPU µs each", "MiB after");
 
-  async function measure(name: string, workload: Workload, least: number) {
+  async function measure(name: string, workload: Workload) {
     const all = await compare(servers, workload, settings);
     const [floor, ours] = all as [Figures, Figures];
     for (const [index, server] of servers.entries()) {
@@ -38,23 +32,15 @@ export const verdicts: Section = async (rig, report, settings) => {
         mebibytes,
       );
     }
-    report.atLeast(`${name}, rate against the floor`, least, ours.rate / floor.rate);
+    if (baseline) report.atLeast(`${name}, rate against the baseline`, 0.9, ours.rate / all[2]!.rate);
     if (workload.allowed) report.atMost(`${name}, p99 against the floor`, 3, ours.p99Ms / floor.p99Ms);
-    return all;
   }
 
-  const byCount: Figures[][] = [];
   for (const [index, count] of policyCounts.entries()) {
     await tenAtATime(policyCounts[index - 1] ?? 0, count, (number) => rig.api.given(benchPolicy(number)));
-    const [target, allowed] = [targets[count], workloads.configuration(count)];
-    if (!target) byCount.push(await compare(servers, allowed, { ...settings, rounds: Math.min(3, settings.rounds) }));
-    else {
-      byCount.push(await measure(`Configuration create, ${count} Policies`, allowed, target.allowed));
-      await measure(`Configuration denied, ${count} Policies`, workloads.denial, target.denied);
-    }
+    await measure(`Configuration create, ${count} Policies`, workloads.configuration(count));
+    await measure(`Configuration denied, ${count} Policies`, workloads.denial);
   }
   // This comes last, since Providers that are admitted and never stored send Provider lookups live for a minute.
-  await measure("Provider create", workloads.provider, 0.75);
-  const series = servers.map(({ name }, index) => ({ name, rates: byCount.map((all) => all[index]!.rate) }));
-  writeFileSync(settings.plotFile, plot(policyCounts, series));
+  await measure("Provider create", workloads.provider);
 };

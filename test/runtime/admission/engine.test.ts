@@ -1,11 +1,9 @@
 import { expect, test } from "vitest";
 import { defineHandler, defineKind, kinds, schema } from "kube-gatehouse";
 import { admit } from "kube-gatehouse/testing";
-import { Deadline } from "../../../runtime/admission/deadline.ts";
-import { mutate } from "../../../runtime/admission/mutate.ts";
+import { runPipeline } from "../../../runtime/admission/pipeline.ts";
 import { requestFor } from "../../../runtime/admission/request.ts";
 import { replyTo } from "../../../runtime/admission/reply.ts";
-import { validate } from "../../../runtime/admission/validate.ts";
 import { MemoryReader } from "../../../runtime/testing/memory-reader.ts";
 
 const Thing = defineKind({
@@ -26,8 +24,10 @@ const rule = (id: string, check: any, more = {}) => ({ id, description: id, chec
 const fault = (message = "bad") => ({ field: "spec.size", message });
 const brief = (findings: any[]) => findings.map(({ rule: id, severity }) => `${severity} ${id}`);
 const fails = () => Promise.reject(new Error("no answer"));
-const run = (rules: any[], context: any = {}) =>
-  validate(defineHandler(Thing, { rules }), requestFor(thing()), { reader: () => new MemoryReader([]), ...context });
+const review = (handler: any, object: any, context: any) =>
+  runPipeline([handler], requestFor(object), { reader: () => new MemoryReader([]), ...context });
+const run = async (rules: any[], context: any = {}) =>
+  (await review(defineHandler(Thing, { rules }), thing(), context)).findings;
 
 test("findings come in the order of the rules, however long each takes", async () => {
   const slow = () => new Promise((resolve) => setImmediate(resolve, fault()));
@@ -68,7 +68,7 @@ test("a denial that rests on a cache is decided again live, in rules and in muta
     (await cluster.get(kinds.Namespace, { name: "blocker" })) ? fault() : undefined;
   expect(await run([rule("a", check)], { reader })).toEqual([]);
   const handler = defineHandler(Thing, { mutations: [{ id: "m", description: "m", mutate: check }] });
-  expect((await mutate(handler, requestFor(thing()), { reader })).findings).toEqual([]);
+  expect((await review(handler, thing(), { reader })).findings).toEqual([]);
 });
 
 test.each([
@@ -102,8 +102,8 @@ test("a mutation that edits the spec is not applied, even in part, when the upda
 
 test("mutations run in every mode, and not on a value of the wrong type", async () => {
   const context = { reader: () => new MemoryReader([]), modeOf: () => "off" as const };
-  expect((await mutate(stamping, requestFor(thing()), context)).object).toEqual(thing({ size: 1 }, { stamped: "yes" }));
-  expect((await mutate(stamping, requestFor(thing({ size: "x" })), context)).object).toEqual(thing({ size: "x" }));
+  expect((await review(stamping, thing(), context)).object).toEqual(thing({ size: 1 }, { stamped: "yes" }));
+  expect((await review(stamping, thing({ size: "x" }), context)).object).toEqual(thing({ size: "x" }));
 });
 
 test("a mutation's denial brings the other faults with it", async () => {
@@ -193,9 +193,35 @@ test.each([
     ["warn hung", "deny b"],
   ],
 ])("a hung rule that %s costs no verdict", async (_name, rules, expected) => {
-  const deadline = new Deadline(1000);
-  const found = run(rules, { deadline });
+  const deadline = new AbortController();
+  const found = run(rules, { ticket: { signal: deadline.signal } });
   await new Promise(setImmediate);
-  deadline.expire();
+  deadline.abort(new Error("too late"));
   expect(brief(await found)).toEqual(expected);
+});
+
+test.each([
+  ["rule", { rules: [rule("hung", () => new Promise(() => {}))] }],
+  ["mutation", { mutations: [{ id: "hung", description: "", mutate: () => new Promise<void>(() => {}) }] }],
+])("a hung %s that the verdict depends on is named at the deadline", async (_name, spec) => {
+  const deadline = new AbortController();
+  const reviewed = review(defineHandler(Thing, spec), thing(), { ticket: { signal: deadline.signal } });
+  deadline.abort(new Error("too late"));
+  await expect(reviewed).rejects.toThrow("rule hung failed: too late");
+});
+
+test.each([
+  ["within the limits", thing({ size: 1 }), undefined, "deny", ["deny other"], true],
+  ["past them", thing({ size: 9 }), undefined, "deny", ["deny limits"], false],
+  ["past them, whatever the settings say", thing({ size: 9 }), undefined, "off", ["deny limits"], false],
+  ["stored past them, and left so", thing({ size: 9 }), thing({ size: 9 }, { a: "b" }), "deny", ["warn limits"], false],
+])("an object that is %s", async (_name, object, oldObject, mode, expected, isMutated) => {
+  const handler = defineHandler(Thing, {
+    limits: { id: "limits", description: "", exceeded: ({ spec }) => ((spec?.size ?? 0) > 5 ? [fault()] : []) },
+    mutations: [{ id: "m", description: "", mutate: ({ object: one }) => void (one.metadata.labels = { m: "" }) }],
+    rules: [rule("other", () => fault())],
+  });
+  const context: any = { reader: () => new MemoryReader([]), modeOf: () => mode };
+  const result = await runPipeline([handler], requestFor(object, { oldObject }), context);
+  expect([brief(result.findings), result.object.metadata.labels?.["m"] === ""]).toEqual([expected, isMutated]);
 });

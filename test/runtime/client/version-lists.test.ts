@@ -13,7 +13,7 @@ test.each([
   for (const resourceVersion of steps.map(String)) {
     const items = [{ metadata: { name: "a", resourceVersion: "1" } }, { metadata: { name: "b", resourceVersion } }];
     const client: any = {
-      listSummary: async () => (calls.push("ask"), { resourceVersion }),
+      listVersion: async () => (calls.push("ask"), resourceVersion),
       pages: () => (calls.push("list"), [{ metadata: { resourceVersion }, items }]),
     };
     const versions = await lists.read("key", client, kinds.Namespace, {});

@@ -20,7 +20,7 @@ const usingX = { where: { values, value: "x" } };
 const labelledX = { where: { values, value: "x", labels: { uses: "x" } } };
 
 /** A cache that holds `cached`, beside an API server that holds `stored`. */
-function listOf(cached: any[], stored: any[], query: any = usingX, serverCached = stored) {
+function listOf(cached: any[], stored: any[], query: any = usingX) {
   const store = new Store<any>();
   for (const one of cached) store.put(one.metadata, one);
   const reads = { get: 0, list: 0, versions: 0, listed: 0 };
@@ -32,13 +32,6 @@ function listOf(cached: any[], stored: any[], query: any = usingX, serverCached 
   const list = new CachedList(store, query, {
     get: async (ref) => (reads.get++, structuredClone(stored.find(({ metadata }) => keyOf(metadata) === keyOf(ref)))),
     list: async (scope) => (reads.list++, structuredClone(within(scope))),
-    hasEveryCreate: async () => cached.length === stored.length,
-    serverCachedVersions: async (scope) =>
-      new Map(
-        serverCached
-          .filter((one) => matchesQuery(one, scope))
-          .map(({ metadata }) => [keyOf(metadata), metadata.resourceVersion]),
-      ),
     async versions(scope) {
       reads.versions++;
       return new Map(within(scope).map(({ metadata }) => [keyOf(metadata), metadata.resourceVersion]));
@@ -92,14 +85,13 @@ test.each([
 const [unlabelled, a, b] = [object("old", "x", { labelled: false }), object("a"), object("b")];
 
 test.each([
-  ["nothing differs", [a], [a], [a], { get: 0, versions: 0 }],
-  ["our cache missed a create and a delete", [a], [b], [b], { get: 2, versions: 0 }],
-  ["our cache missed an update", [object("a", "y", { version: 0 })], [a], [a], { get: 1, versions: 0 }],
-  ["the API server's cache is behind ours", [a], [], [a], { get: 1, versions: 0 }],
-  ["a create is too new for both caches", [a], [a], [a, b], { get: 1, versions: 1, listed: 2 }],
-])("labels narrow a comparison, and keep older objects, when %s", async (_name, ours, servers, truth, expected) => {
+  ["nothing differs", [a], [a], { get: 0, listed: 1 }],
+  ["our cache missed a create and a delete", [a], [b], { get: 1, listed: 1 }],
+  ["our cache missed an update", [object("a", "y", { version: 0 })], [a], { get: 1, listed: 1 }],
+  ["our cache missed a create", [a], [a, b], { get: 1, listed: 2 }],
+])("labels narrow a comparison, and keep older objects, when %s", async (_name, ours, truth, expected) => {
   const beside = (objects: any[]) => [...objects, unlabelled, ...many(500, "y")];
-  const { list, reads } = listOf(beside(ours), beside(truth), labelledX, beside(servers));
+  const { list, reads } = listOf(beside(ours), beside(truth), labelledX);
   await list.compare();
   expect(list.objects).toEqual([...truth, unlabelled]);
   expect(reads).toMatchObject(expected);

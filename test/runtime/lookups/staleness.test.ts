@@ -127,7 +127,7 @@ describe("a pending write casts doubt only on the lists that it can change", () 
   const doubts = (objects: any[], query = {}, cached: string[] = []) => {
     const writes = new PendingWrites(() => (admitted) => admitted);
     for (const admitted of objects) writes.admit(requestFor(admitted));
-    const found = writes.doubtsAbout({ where: { values, value: "x" }, ...query }, ({ name }) => cached.includes(name));
+    const found = writes.affecting({ where: { values, value: "x" }, ...query }, ({ name }) => cached.includes(name));
     return {
       writes,
       brief: found && [...found.names.map(({ name }) => name), ...found.namespaces.map((n) => `${n}/*`)],
