@@ -29,7 +29,7 @@ export const guardrailHandler = defineHandler(Guardrail, {
       description: "Its selectors can be parsed, and its module patterns are valid RE2.",
       fix: "Write selectors as Kubernetes does, and patterns in RE2, where .* matches anything.",
       alwaysEnforced: true,
-      check: async ({ object }) => (await prepared(object)).matchFaults,
+      check: async ({ object }) => (await prepared(object)).match.faults,
     },
     {
       id: "guardrail/refuses-existing",
@@ -41,7 +41,7 @@ export const guardrailHandler = defineHandler(Guardrail, {
         if (specUnchanged || (operation === "create" && object.metadata.resourceVersion)) return;
         const guardrail = await prepared(object);
         const isBroken =
-          guardrail.matchFaults.length > 0 || guardrail.rules.some(({ expression }) => !("evaluate" in expression));
+          guardrail.match.faults.length > 0 || guardrail.rules.some(({ expression }) => !("evaluate" in expression));
         return isBroken ? undefined : impactOf(guardrail, object.spec.mode, cluster);
       },
     },

@@ -27,7 +27,7 @@ export async function impactOf(
     await giveWay(cluster);
     // A generated Configuration is judged through its CloudResource.
     if (await provenOwner(object, () => false, cluster)) continue;
-    if (await guardrail.appliesTo(new Subject(object, cluster))) matching.push(object);
+    if (await guardrail.match.appliesTo(new Subject(object, cluster))) matching.push(object);
   }
 
   const breaking = guardrail.rules.map((): Runnable[] => []);

@@ -1,11 +1,10 @@
 import { guardrailRuleId, type Guardrail } from "../../apis/guardrail.ts";
-import { matchesSelector, type Fault, type RuleInfo } from "../../index.ts";
+import type { Fault, RuleInfo } from "../../index.ts";
 import type { CompileError, Evaluation, Expression } from "../cel/expression.ts";
-import { Pattern } from "../matching/pattern.ts";
-import { labelSelectorFaults } from "../matching/selector.ts";
 import type { Subject } from "../resolved/subject.ts";
 import { unknownValueFix } from "../resolved/terraform-rule.ts";
-import type { Part, Resolved, Runnable } from "../resolved/view.ts";
+import type { Part, Resolved } from "../resolved/view.ts";
+import { Match } from "./match.ts";
 
 type Compile = (text: string) => Expression | CompileError;
 
@@ -38,14 +37,9 @@ export interface PreparedRule {
 export class PreparedGuardrail {
   readonly name: string;
   readonly rules: readonly PreparedRule[];
-  /** What `matches` needs of the view. */
-  readonly matchParts: readonly Part[];
+  readonly match: Match;
   /** What its rules need of the view. */
   readonly ruleParts: readonly Part[];
-  /** The parts of `spec.match` that cannot be parsed. They match everything, and the other parts still narrow. */
-  readonly matchFaults: readonly Fault[];
-  readonly #match: NonNullable<Guardrail["spec"]["match"]>;
-  readonly #modules: readonly Pattern[];
 
   constructor({ metadata: { name }, spec }: Guardrail, compile: Compile) {
     this.name = name;
@@ -57,53 +51,19 @@ export class PreparedGuardrail {
       expression: compile(expression),
     }));
     this.ruleParts = [...new Set(this.rules.flatMap(partsOf))];
-    const { namespaceSelector, objectSelector, modules = [] } = spec.match ?? {};
-    const patterns = modules.map((text) => new Pattern(text));
-    const ofNamespace = labelSelectorFaults(namespaceSelector, "spec.match.namespaceSelector");
-    const ofObject = labelSelectorFaults(objectSelector, "spec.match.objectSelector");
-    const ofModules = patterns.flatMap(({ problem }, index) =>
-      problem ? { field: `spec.match.modules[${index}]`, message: `this is not an RE2 pattern: ${problem}` } : [],
-    );
-    this.matchFaults = [...ofNamespace, ...ofObject, ...ofModules];
-    this.#match = {
-      namespaceSelector: ofNamespace.length > 0 ? undefined : namespaceSelector,
-      objectSelector: ofObject.length > 0 ? undefined : objectSelector,
-    };
-    this.#modules = ofModules.length > 0 ? [] : patterns;
-    this.matchParts = [
-      ...(this.#match.namespaceSelector ? (["namespace"] as const) : []),
-      ...(this.#modules.length > 0 ? (["module"] as const) : []),
-    ];
-  }
-
-  /** The part of the match that needs no lookup. */
-  selects({ metadata }: Runnable): boolean {
-    return !this.#match.objectSelector || matchesSelector(this.#match.objectSelector, metadata.labels);
-  }
-
-  /** The rest of the match, for an object that it selects. */
-  matches({ namespace, module = "" }: Resolved): boolean {
-    const { namespaceSelector } = this.#match;
-    if (namespaceSelector && !matchesSelector(namespaceSelector, namespace?.metadata.labels)) return false;
-    for (const pattern of this.#modules) if (pattern.matches(module)) return true;
-    return this.#modules.length === 0;
-  }
-
-  async appliesTo(subject: Subject): Promise<boolean> {
-    const resolved = this.selects(subject.object) && (await subject.resolve(this.matchParts));
-    return resolved ? this.matches(resolved) : false;
+    this.match = new Match(spec.match);
   }
 
   /** Matches the subject, looks up what the rule reads, and judges it. */
   async judge(rule: PreparedRule, subject: Subject): Promise<Fault | undefined> {
-    const resolved = (await this.appliesTo(subject)) && (await subject.resolve(partsOf(rule)));
+    const resolved = (await this.match.appliesTo(subject)) && (await subject.resolve(partsOf(rule)));
     return resolved ? this.faultOf(rule, resolved, subject) : undefined;
   }
 
   /** Judges a view that is known to match. A rule that passes at once costs no promise. */
   faultOf(rule: PreparedRule, resolved: Resolved, subject: Subject): Fault | undefined | Promise<Fault | undefined> {
     const { expression } = rule;
-    const unparsable = this.matchFaults[0];
+    const unparsable = this.match.faults[0];
     if (unparsable) return this.#broken(rule, `in its ${unparsable.field}, ${unparsable.message}`);
     if (!("evaluate" in expression)) return this.#broken(rule, describeError(expression));
     const evaluation = expression.evaluate(resolved);

@@ -3,8 +3,8 @@ import { Guardrail, guardrailRuleId } from "../../apis/guardrail.ts";
 import type { AdmissionRequest, Reader, Rule, RuleSet } from "../../index.ts";
 import { isByController, type ControllerAccounts } from "../resolved/owner.ts";
 import { Subject } from "../resolved/subject.ts";
-import type { Part, Runnable } from "../resolved/view.ts";
-import { prepare, type PreparedGuardrail } from "./prepared.ts";
+import type { Runnable } from "../resolved/view.ts";
+import { prepare } from "./prepared.ts";
 
 /** The rules of every stored Guardrail. */
 export function guardrailRules(accounts: ControllerAccounts): RuleSet<Runnable> {
@@ -29,12 +29,13 @@ async function rulesOf(
   cluster: Reader,
 ): Promise<Rule<Runnable>[]> {
   const subject = await Subject.of(request.object, () => isByController(request, accounts), cluster);
-  const selecting = (await prepare(stored)).filter((guardrail) => guardrail.selects(subject.object));
+  const selecting = (await prepare(stored)).filter((guardrail) => guardrail.match.selects(subject.object));
   // The view is resolved once for all the rules. If a lookup fails, each rule asks again for only what it needs, so
   // that the failure costs no rule that could do without.
-  const matchView = await subject.resolve(partsIn(selecting, "matchParts")).catch(() => {});
-  const matching = matchView ? selecting.filter((guardrail) => guardrail.matches(matchView)) : selecting;
-  const resolved = matchView && (await subject.resolve(partsIn(matching, "ruleParts")).catch(() => {}));
+  const matchView = await subject.resolve(new Set(selecting.flatMap(({ match }) => match.parts))).catch(() => {});
+  const matching = matchView ? selecting.filter((guardrail) => guardrail.match.matches(matchView)) : selecting;
+  const resolved =
+    matchView && (await subject.resolve(new Set(matching.flatMap(({ ruleParts }) => ruleParts))).catch(() => {}));
 
   // Ratcheting runs a rule again on the stored object.
   const isThroughOwner = subject.object !== request.object;
@@ -52,10 +53,4 @@ async function rulesOf(
     }
   }
   return rules;
-}
-
-function partsIn(guardrails: readonly PreparedGuardrail[], use: "matchParts" | "ruleParts"): Part[] {
-  const parts: Part[] = [];
-  for (const guardrail of guardrails) for (const part of guardrail[use]) if (!parts.includes(part)) parts.push(part);
-  return parts;
 }
