@@ -33,13 +33,22 @@ export function tolerate(...reasons: string[]): (error: unknown) => undefined {
   };
 }
 
-export function refusal(action: string, status: number, body: string, retryAfter?: string): ApiError {
+export function refusal(
+  action: string,
+  status: number,
+  body: string,
+  retryAfter?: string,
+  rbacAdvice?: string,
+): ApiError {
   const { message, reason, details } = parseStatus(body);
   // A missing object is answered with its name; a missing resource is not.
   if (status === 404 && !(isJsonObject(details) && details["name"])) {
     return new ApiError(`${action}: this kind is not installed in the cluster`, { status, reason: "KindNotInstalled" });
   }
-  return new ApiError(`${action}: ${typeof message === "string" ? message : `HTTP ${status} ${body.slice(0, 200)}`}`, {
+  const cause = typeof message === "string" ? message : `HTTP ${status} ${body.slice(0, 200)}`;
+  // Every authorizer's refusal is worded in this way. A webhook's own 403 is not.
+  const advice = rbacAdvice && /is forbidden: User "[^"]*" cannot /.test(cause) ? `; ${rbacAdvice}` : "";
+  return new ApiError(`${action}: ${cause}${advice}`, {
     status,
     reason: typeof reason === "string" ? reason : "Unknown",
     retryAfterMs: Math.min(60, Number(retryAfter) || 0) * 1000,

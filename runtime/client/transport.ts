@@ -36,9 +36,16 @@ export class Transport {
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
   readonly #onUnanswered: () => void;
+  readonly #rbacAdvice: string | undefined;
 
   /** `onUnanswered` is called when a call goes unanswered. The connections of other pools are then probably dead too. */
-  constructor(credentials: Credentials, maxSockets: number, onUnanswered = (): void => this.dropIdleConnections()) {
+  constructor(
+    credentials: Credentials,
+    maxSockets: number,
+    onUnanswered = (): void => this.dropIdleConnections(),
+    rbacAdvice?: string,
+  ) {
+    this.#rbacAdvice = rbacAdvice;
     this.#credentials = credentials;
     this.#onUnanswered = onUnanswered;
     this.#protocol = credentials.server.protocol === "http:" ? http : https;
@@ -88,7 +95,8 @@ export class Transport {
         attempts,
         remainingMs: deadline - performance.now(),
       });
-      if (delayMs === undefined || isWatch(call)) throw refusal(call.action, status, body, retryAfter);
+      if (delayMs === undefined || isWatch(call))
+        throw refusal(call.action, status, body, retryAfter, this.#rbacAdvice);
       await pause(delayMs, call.signal);
     }
   }

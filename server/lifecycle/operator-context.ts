@@ -1,27 +1,18 @@
 import { setMaxListeners } from "node:events";
-import { forbiddenAdvice } from "../../runtime/operator/forbidden-advice.ts";
 import type { Assembly } from "../../runtime/operator/operator.ts";
 import type { Options } from "../../runtime/operator/options.ts";
 import { Caches } from "../../runtime/cache/caches.ts";
 import { runWatcher, type Watcher } from "../../runtime/cache/object-watcher.ts";
 import { Client } from "../../runtime/client/client.ts";
 import type { Credentials } from "../../runtime/client/credentials.ts";
-import type { Transport } from "../../runtime/client/transport.ts";
+import { Transport } from "../../runtime/client/transport.ts";
 import { EventRecorder } from "../../runtime/reconcile/events.ts";
 import type { Logger } from "../../runtime/telemetry/logger.ts";
 import type { MetricsRegistry } from "../../runtime/telemetry/metrics.ts";
-import { AdvisingTransport } from "./advising-transport.ts";
 
 // Each kind of work has its own pool of connections, so that neither a busy controller nor a slow list can delay a
 // single read, a claim or a Lease renewal.
 const poolSizes = { admission: 10, lists: 10, controllers: 32, housekeeping: 8, watches: Infinity };
-const callers = {
-  admission: "handler",
-  lists: "handler",
-  controllers: "controller",
-  housekeeping: "runtime",
-  watches: "runtime",
-} as const;
 
 /** What the webhooks and the controllers of one running operator share. */
 export class OperatorContext {
@@ -41,23 +32,22 @@ export class OperatorContext {
     ({ assembly: this.assembly, options: this.options, log: this.log, metrics: this.metrics } = given);
     setMaxListeners(0, this.#closing.signal);
     const onSilence = (): void => this.#transports.forEach((transport) => transport.dropIdleConnections());
-    const client = (pool: keyof typeof poolSizes): Client => {
-      const advise = (message: string): string | undefined =>
-        forbiddenAdvice(message, callers[pool], this.assembly, this.options);
-      const transport = new AdvisingTransport(credentials, poolSizes[pool], onSilence, advise);
+    const applyRoles = `apply the output of "${this.assembly.name} manifests rbac", given the same flags`;
+    const client = (pool: keyof typeof poolSizes, fields?: string): Client => {
+      const advice = fields ? `if the kind is not in ${fields}, add it; then ${applyRoles}` : applyRoles;
+      const transport = new Transport(credentials, poolSizes[pool], onSilence, advice);
       this.#transports.push(transport);
       return new Client(transport, this.assembly.name, this.#closing.signal);
     };
-    const [admission, controllers] = [client("admission"), client("controllers")];
     this.clients = {
-      admission,
-      lists: client("lists"),
-      controllers,
+      admission: client("admission", `the handler's "reads"`),
+      lists: client("lists", `the handler's "reads"`),
+      controllers: client("controllers", `the controller's "reads", "owns" or "permissions"`),
       housekeeping: client("housekeeping"),
       watches: client("watches"),
     };
     this.caches = new Caches(this.clients.watches, this.log, this.metrics);
-    this.events = new EventRecorder(controllers, this.log, this.metrics);
+    this.events = new EventRecorder(this.clients.controllers, this.log, this.metrics);
   }
 
   /** Aborts when the last step of stopping begins. */

@@ -69,7 +69,9 @@ test("a controller's undeclared read is forbidden to its ServiceAccount, and the
   expect(printed().match(/^configured$/gm)).toHaveLength(1);
   await api.given(note("first"));
   await eventually(() =>
-    expect(printed()).toMatch(/"system:serviceaccount:default:notes".*add kinds\.Node to the controller's "reads"/),
+    expect(printed()).toMatch(
+      /"system:serviceaccount:default:notes".*"nodes".*not in the controller's "reads".*"notes manifests rbac"/,
+    ),
   );
 });
 
