@@ -29,6 +29,9 @@ export interface Page<T> {
   metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number };
 }
 
+/** The resourceVersion of each object, by key. */
+export type Versions = ReadonlyMap<string, string>;
+
 const patchTypes = {
   merge: "application/merge-patch+json",
   strategic: "application/strategic-merge-patch+json",
@@ -75,7 +78,13 @@ export class Client {
     const size = new PageSize(isBulky ? smallPage : objects.first, objects.most);
     let token: string | undefined;
     do {
-      const page: Page<T> = await this.#page(size, this.#listCall(kind, scope, form, token));
+      const page: Page<T> = await this.#page(size, {
+        action: `list ${resourceName(kind)}`,
+        path: collectionPath(kind, scope.namespace),
+        query: { ...scopeQuery(scope), continue: token },
+        accept: form && metadataOnly,
+        signal: this.#signal,
+      });
       // Items of built-in lists come without these two fields, and an empty metadata list has null for its items.
       page.items = (page.items ?? []).map((item) => Object.assign(item, typeOf(kind)));
       token = page.metadata.continue;
@@ -83,36 +92,25 @@ export class Client {
     } while (token);
   }
 
-  /** The resourceVersion that a list would have now. It costs a page of one object. */
-  async listVersion(kind: Kind, scope: Scope): Promise<string> {
-    return (await this.#page(new PageSize(1), this.#listCall(kind, scope, "metadata"))).metadata.resourceVersion;
-  }
-
-  #listCall(kind: Kind, scope: Scope, form: "metadata" | undefined, token?: string): Call {
-    return {
-      action: `list ${resourceName(kind)}`,
-      path: collectionPath(kind, scope.namespace),
-      query: { ...scopeQuery(scope), continue: token },
-      accept: form && metadataOnly,
-      signal: this.#signal,
-    };
-  }
-
   async #page<T>(size: PageSize, call: Call): Promise<Page<T>> {
     for (;;) {
-      const page = await this.#tryPage<T>(size, call);
-      if (page) return page;
+      const response = await this.#transport.open({ ...call, query: { ...call.query, limit: String(size.limit) } });
+      try {
+        const text = await size.read(response);
+        if (text !== undefined) return parseJson(text) as Page<T>;
+      } catch (cause) {
+        throw this.#transport.unreachable(call, cause);
+      }
     }
   }
 
-  async #tryPage<T>(size: PageSize, call: Call): Promise<Page<T> | undefined> {
-    const response = await this.#transport.open({ ...call, query: { ...call.query, limit: String(size.limit) } });
-    try {
-      const text = await size.read(response);
-      return text === undefined ? undefined : (parseJson(text) as Page<T>);
-    } catch (cause) {
-      throw this.#transport.unreachable(call, cause);
+  /** Lists only metadata, which is enough to tell what a cache has missed. */
+  async versions(kind: Kind, scope: Scope): Promise<Versions> {
+    const versions = new Map<string, string>();
+    for await (const { items } of this.pages(kind, scope, "metadata")) {
+      for (const { metadata } of items) versions.set(keyOf(metadata), metadata.resourceVersion ?? "");
     }
+    return versions;
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, scope?: Scope, form?: "metadata"): Promise<T[]> {

@@ -1,5 +1,5 @@
 import { indexValues, Store } from "../cache/store.ts";
-import type { Versions } from "../client/version-lists.ts";
+import type { Versions } from "../client/client.ts";
 import { isLabelValue } from "../kube/names.ts";
 import { byName, keyOf, refOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import { matchesQuery, type Query } from "../kube/reader.ts";

@@ -4,7 +4,6 @@ import type { Cache } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
 import type { Client } from "../client/client.ts";
 import { liveReader } from "../client/live-reader.ts";
-import { VersionLists } from "../client/version-lists.ts";
 import { resourceName, sameKind, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject } from "../kube/object.ts";
 import type { Scope } from "../kube/scope.ts";
@@ -37,7 +36,6 @@ export interface LookupClients {
 export class Lookups {
   readonly clients: LookupClients;
   readonly shared = new SharedReads();
-  readonly versionLists = new VersionLists();
   readonly #caches: Caches;
   readonly #pending = new Map<Cache, PendingWrites>();
   readonly #pendingByKind = new Map<
@@ -147,9 +145,7 @@ export class ReviewLookups implements ReaderSources {
           liveReader(lists.until(signal)).list(kind, { namespace, labels }),
         ),
       versions: (scope) =>
-        this.#read(kind, "versions", listAction(kind, scope), (signal) =>
-          this.#lookups.versionLists.read(listAction(kind, scope), lists.until(signal), kind, scope),
-        ),
+        this.#read(kind, "versions", listAction(kind, scope), (signal) => lists.until(signal).versions(kind, scope)),
     };
   }
 
