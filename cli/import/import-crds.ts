@@ -51,13 +51,8 @@ function versionIn(crd: Manifest, wanted: string | undefined): Kind {
     const served = kindsIn(crd.value);
     const kind = served.find(({ version, apiVersion }) => !wanted || wanted === version || wanted === apiVersion);
     if (kind) return kind;
-    throw new InvalidCrd(
-      "spec.versions",
-      `has no served version ${wanted}, only ${nameList(
-        served.map(({ version }) => version),
-        15,
-      )}`,
-    );
+    const versions = served.map(({ version }) => version);
+    throw new InvalidCrd("spec.versions", `has no served version ${wanted}, only ${nameList(versions, 15)}`);
   } catch (error) {
     throw error instanceof InvalidCrd ? errorAt(crd.locate(error.field), `${error.field} ${error.message}`) : error;
   }

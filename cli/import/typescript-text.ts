@@ -1,4 +1,5 @@
-import { isJsonObject } from "../../runtime/base/json.ts";
+import { inspect } from "node:util";
+import { cloneJson } from "../../runtime/base/json.ts";
 
 // A CRD's text reaches the generated file only through these functions, which keep it from becoming code.
 
@@ -10,12 +11,8 @@ function escaped(text: string): string {
   return text.replace(unprintable, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
 
-function stringLiteral(text: string): string {
-  return escaped(JSON.stringify(text));
-}
-
 export function propertyName(name: string): string {
-  return /^[A-Za-z_$][\w$]*$/.test(name) ? name : stringLiteral(name);
+  return /^[A-Za-z_$][\w$]*$/.test(name) ? name : escaped(JSON.stringify(name));
 }
 
 /** The lines of a doc comment, or none for empty text. */
@@ -35,35 +32,8 @@ export function block(open: string, lines: readonly string[], close: string): st
   return [open, ...lines.map((line) => line.replace(/^/gm, "  ")), close].join("\n");
 }
 
-/** A JSON value as an expression. It is on one line if that fits `width`. */
-export function literal(value: unknown, width = lineWidth): string {
-  if (typeof value === "string") return stringLiteral(value);
-  if (typeof value === "bigint") return `${value}n`;
-  if (Array.isArray(value))
-    return bracketed(
-      "[",
-      value.map((item) => literal(item, width - 3)),
-      "]",
-      width,
-    );
-  if (!isJsonObject(value)) return String(value);
-  const entries = Object.entries(value).flatMap(([name, item]) => {
-    // Written in any other way, this key would set the object's prototype.
-    const key = name === "__proto__" ? '["__proto__"]' : propertyName(name);
-    return item === undefined ? [] : `${key}: ${literal(item, width - 2)}`;
-  });
-  return entries.length === 0 ? "{}" : bracketed("{ ", entries, " }", width);
-}
-
-function bracketed(open: string, parts: readonly string[], close: string, width: number): string {
-  const line = open + parts.join(", ") + close;
-  // Some room is left for the key before it.
-  const fits = line.length <= Math.max(width - 30, 2) && !line.includes("\n");
-  return fits
-    ? line
-    : block(
-        open.trim(),
-        parts.map((part) => `${part},`),
-        close.trim(),
-      );
+/** A JSON value as an expression. Node prints one as JavaScript, with its bigints and any key named `__proto__`. */
+export function literal(value: unknown): string {
+  const whole = { depth: null, maxArrayLength: null, maxStringLength: null, breakLength: lineWidth };
+  return inspect(cloneJson(value), whole).split("\n").map(escaped).join("\n");
 }

@@ -154,7 +154,7 @@ test("any value, under any comment, reads back as itself", () => {
 
 test.each(["v1beta1", "parts.example/v1beta1"])("--api-version %s picks that version", async (version) => {
   const { stdout } = await run(widgetsFile, "--api-version", version);
-  expect(stdout).toContain('version: "v1beta1"');
+  expect(stdout).toContain("version: 'v1beta1'");
   expect(stdout).toContain("colour?: string;");
 });
 
