@@ -8,7 +8,3 @@ export function childPath(parent: string, key: string | number): string {
 export function isAtOrBelow(field: string, ancestor: string): boolean {
   return field === ancestor || field.startsWith(`${ancestor}.`) || field.startsWith(`${ancestor}[`);
 }
-
-export function ancestorsOf(field: string): string[] {
-  return Array.from(field.matchAll(/[.[]/g), ({ index }) => field.slice(0, index));
-}

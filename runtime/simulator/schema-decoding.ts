@@ -13,22 +13,24 @@ export interface UnknownField {
  * allowed, and defaults filled in. A value of the wrong type is left for validation.
  */
 export function decodeValue(described: OpenApiSchema, value: unknown): { value: unknown; unknown: UnknownField[] } {
-  const tally: Tally = { unknown: [], defaulted: 0 };
-  return { value: decode(described, value, "", tally, false), unknown: tally.unknown };
+  const decoding: Decoding = { unknown: [], defaulted: 0 };
+  return { value: decode(described, value, "", decoding, false), unknown: decoding.unknown };
 }
 
-interface Tally {
+interface Decoding {
   unknown: UnknownField[];
   /** How many values have come from defaults. */
   defaulted: number;
+  /** Whether unknown fields and nulls stay. */
+  keepsAll?: boolean;
 }
 
 /** Defaults within defaults multiply, so without a limit a small CRD could fill the memory. */
 const maxDefaulted = 200_000;
 
-function defaultOf(described: OpenApiSchema, tally: Tally): unknown {
-  if (described.default !== undefined) tally.defaulted += valuesIn(described.default);
-  if (tally.defaulted <= maxDefaulted) return described.default;
+function defaultOf(described: OpenApiSchema, decoding: Decoding): unknown {
+  if (described.default !== undefined) decoding.defaulted += valuesIn(described.default);
+  if (decoding.defaulted <= maxDefaulted) return described.default;
   throw new Error(`a schema's defaults add more than ${maxDefaulted} values to one object`);
 }
 
@@ -41,14 +43,16 @@ function decode(
   described: OpenApiSchema,
   given: unknown,
   path: string,
-  tally: Tally,
+  decoding: Decoding,
   listKeepsUnknown: boolean,
 ): unknown {
-  const value = given === null && !described.nullable ? (defaultOf(described, tally) ?? null) : given;
+  const value = given === null && !described.nullable ? (defaultOf(described, decoding) ?? null) : given;
   const keepsUnknown = listKeepsUnknown || described["x-kubernetes-preserve-unknown-fields"] === true;
   const { items = {}, properties = {}, additionalProperties } = described;
+  // What is inside a map or a list of the wrong type is not also a set of unknown fields.
+  if (described.type && described.type !== (Array.isArray(value) ? "array" : "object")) return cloneJson(value);
   if (Array.isArray(value)) {
-    return value.map((item, index) => decode(items, item, childPath(path, index), tally, keepsUnknown));
+    return value.map((item, index) => decode(items, item, childPath(path, index), decoding, keepsUnknown));
   }
   if (!isJsonObject(value)) return value;
   const decoded: JsonObject = {};
@@ -56,29 +60,19 @@ function decode(
     if (item === undefined) continue;
     const field = ownValue(properties, name) ?? additionalProperties;
     if (field) {
-      if (item === null && !field.nullable && field.default === undefined) continue;
-      setOwn(decoded, name, decode(field, item, childPath(path, name), tally, false));
-    } else if (keepsUnknown) setOwn(decoded, name, cloneJson(item));
-    else tally.unknown.push({ field: childPath(path, name), known: Object.keys(properties) });
+      if (item === null && !field.nullable && field.default === undefined && !decoding.keepsAll) continue;
+      setOwn(decoded, name, decode(field, item, childPath(path, name), decoding, false));
+    } else if (keepsUnknown || decoding.keepsAll) setOwn(decoded, name, cloneJson(item));
+    else decoding.unknown.push({ field: childPath(path, name), known: Object.keys(properties) });
   }
   for (const [name, field] of Object.entries(properties)) {
     if (field.default === undefined || Object.hasOwn(decoded, name)) continue;
-    setOwn(decoded, name, decode(field, defaultOf(field, tally), childPath(path, name), tally, false));
+    setOwn(decoded, name, decode(field, defaultOf(field, decoding), childPath(path, name), decoding, false));
   }
   return decoded;
 }
 
 /** A copy of the value with its defaults filled in, and nothing taken away. */
 export function withDefaults<T>(described: OpenApiSchema, value: T): T {
-  return overlaid(decodeValue(described, value).value, value) as T;
-}
-
-/** Puts back what decoding dropped from `given`. */
-function overlaid(decoded: unknown, given: unknown): unknown {
-  if (Array.isArray(decoded) && Array.isArray(given)) return decoded.map((item, at) => overlaid(item, given[at]));
-  if (!isJsonObject(decoded) || !isJsonObject(given)) return decoded === undefined ? cloneJson(given) : decoded;
-  for (const [name, item] of Object.entries(given)) {
-    if (item !== undefined) setOwn(decoded, name, overlaid(ownValue(decoded, name), item));
-  }
-  return decoded;
+  return decode(described, value, "", { unknown: [], defaulted: 0, keepsAll: true }, false) as T;
 }

@@ -24,10 +24,6 @@ export class GuardedKinds {
     return this.#kinds.find((known) => known.kind === kind && known.group === groupOf(apiVersion));
   }
 
-  hasKind(isWanted: (kind: Kind) => boolean): boolean {
-    return this.#kinds.some(isWanted);
-  }
-
   isNamedIn(text: string): boolean {
     return this.#mention.test(text) || (/[\\\0]/.test(text) && this.#mention.test(unescaped(text)));
   }

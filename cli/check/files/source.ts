@@ -1,3 +1,4 @@
+import { LineCounter } from "yaml";
 import { isJsonObject, ownValue } from "../../../runtime/base/json.ts";
 
 /** A place in a file. Lines and columns start at 1, and columns count UTF-16 code units, as editors do. */
@@ -21,7 +22,7 @@ export class SourceFile {
   readonly name: string;
   readonly text: string;
   readonly origin: Origin;
-  #lineStarts: number[] | undefined;
+  readonly #lines = new LineCounter();
 
   constructor(name: string, text: string, origin: Origin = "named") {
     this.name = name;
@@ -33,17 +34,11 @@ export class SourceFile {
   }
 
   locate(offset: number, { showsText }: { showsText: boolean }): Location {
-    const starts = (this.#lineStarts ??= [0, ...Array.from(this.text.matchAll(/\n/g), ({ index }) => index + 1)]);
-    let [low, high] = [0, starts.length];
-    while (high - low > 1) {
-      const middle = (low + high) >> 1;
-      if ((starts[middle] ?? 0) <= offset) low = middle;
-      else high = middle;
-    }
-    const start = starts[low] ?? 0;
-    const end = (starts[low + 1] ?? this.text.length + 1) - 1;
-    const text = showsText ? this.text.slice(start, end) : undefined;
-    return { file: this.name, line: low + 1, column: offset - start + 1, text };
+    const starts = this.#lines.lineStarts;
+    if (starts.length === 0) for (const { index } of this.text.matchAll(/(?<=^|\n)/g)) starts.push(index);
+    const { line, col: column } = this.#lines.linePos(offset);
+    const text = showsText ? this.text.slice(starts[line - 1], (starts[line] ?? Infinity) - 1) : undefined;
+    return { file: this.name, line, column, text };
   }
 }
 

@@ -3,7 +3,6 @@ import { isDenial, Unanswerable, type Finding } from "../../../runtime/admission
 import { runPipeline } from "../../../runtime/admission/pipeline.ts";
 import { writeOf } from "../../../runtime/admission/request.ts";
 import { unknownUser } from "../../../runtime/admission/requester.ts";
-import { ancestorsOf } from "../../../runtime/base/field-path.ts";
 import { sameJson } from "../../../runtime/base/json.ts";
 import { messageOf } from "../../../runtime/base/text.ts";
 import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
@@ -46,7 +45,7 @@ export interface ReviewOptions {
 export function withoutWebhooks(submission: Submission): Prediction {
   const { object } = submission;
   const { findings, prepared } = object ? validateSchema(submission, object) : { findings: [], prepared: undefined };
-  const all = withManifestFindings(submission, findings);
+  const all = [...submission.findings, ...findings];
   const admitted = prepared && findings.length === 0 && !all.some(isDenial) ? asStored(prepared) : undefined;
   return { findings: all, admitted, mutated: undefined, kindsRead: new Set() };
 }
@@ -79,7 +78,7 @@ export async function admit(submission: Submission, overlay: Overlay, options: R
   if (!only && !findings.some((found) => isDenial(found) && found.field === "metadata.namespace")) {
     findings.push(...(await namespaceFindings(object, overlay, reviewed)));
   }
-  const all = withManifestFindings(submission, findings);
+  const all = [...submission.findings, ...findings];
   const accepted = schema?.findings.length === 0 && !all.some(isDenial) ? schema.prepared : undefined;
   return {
     findings: all,
@@ -88,17 +87,6 @@ export async function admit(submission: Submission, overlay: Overlay, options: R
     kindsRead: reviewed.kindsRead,
     lacksObjects: reviewed.lacksObjects && all.some(({ severity }) => severity === "unchecked"),
   };
-}
-
-// When a map stands where another type belongs, each of its keys is also an unknown field. Reporting those would distract.
-function withManifestFindings({ findings: early }: Submission, findings: Finding[]): Finding[] {
-  const all = [...early, ...findings];
-  const mistyped = new Set(
-    all.filter((found) => found.rule === "schema/type" && isDenial(found)).map(({ field }) => field),
-  );
-  const isInsideMistyped = ({ rule, field }: Finding): boolean =>
-    rule === "schema/unknown-field" && ancestorsOf(field).some((ancestor) => mistyped.has(ancestor));
-  return all.filter((finding) => !isInsideMistyped(finding));
 }
 
 /** `prepared` is the object as the validating webhook would get it. */
