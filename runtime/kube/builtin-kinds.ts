@@ -26,59 +26,48 @@ export type Builtin<Model> = KubeObject & Wire<Omit<Model, "apiVersion" | "kind"
 export function builtin<Model>(
   apiVersion: string,
   kind: string,
-  plural: string,
   { scope = "Namespaced", hasStatus = true }: { scope?: KindNames["scope"]; hasStatus?: boolean } = {},
 ): Kind<Builtin<Model>> {
   const [version = "", group = ""] = apiVersion.split("/").reverse();
+  const plural = `${kind.toLowerCase().replace(/y$/, "ie").replace(/s$/, "se")}s`;
   return defineKind<Builtin<Model>>({ group, version, kind, plural, scope, hasStatus });
 }
 
+const clusterWide = { scope: "Cluster" } as const;
 const noStatus = { hasStatus: false };
 const rbac = "rbac.authorization.k8s.io/v1";
 
 /** Common built-in kinds. Declare any other with `defineKind`, or find it with `cluster.discover`. */
 export const kinds = {
-  ClusterRole: builtin<k8s.V1ClusterRole>(rbac, "ClusterRole", "clusterroles", { scope: "Cluster", ...noStatus }),
-  ClusterRoleBinding: builtin<k8s.V1ClusterRoleBinding>(rbac, "ClusterRoleBinding", "clusterrolebindings", {
-    scope: "Cluster",
-    ...noStatus,
-  }),
-  ConfigMap: builtin<k8s.V1ConfigMap>("v1", "ConfigMap", "configmaps", noStatus),
-  CronJob: builtin<k8s.V1CronJob>("batch/v1", "CronJob", "cronjobs"),
-  DaemonSet: builtin<k8s.V1DaemonSet>("apps/v1", "DaemonSet", "daemonsets"),
-  Deployment: builtin<k8s.V1Deployment>("apps/v1", "Deployment", "deployments"),
-  EndpointSlice: builtin<k8s.V1EndpointSlice>("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", noStatus),
-  HorizontalPodAutoscaler: builtin<k8s.V2HorizontalPodAutoscaler>(
-    "autoscaling/v2",
-    "HorizontalPodAutoscaler",
-    "horizontalpodautoscalers",
-  ),
-  Ingress: builtin<k8s.V1Ingress>("networking.k8s.io/v1", "Ingress", "ingresses"),
-  Job: builtin<k8s.V1Job>("batch/v1", "Job", "jobs"),
-  LimitRange: builtin<k8s.V1LimitRange>("v1", "LimitRange", "limitranges", noStatus),
-  Namespace: builtin<k8s.V1Namespace>("v1", "Namespace", "namespaces", { scope: "Cluster" }),
-  NetworkPolicy: builtin<k8s.V1NetworkPolicy>("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", noStatus),
-  Node: builtin<k8s.V1Node>("v1", "Node", "nodes", { scope: "Cluster" }),
-  PersistentVolume: builtin<k8s.V1PersistentVolume>("v1", "PersistentVolume", "persistentvolumes", {
-    scope: "Cluster",
-  }),
-  PersistentVolumeClaim: builtin<k8s.V1PersistentVolumeClaim>("v1", "PersistentVolumeClaim", "persistentvolumeclaims"),
-  Pod: builtin<k8s.V1Pod>("v1", "Pod", "pods"),
-  PodDisruptionBudget: builtin<k8s.V1PodDisruptionBudget>("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets"),
-  PodTemplate: builtin<k8s.V1PodTemplate>("v1", "PodTemplate", "podtemplates", noStatus),
-  ReplicaSet: builtin<k8s.V1ReplicaSet>("apps/v1", "ReplicaSet", "replicasets"),
-  ReplicationController: builtin<k8s.V1ReplicationController>("v1", "ReplicationController", "replicationcontrollers"),
-  ResourceQuota: builtin<k8s.V1ResourceQuota>("v1", "ResourceQuota", "resourcequotas"),
-  Role: builtin<k8s.V1Role>(rbac, "Role", "roles", noStatus),
-  RoleBinding: builtin<k8s.V1RoleBinding>(rbac, "RoleBinding", "rolebindings", noStatus),
-  Secret: builtin<k8s.V1Secret>("v1", "Secret", "secrets", noStatus),
-  Service: builtin<k8s.V1Service>("v1", "Service", "services"),
-  ServiceAccount: builtin<k8s.V1ServiceAccount>("v1", "ServiceAccount", "serviceaccounts", noStatus),
-  StatefulSet: builtin<k8s.V1StatefulSet>("apps/v1", "StatefulSet", "statefulsets"),
-  StorageClass: builtin<k8s.V1StorageClass>("storage.k8s.io/v1", "StorageClass", "storageclasses", {
-    scope: "Cluster",
-    ...noStatus,
-  }),
+  ClusterRole: builtin<k8s.V1ClusterRole>(rbac, "ClusterRole", { ...clusterWide, ...noStatus }),
+  ClusterRoleBinding: builtin<k8s.V1ClusterRoleBinding>(rbac, "ClusterRoleBinding", { ...clusterWide, ...noStatus }),
+  ConfigMap: builtin<k8s.V1ConfigMap>("v1", "ConfigMap", noStatus),
+  CronJob: builtin<k8s.V1CronJob>("batch/v1", "CronJob"),
+  DaemonSet: builtin<k8s.V1DaemonSet>("apps/v1", "DaemonSet"),
+  Deployment: builtin<k8s.V1Deployment>("apps/v1", "Deployment"),
+  EndpointSlice: builtin<k8s.V1EndpointSlice>("discovery.k8s.io/v1", "EndpointSlice", noStatus),
+  HorizontalPodAutoscaler: builtin<k8s.V2HorizontalPodAutoscaler>("autoscaling/v2", "HorizontalPodAutoscaler"),
+  Ingress: builtin<k8s.V1Ingress>("networking.k8s.io/v1", "Ingress"),
+  Job: builtin<k8s.V1Job>("batch/v1", "Job"),
+  LimitRange: builtin<k8s.V1LimitRange>("v1", "LimitRange", noStatus),
+  Namespace: builtin<k8s.V1Namespace>("v1", "Namespace", clusterWide),
+  NetworkPolicy: builtin<k8s.V1NetworkPolicy>("networking.k8s.io/v1", "NetworkPolicy", noStatus),
+  Node: builtin<k8s.V1Node>("v1", "Node", clusterWide),
+  PersistentVolume: builtin<k8s.V1PersistentVolume>("v1", "PersistentVolume", clusterWide),
+  PersistentVolumeClaim: builtin<k8s.V1PersistentVolumeClaim>("v1", "PersistentVolumeClaim"),
+  Pod: builtin<k8s.V1Pod>("v1", "Pod"),
+  PodDisruptionBudget: builtin<k8s.V1PodDisruptionBudget>("policy/v1", "PodDisruptionBudget"),
+  PodTemplate: builtin<k8s.V1PodTemplate>("v1", "PodTemplate", noStatus),
+  ReplicaSet: builtin<k8s.V1ReplicaSet>("apps/v1", "ReplicaSet"),
+  ReplicationController: builtin<k8s.V1ReplicationController>("v1", "ReplicationController"),
+  ResourceQuota: builtin<k8s.V1ResourceQuota>("v1", "ResourceQuota"),
+  Role: builtin<k8s.V1Role>(rbac, "Role", noStatus),
+  RoleBinding: builtin<k8s.V1RoleBinding>(rbac, "RoleBinding", noStatus),
+  Secret: builtin<k8s.V1Secret>("v1", "Secret", noStatus),
+  Service: builtin<k8s.V1Service>("v1", "Service"),
+  ServiceAccount: builtin<k8s.V1ServiceAccount>("v1", "ServiceAccount", noStatus),
+  StatefulSet: builtin<k8s.V1StatefulSet>("apps/v1", "StatefulSet"),
+  StorageClass: builtin<k8s.V1StorageClass>("storage.k8s.io/v1", "StorageClass", { ...clusterWide, ...noStatus }),
 };
 
 type BuiltinKinds = typeof kinds;

@@ -31,8 +31,8 @@ export interface ValidationRule {
   optionalOldSelf?: boolean;
 }
 
-/** The OpenAPI keywords that `schema` builds or takes. */
-interface FieldSchema {
+/** An OpenAPI v3 schema, as far as CRDs use it. */
+export interface OpenApiSchema {
   type?: string;
   description?: string;
   format?: string;
@@ -46,34 +46,23 @@ interface FieldSchema {
   maximum?: number;
   minItems?: number;
   maxItems?: number;
-  items?: FieldSchema;
+  items?: OpenApiSchema;
   required?: string[];
-  properties?: Record<string, FieldSchema>;
-  additionalProperties?: FieldSchema;
-  anyOf?: FieldSchema[];
+  properties?: Record<string, OpenApiSchema>;
+  additionalProperties?: OpenApiSchema;
+  anyOf?: OpenApiSchema[];
   "x-kubernetes-preserve-unknown-fields"?: boolean;
   "x-kubernetes-int-or-string"?: boolean;
   "x-kubernetes-map-type"?: "atomic" | "granular";
   "x-kubernetes-list-type"?: "atomic" | "set" | "map";
   "x-kubernetes-list-map-keys"?: string[];
-}
-
-interface Validated {
   /** Only the API server evaluates these. `check` reports them as unchecked, and `admit` and `reconcile` skip them. */
   "x-kubernetes-validations"?: readonly ValidationRule[];
-}
-
-/** An OpenAPI v3 schema, as far as CRDs use it. */
-export interface OpenApiSchema extends FieldSchema, Validated {
   exclusiveMinimum?: boolean;
   exclusiveMaximum?: boolean;
   multipleOf?: number;
   minProperties?: number;
   maxProperties?: number;
-  items?: OpenApiSchema;
-  properties?: Record<string, OpenApiSchema>;
-  additionalProperties?: OpenApiSchema;
-  anyOf?: OpenApiSchema[];
   oneOf?: OpenApiSchema[];
   allOf?: OpenApiSchema[];
   not?: OpenApiSchema;
@@ -81,8 +70,7 @@ export interface OpenApiSchema extends FieldSchema, Validated {
 }
 
 /** A field's description, or an object with the description and other OpenAPI keywords. */
-export type FieldOptions =
-  string | Omit<FieldSchema & Validated, "type" | "items" | "required" | "properties" | "anyOf">;
+export type FieldOptions = string | Omit<OpenApiSchema, "type" | "items" | "required" | "properties" | "anyOf">;
 
 /** The TypeScript type of the values that a schema describes. */
 export type Infer<S extends TSchema> = Static<S>;

@@ -4,17 +4,14 @@ import { builtin, type Builtin } from "./builtin-kinds.ts";
 // The kinds that the library itself works with.
 
 export type Lease = Builtin<k8s.V1Lease>;
-export const Lease = builtin<k8s.V1Lease>("coordination.k8s.io/v1", "Lease", "leases", { hasStatus: false });
+export const Lease = builtin<k8s.V1Lease>("coordination.k8s.io/v1", "Lease", { hasStatus: false });
 
-export const Event = builtin<k8s.CoreV1Event>("v1", "Event", "events", { hasStatus: false });
+export const Event = builtin<k8s.CoreV1Event>("v1", "Event", { hasStatus: false });
 
 export type Crd = Builtin<k8s.V1CustomResourceDefinition>;
-export const Crd = builtin<k8s.V1CustomResourceDefinition>(
-  "apiextensions.k8s.io/v1",
-  "CustomResourceDefinition",
-  "customresourcedefinitions",
-  { scope: "Cluster" },
-);
+export const Crd = builtin<k8s.V1CustomResourceDefinition>("apiextensions.k8s.io/v1", "CustomResourceDefinition", {
+  scope: "Cluster",
+});
 
 export type WebhookConfiguration = Builtin<k8s.V1MutatingWebhookConfiguration>;
 export type Webhook = NonNullable<WebhookConfiguration["webhooks"]>[number];
@@ -25,13 +22,11 @@ const [admission, clusterWide] = ["admissionregistration.k8s.io/v1", { scope: "C
 export const MutatingWebhooks = builtin<k8s.V1MutatingWebhookConfiguration>(
   admission,
   "MutatingWebhookConfiguration",
-  "mutatingwebhookconfigurations",
   clusterWide,
 );
 
 export const ValidatingWebhooks = builtin<k8s.V1ValidatingWebhookConfiguration>(
   admission,
   "ValidatingWebhookConfiguration",
-  "validatingwebhookconfigurations",
   clusterWide,
 );

@@ -19,7 +19,7 @@ export interface Admission<T extends KubeObject> extends Partial<
   object: Draft<T>;
   oldObject?: Draft<T>;
   /** Everything that the cluster holds. */
-  cluster?: readonly KubeObject[];
+  cluster?: readonly InlineObject[];
   /** Answers `requesterCan`. By default, the requester may do nothing. */
   requesterCan?(access: Access): boolean;
   /** Throws if a mutation is not idempotent, or if anything is read that the handler's `reads` do not cover. */
@@ -40,11 +40,6 @@ export interface Verdict<T> {
  * @example
  * const { findings } = await admit(backups, { object: backup, cluster: [claim] });
  */
-export function admit<T extends KubeObject>(
-  handler: Handler<T>,
-  given: Omit<Admission<NoInfer<T>>, "cluster"> & { cluster?: readonly InlineObject[] },
-): Promise<Verdict<T>>;
-export function admit<T extends KubeObject>(handler: Handler<T>, given: Admission<NoInfer<T>>): Promise<Verdict<T>>;
 export async function admit<T extends KubeObject>(
   handler: Handler<T>,
   given: Admission<NoInfer<T>>,
