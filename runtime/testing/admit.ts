@@ -70,7 +70,7 @@ export async function admit<T extends KubeObject>(
   });
   const object = defaulted(handler.kind, mutated as T);
   if (given.strict && wasReviewed) {
-    await requireDeclaredReads(handler, write, context);
+    await requireDeclaredReads(handler, write, context, new MemoryReader(given.cluster ?? []));
     await requireIdempotent(handler, { ...write, object }, context);
   }
   return { allowed: !findings.some(isDenial), findings, object };

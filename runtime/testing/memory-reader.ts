@@ -3,6 +3,7 @@ import { cloneJson } from "../base/json.ts";
 import { Store } from "../cache/store.ts";
 import { ownSchemaOf, sameKind, type Kind } from "../kube/kind.ts";
 import type { KubeObject, ObjectRef } from "../kube/object.ts";
+import type { Access } from "../kube/permissions.ts";
 import { addressOf, type Query, type Reader } from "../kube/reader.ts";
 import { slim } from "../kube/slim.ts";
 
@@ -14,6 +15,8 @@ export function defaulted<T extends KubeObject>(kind: Kind<T>, object: T): T {
 
 /** Answers from a set of objects, exactly as a cache of them would. */
 export class MemoryReader implements Reader {
+  /** Every read so far, as RBAC would see it. */
+  readonly calls: Access[] = [];
   readonly #objects: readonly KubeObject[];
   readonly #stores = new Map<Kind, Store<KubeObject>>();
 
@@ -22,10 +25,12 @@ export class MemoryReader implements Reader {
   }
 
   async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
+    this.calls.push({ verb: "get", kind, ...addressOf(kind, ref) });
     return this.#store(kind).get(addressOf(kind, ref));
   }
 
   list<T extends KubeObject>(kind: Kind<T>, query?: Query<T>): Promise<readonly T[]> {
+    this.calls.push({ verb: "list", kind, namespace: kind.scope === "Namespaced" ? query?.namespace : undefined });
     return Promise.resolve(this.#store(kind).list(query));
   }
 

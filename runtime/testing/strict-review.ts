@@ -5,42 +5,26 @@ import type { Write } from "../admission/request.ts";
 import { jsonPatch } from "../base/json-patch.ts";
 import { nameList } from "../base/text.ts";
 import type { KubeObject } from "../kube/object.ts";
-import { permissionOn, readVerbs, type Access } from "../kube/permissions.ts";
-import type { Reader } from "../kube/reader.ts";
+import { permissionOn, readVerbs } from "../kube/permissions.ts";
 import { requireDeclared } from "./declared-access.ts";
-import { defaulted } from "./memory-reader.ts";
+import { defaulted, type MemoryReader } from "./memory-reader.ts";
 
 /** Throws if the handler, on this write, reads something that the RBAC rules made from it would not let it read. */
-export async function requireDeclaredReads(handler: Handler, write: Write, context: ReviewContext): Promise<void> {
-  const calls: Access[] = [];
-  const recording = (reader: Reader): Reader => ({
-    get(kind, ref) {
-      calls.push({
-        verb: "get",
-        kind,
-        name: ref.name,
-        namespace: kind.scope === "Namespaced" ? ref.namespace : undefined,
-      });
-      return reader.get(kind, ref);
-    },
-    list(kind, query) {
-      calls.push({ verb: "list", kind, namespace: kind.scope === "Namespaced" ? query?.namespace : undefined });
-      return reader.list(kind, query);
-    },
-  });
-  // Selectors are left out, because in a cluster it is the API server that reads the Namespace for them.
-  await runPipeline(
-    [handler],
-    write,
-    { ...context, reader: (purpose) => recording(context.reader(purpose)), reportFailure: warnOfFailure },
-    {
-      isMatched: true,
-      checkSchema: (mutated) => ({ findings: [], object: defaulted(handler.kind, mutated) }),
-    },
-  );
+export async function requireDeclaredReads(
+  handler: Handler,
+  write: Write,
+  context: ReviewContext,
+  reader: MemoryReader,
+): Promise<void> {
+  const options: Parameters<typeof runPipeline>[3] = {
+    // Selectors are left out, because in a cluster it is the API server that reads the Namespace for them.
+    isMatched: true,
+    checkSchema: (mutated) => ({ findings: [], object: defaulted(handler.kind, mutated) }),
+  };
+  await runPipeline([handler], write, { ...context, reader: () => reader, reportFailure: warnOfFailure }, options);
   const { reads, permissions } = handler.plan;
   const declared = [...reads.map((source) => permissionOn(source, readVerbs)), ...permissions];
-  requireDeclared(`the ${handler.kind.kind} handler`, calls, declared);
+  requireDeclared(`the ${handler.kind.kind} handler`, reader.calls, declared);
 }
 
 /**

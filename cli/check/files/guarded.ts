@@ -1,4 +1,3 @@
-import type { JsonObject } from "../../../runtime/base/json.ts";
 import type { Kind } from "../../../runtime/kube/kind.ts";
 
 /** How much of one chunk is searched again with the next, since a name may straddle the two. */
@@ -9,19 +8,12 @@ const overlap = 1024;
  * since it must also answer for files that do not parse.
  */
 export class GuardedKinds {
-  readonly #kinds: readonly Kind[];
   readonly #mention: RegExp;
   readonly #template: RegExp;
 
   constructor(kinds: readonly Kind[]) {
-    this.#kinds = kinds;
     this.#mention = anyOf(kinds.flatMap(mentionsOf));
     this.#template = anyOf(kinds.flatMap(templatesOf));
-  }
-
-  /** The checked kind that a manifest has, in any version. */
-  kindOf({ apiVersion, kind }: JsonObject): Kind | undefined {
-    return this.#kinds.find((known) => known.kind === kind && known.group === groupOf(apiVersion));
   }
 
   isNamedIn(text: string): boolean {
