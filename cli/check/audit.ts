@@ -9,6 +9,7 @@ import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import { isOptional, resourceName, type Kind } from "../../runtime/kube/kind.ts";
 import { byName, keyOf, type KubeObject, type ObjectRef } from "../../runtime/kube/object.ts";
 import { check } from "./check.ts";
+import type { Connection } from "./connection.ts";
 import type { Manifests } from "./files/manifests.ts";
 import type { Report, Reported } from "./report.ts";
 import { Catalog, type KnownKind } from "./review/catalog.ts";
@@ -28,8 +29,6 @@ export interface AuditOptions {
   at?: Date | undefined;
   /** `total` is missing while the API server gives no estimate. */
   onProgress?(resource: string, done: number, total: number | undefined): void;
-  onNotInstalled?(resource: string): void;
-  onUnreadCrd?: (reason: string) => void;
 }
 
 /** The cluster with the files applied, if there are any, and as it stands. */
@@ -39,16 +38,12 @@ interface States {
 }
 
 /** Runs the rules and mutations on every stored object, as if it were being created. It only reads. */
-export async function audit(assembly: Assembly, client: Client, options: AuditOptions = {}): Promise<Report> {
+export async function audit(assembly: Assembly, cluster: Connection, options: AuditOptions): Promise<Report> {
+  const { client } = cluster;
   const { files, defaultNamespace, onlyNamespace } = options;
   const existing = { ...liveCluster(client), now: options.at };
   if (onlyNamespace) await requireNamespace(client, onlyNamespace);
-  const applied =
-    files &&
-    (await check(assembly, files, existing, {
-      defaultNamespace,
-      crdCluster: { client, onUnread: options.onUnreadCrd },
-    }));
+  const applied = files && (await check(assembly, files, existing, { defaultNamespace, cluster }));
   const states = { proposed: applied?.overlay, current: new Overlay(existing) };
   let { findings = [], checked = 0 } = applied?.report ?? {};
   const audited = new Catalog(assembly).all.filter(
@@ -76,7 +71,8 @@ export async function audit(assembly: Assembly, client: Client, options: AuditOp
   if (forbidden.length > 0 && forbidden.length + missing.length === audited.length) throw forbidden[0];
   // Most clusters lack an optional kind, which is not worth a note.
   const optional = assembly.kinds.filter(isOptional).map(resourceName);
-  for (const resource of missing.filter((name) => !optional.includes(name))) options.onNotInstalled?.(resource);
+  for (const resource of missing.filter((name) => !optional.includes(name)))
+    cluster.note(`skipped ${resource}, which this cluster does not have`);
   return { findings, checked, skipped: applied?.report.skipped ?? 0, lacksObjects: false };
 }
 

@@ -4,7 +4,8 @@ import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import { sameKind } from "../../runtime/kube/kind.ts";
 import type { KubeObject } from "../../runtime/kube/object.ts";
 import { impersonated } from "../../runtime/simulator/impersonation.ts";
-import { knownCrds, type CrdCluster } from "./crds/known-crds.ts";
+import type { Connection } from "./connection.ts";
+import { knownCrds } from "./crds/known-crds.ts";
 import { GuardedKinds } from "./files/guarded.ts";
 import type { Manifests } from "./files/manifests.ts";
 import { withPlaceholderNamed } from "./files/placeholders.ts";
@@ -28,7 +29,7 @@ export interface CheckOptions extends Pick<ReviewOptions, "modeOf"> {
   /** Objects that answer lookups, and get no findings. */
   given?: Manifests | undefined;
   /** Where to find the CRDs that are not among the files. */
-  crdCluster?: CrdCluster;
+  cluster?: Connection;
 }
 
 export interface Checked {
@@ -47,10 +48,10 @@ export async function check(
   assembly: Assembly,
   read: Manifests,
   stored: ExistingObjects,
-  { defaultNamespace = "default", given, as, modeOf, crdCluster }: CheckOptions = {},
+  { defaultNamespace = "default", given, as, modeOf, cluster }: CheckOptions = {},
 ): Promise<Checked> {
   const declared = new Catalog(assembly).all.map(({ kind }) => kind);
-  const crds = await knownCrds([...(given?.manifests ?? []), ...read.manifests], declared, crdCluster);
+  const crds = await knownCrds([...(given?.manifests ?? []), ...read.manifests], declared, cluster);
   const catalog = new Catalog(assembly, crds.kinds);
   const existing = given ? await withGiven(stored, given, catalog, defaultNamespace) : stored;
   const { submissions, others, mistakes, overlay } = await classify(

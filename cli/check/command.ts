@@ -2,7 +2,7 @@ import { audit } from "./audit.ts";
 import { check, guardedBy, type Checked } from "./check.ts";
 import { readInputs, type Inputs } from "./files/inputs.ts";
 import type { Manifests } from "./files/manifests.ts";
-import { liveModes } from "./live-settings.ts";
+import { liveModes } from "./connection.ts";
 import type { Report } from "./report.ts";
 import { liveCluster, noCluster } from "./review/existing-objects.ts";
 import { assemble, declaredRules, type Assembly, type Operator } from "../../runtime/operator/operator.ts";
@@ -34,19 +34,15 @@ export async function runCheck(
   const manifests = await read(assembly, { paths, kustomize, exclude, readElsewhere: flags.given });
   const given = flags.given && (await read(assembly, { paths: flags.given, exclude, readElsewhere: paths }));
   const overCluster = async (client: Client, contextNamespace: string | undefined): Promise<Checked> => {
-    const onIgnored = (reason: string): void => note(operator, `${reason}, so every rule has its declared severity`);
-    const modeOf = await liveModes(assembly, client, objectNames(assembly, withDefaults(options)).settings, onIgnored);
-    const crdCluster = { client, onUnread: (reason: string): void => note(operator, reason) };
-    const live = { as, given, modeOf, crdCluster, defaultNamespace: defaultNamespace ?? contextNamespace };
+    const cluster = { client, note: (message: string): void => note(operator, message) };
+    const modeOf = await liveModes(assembly, cluster, objectNames(assembly, withDefaults(options)).settings);
+    const live = { as, given, modeOf, cluster, defaultNamespace: defaultNamespace ?? contextNamespace };
     return check(assembly, manifests, liveCluster(client), live);
   };
+  const offline = noCluster(flags.complete, assembly.namespace);
   const { report } = flags.cluster
     ? await withCluster(operator, options, overCluster)
-    : await check(assembly, manifests, noCluster(flags.complete, assembly.namespace), {
-        as,
-        given,
-        defaultNamespace,
-      });
+    : await check(assembly, manifests, offline, { as, given, defaultNamespace });
   return conclude({ ...report, changes: flags.diff ? report.changes : undefined }, operator, assembly, flags);
 }
 
@@ -70,21 +66,11 @@ export async function runAudit(operator: Operator, options: StartOptions, flags:
   const assembly = assemble(operator, options);
   const files = flags.with && (await read(assembly, { paths: flags.with, exclude: flags.exclude }));
   const bar = new ProgressBar(process.stderr);
-  const onNotInstalled = (resource: string): void => {
-    bar.clear();
-    note(operator, `skipped ${resource}, which this cluster does not have`);
-  };
-  const report = await withCluster(operator, options, (client, contextNamespace) =>
-    audit(assembly, client, {
-      files,
-      defaultNamespace: flags.defaultNamespace ?? contextNamespace,
-      onlyNamespace: flags.onlyNamespace,
-      at: flags.at,
-      onNotInstalled,
-      onUnreadCrd: (reason) => note(operator, reason),
-      onProgress: bar.show.bind(bar),
-    }).finally(() => bar.clear()),
-  );
+  const report = await withCluster(operator, options, (client, contextNamespace) => {
+    const cluster = { client, note: (message: string): void => (bar.clear(), note(operator, message)) };
+    const { onlyNamespace, at, defaultNamespace = contextNamespace } = flags;
+    return audit(assembly, cluster, { files, defaultNamespace, onlyNamespace, at, onProgress: bar.show.bind(bar) });
+  }).finally(() => bar.clear());
   return conclude(report, operator, assembly, flags);
 }
 

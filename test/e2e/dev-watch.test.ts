@@ -87,7 +87,7 @@ test("the webhook of a mutation that was removed no longer blocks writes", async
 test("a save takes back what is no longer declared, and the reply says what to declare", async () => {
   await save(source({}));
   await eventually(async () =>
-    expect((await api.dryRun(note("second"))).message).toMatch(/note\/pod.*add kinds\.Pod to the handler's .?"reads/),
+    expect((await api.dryRun(note("second"))).message).toMatch(/note\/pod.*get Pod.*not in the handler's .?"reads/),
   );
 });
 

@@ -1,22 +1,15 @@
 import { messageOf } from "../../../runtime/base/text.ts";
 import { ApiError } from "../../../runtime/client/api-error.ts";
-import type { Client } from "../../../runtime/client/client.ts";
 import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
 import { resourceName, type Kind } from "../../../runtime/kube/kind.ts";
 import { Crd } from "../../../runtime/kube/system-kinds.ts";
+import type { Connection } from "../connection.ts";
 import { groupOf } from "../files/guarded.ts";
 import type { Manifest } from "../files/manifests.ts";
 import { textAt } from "../files/source.ts";
 import type { Reported } from "../report.ts";
 import { isCrd, kindsIn } from "./crd-kinds.ts";
 import { InvalidCrd } from "./crd-schema.ts";
-
-/** A cluster whose CRDs describe the kinds that the files do not. */
-export interface CrdCluster {
-  client: Client;
-  /** Told once if some CRD could not be read. */
-  onUnread: ((reason: string) => void) | undefined;
-}
 
 export interface KnownCrds {
   /** A kind, with its schema, for each served version. */
@@ -36,7 +29,7 @@ const builtinGroups = new Set([Crd, ...Object.values(kinds)].map(({ group }) => 
 export async function knownCrds(
   manifests: readonly Manifest[],
   declared: readonly Kind[],
-  cluster: CrdCluster | undefined,
+  cluster: Connection | undefined,
 ): Promise<KnownCrds> {
   const wanted = new Map<string, Pick<Kind, "apiVersion" | "kind">>();
   for (const { value } of manifests) {
@@ -77,7 +70,7 @@ function idOf(group: string, kind: string): string {
 async function installedKinds(
   wanted: readonly Pick<Kind, "apiVersion" | "kind">[],
   declared: readonly Kind[],
-  cluster: CrdCluster,
+  cluster: Connection,
 ): Promise<Kind[]> {
   if (wanted.length > maxKinds) {
     throw new Error(
@@ -105,8 +98,6 @@ async function installedKinds(
   );
   const [first, ...others] = failures.sort();
   if (first)
-    cluster.onUnread?.(
-      `could not use the cluster's CRD of ${first}${others.length > 0 ? ` and ${others.length} more` : ""}`,
-    );
+    cluster.note(`could not use the cluster's CRD of ${first}${others.length > 0 ? ` and ${others.length} more` : ""}`);
   return found.flat();
 }

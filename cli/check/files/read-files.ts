@@ -1,7 +1,7 @@
-import { createReadStream, existsSync, readdirSync, readFileSync, statSync, type BigIntStats } from "node:fs";
+import { createReadStream, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import { getSystemErrorMap } from "node:util";
-import { messageOf } from "../../../runtime/base/text.ts";
+import { messageOf, nameList } from "../../../runtime/base/text.ts";
 import type { Exclusion } from "./exclusions.ts";
 import { SourceFile, type Origin } from "./source.ts";
 import { limits } from "./unreadable.ts";
@@ -36,9 +36,15 @@ export async function* readFiles(
   { isExcluded = () => false, readElsewhere = [] }: ReadOptions = {},
 ): AsyncGenerator<SourceFile | Unread> {
   const roots = inPathOrder(paths.filter((path) => path !== "-"));
-  const named = await identitiesOf(roots);
-  const seen = new Set([...(await identitiesOf(readElsewhere))].filter((identity) => !named.has(identity)));
-  for (const root of roots) if (!isExcluded(root, root)) yield* readPath(root, { root, isExcluded, seen, named });
+  try {
+    const named = new Set(roots.map(identityOf));
+    const elsewhere = readElsewhere.filter((path) => path !== "-").map(identityOf);
+    const seen = new Set(elsewhere.filter((identity) => !named.has(identity)));
+    for (const root of roots) if (!isExcluded(root, root)) yield* readPath(root, { root, isExcluded, seen, named });
+  } catch (cause) {
+    const { errno = 0, path = nameList(roots) } = cause as NodeJS.ErrnoException;
+    throw new Error(`cannot read ${path}: ${getSystemErrorMap().get(errno)?.[1] ?? messageOf(cause)}`, { cause });
+  }
   if (paths.includes("-")) yield sourceOf("<stdin>", await readStream(process.stdin), "piped");
 }
 
@@ -49,13 +55,13 @@ export function inPathOrder(paths: readonly string[]): string[] {
 }
 
 async function* readPath(path: string, walk: Walk): AsyncGenerator<SourceFile | Unread> {
-  const stats = await statsOf(path);
-  const identity = identityOf(stats);
+  const stats = statSync(path);
+  const identity = identityOf(path);
   if (walk.seen.has(identity)) return;
   walk.seen.add(identity);
   const origin = walk.named.has(identity) ? "named" : "walked";
   if (stats.isDirectory()) {
-    for (const { child, isBroken } of await withPathInError(path, () => childrenOf(path))) {
+    for (const { child, isBroken } of childrenOf(path)) {
       if (walk.isExcluded(child, walk.root)) continue;
       if (isBroken) yield { name: child, cause: "broken link" };
       else yield* readPath(child, walk);
@@ -63,23 +69,14 @@ async function* readPath(path: string, walk: Walk): AsyncGenerator<SourceFile | 
   } else if (stats.size > limits.fileBytes) {
     const walkedText = (): AsyncIterable<string> => createReadStream(path, "latin1");
     yield { name: path, cause: "too large", ...(origin === "walked" && { walkedText }) };
-  } else if (stats.isFile()) yield sourceOf(path, await withPathInError(path, () => readFileSync(path)), origin);
+  } else if (stats.isFile()) yield sourceOf(path, readFileSync(path), origin);
   // A pipe, as from `<(helm template .)`, has no size to ask for.
-  else yield sourceOf(path, await withPathInError(path, () => readStream(createReadStream(path))), "piped");
+  else yield sourceOf(path, await readStream(createReadStream(path)), "piped");
 }
 
-function statsOf(path: string): Promise<BigIntStats> {
-  return withPathInError(path, () => statSync(path, { bigint: true }));
-}
-
-function identityOf({ dev, ino }: BigIntStats): string {
+function identityOf(path: string): string {
+  const { dev, ino } = statSync(path, { bigint: true });
   return `${dev} ${ino}`;
-}
-
-async function identitiesOf(paths: readonly string[]): Promise<Set<string>> {
-  const identities = new Set<string>();
-  for (const path of paths) if (path !== "-") identities.add(identityOf(await statsOf(path)));
-  return identities;
 }
 
 function childrenOf(folder: string): { child: string; isBroken: boolean }[] {
@@ -109,13 +106,4 @@ function sourceOf(name: string, bytes: Buffer, origin: Origin): SourceFile | Unr
   const mark = bytes.toString("hex", 0, 2);
   const encoding = mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8";
   return new SourceFile(name, new TextDecoder(encoding).decode(bytes), origin);
-}
-
-async function withPathInError<T>(path: string, read: () => T | Promise<T>): Promise<T> {
-  try {
-    return await read();
-  } catch (cause) {
-    const reason = getSystemErrorMap().get((cause as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(cause);
-    throw new Error(`cannot read ${path}: ${reason}`, { cause });
-  }
 }

@@ -6,23 +6,26 @@ import { hasReason } from "../../runtime/client/api-error.ts";
 import type { Client } from "../../runtime/client/client.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 
-/**
- * The modes that the cluster's settings give the rules. Settings that are forbidden or invalid relax nothing, and
- * `onIgnored` hears why.
- */
+/** The live cluster that `check --cluster` and `audit` read. */
+export interface Connection {
+  client: Client;
+  /** Tells the user of something that could not be read, and that the run does without. */
+  note(message: string): void;
+}
+
+/** The modes that the cluster's settings give the rules. Settings that are forbidden or invalid relax nothing. */
 export async function liveModes(
   assembly: Assembly,
-  client: Client,
+  cluster: Connection,
   name: string,
-  onIgnored: (reason: string) => void,
 ): Promise<ReviewContext["modeOf"]> {
   const [{ namespace }, rules] = [assembly, declaredRules(assembly)];
   if (!name || rules.length === 0) return undefined;
   const ignore = (reason: string): undefined => {
-    onIgnored(`the settings in ${namespace}/${name} ${reason}`);
+    cluster.note(`the settings in ${namespace}/${name} ${reason}, so every rule has its declared severity`);
     return undefined;
   };
-  const configMap = await client.get(kinds.ConfigMap, { namespace, name }).catch((error: unknown) => {
+  const configMap = await cluster.client.get(kinds.ConfigMap, { namespace, name }).catch((error: unknown) => {
     if (!hasReason(error, "Forbidden")) throw error;
     return ignore("may not be read by this account");
   });
