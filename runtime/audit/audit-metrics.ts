@@ -7,8 +7,11 @@ export interface AuditMetrics {
   countWrite(kind: Kind): void;
 }
 
+/** The ids of rules that come from stored objects are chosen by users, and a metric must stay bounded. */
+const maxSeries = 500;
+
 /** `violators` is asked at each scrape. It gives nothing on a replica that does not lead. */
-export function auditMetrics(metrics: MetricsRegistry, violators: () => Iterable<[Violation, number]>): AuditMetrics {
+export function auditMetrics(metrics: MetricsRegistry, violators: () => Iterable<Violation>): AuditMetrics {
   const gauge = metrics.gauge({
     name: "gatehouse_audit_violators",
     help: "Stored objects with findings, by rule: fail, warn, or skip when waived.",
@@ -26,7 +29,11 @@ export function auditMetrics(metrics: MetricsRegistry, violators: () => Iterable
   });
   metrics.onScrape(() => {
     gauge.reset();
-    for (const [labels, count] of violators()) gauge.inc({ ...labels }, count);
+    const series = new Set<string>();
+    for (const { rule, result } of violators()) {
+      if (series.size < maxSeries) series.add(`${result} ${rule}`);
+      gauge.inc({ rule: series.has(`${result} ${rule}`) ? rule : "other", result });
+    }
   });
   return {
     countPass: (kind, isComplete) =>

@@ -13,7 +13,7 @@ import type { MetricsRegistry } from "../telemetry/metrics.ts";
 import { auditMetrics, type AuditMetrics } from "./audit-metrics.ts";
 import { followReads, watchOf } from "./changes.ts";
 import { KindAudit, type SharedParts } from "./kind-audit.ts";
-import { Violations, type Violation } from "./ledger.ts";
+import type { Violation } from "./ledger.ts";
 import { RateLimit } from "./pacing.ts";
 import { Publisher } from "./publisher.ts";
 
@@ -47,7 +47,6 @@ class Term {
   readonly #parts: BackgroundAuditParts;
   readonly #metrics: AuditMetrics;
   readonly #until: AbortSignal;
-  readonly #violations = new Violations();
   readonly #publisher: Publisher;
   readonly #audits: KindAudit[] = [];
   /** When each kind of Report is next to be listed. */
@@ -61,9 +60,9 @@ class Term {
     this.#publisher = new Publisher(parts.assembly.name, parts.client.until(until), (kind) => metrics.countWrite(kind));
   }
 
-  violators(): Map<Violation, number> {
+  violators(): Violation[] {
     const counted = this.#until.aborted ? [] : this.#audits.filter(({ hasListedAll }) => hasListedAll);
-    return this.#violations.count(counted.flatMap(({ entries }) => [...entries.values()]));
+    return counted.flatMap(({ entries }) => [...entries.values()]).flatMap(({ violations }) => violations);
   }
 
   async run(): Promise<void> {
@@ -104,7 +103,6 @@ class Term {
       sources: { caches, declared, live },
       modeOf: settings.modeOf,
       publisher: this.#publisher,
-      violations: this.#violations,
       reads,
       signal: this.#until,
       onFailure: (kind, key, error) => this.#warn(error, { resource: resourceName(kind), key }),

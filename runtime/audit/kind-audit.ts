@@ -9,7 +9,7 @@ import { keyOf, refOf, type KubeObject, type ObjectRef } from "../kube/object.ts
 import { WorkQueue } from "../reconcile/queue.ts";
 import { AuditReader, type AuditSources } from "./audit-reader.ts";
 import { Dependents, everyObject } from "./dependents.ts";
-import { newEntry, renewalTime, type Entry, type Violations } from "./ledger.ts";
+import { newEntry, renewalTime, type Entry, violationsOf } from "./ledger.ts";
 import { noticesFor, subjectOf } from "./notices.ts";
 import { type RateLimit } from "./pacing.ts";
 import { pageObjects, type Ledger, type Publisher } from "./publisher.ts";
@@ -24,7 +24,6 @@ export interface SharedParts {
   sources: AuditSources;
   modeOf: ReviewContext["modeOf"];
   publisher: Publisher;
-  violations: Violations;
   /** Limits the reads of single objects. */
   reads: RateLimit;
   signal: AbortSignal;
@@ -144,13 +143,13 @@ export class KindAudit implements Ledger {
   }
 
   async #compare(key: string, object: KubeObject): Promise<void> {
-    const { operator, publisher, violations } = this.#parts;
+    const { operator, publisher } = this.#parts;
     const subject = subjectOf(object);
     const { findings, changesAt } = await this.#review(key, object);
     if (findings.length === 0 && !this.entries.has(key)) return;
     const entry = this.entries.get(key) ?? newEntry(subject.uid);
     this.entries.set(key, entry);
-    entry.violations = violations.of(findings);
+    entry.violations = violationsOf(findings);
     entry.wakeAt = Math.min(entry.wakeAt, changesAt, renewalTime(entry));
     const outdated = publisher.outdatedSlots(this.kind, entry, noticesFor(operator, subject, findings));
     // A page may be older than a change that a worker has already dealt with.
@@ -169,7 +168,7 @@ export class KindAudit implements Ledger {
   }
 
   async #refresh(key: string): Promise<void> {
-    const { operator, client, reads, publisher, violations } = this.#parts;
+    const { operator, client, reads, publisher } = this.#parts;
     const ref = refOf(key);
     if (!this.entries.has(key) && this.#watch.current && !this.stored(ref)) return;
     await reads.turn();
@@ -186,7 +185,7 @@ export class KindAudit implements Ledger {
     const { findings, changesAt } = await this.#review(key, object);
     const entry = this.entries.get(key) ?? newEntry(subject.uid);
     this.entries.set(key, entry);
-    entry.violations = violations.of(findings);
+    entry.violations = violationsOf(findings);
     entry.wakeAt = changesAt;
     await publisher.publish(this.kind, subject, entry, noticesFor(operator, subject, findings));
     entry.wakeAt = Math.min(entry.wakeAt, changesAt, renewalTime(entry));

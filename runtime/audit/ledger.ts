@@ -35,29 +35,7 @@ export interface Violation {
   result: Result;
 }
 
-/** The ids of rules that come from stored objects are chosen by users, and a metric must stay bounded. */
-export const maxSeries = 500;
-
-/** Gives every object that breaks a rule the same `Violation`, which keeps entries small and the series few. */
-export class Violations {
-  readonly #known = new Map<string, Violation>();
-
-  of(findings: readonly Finding[]): Violation[] {
-    return [...new Set(findings.map((finding) => this.#shared(ruleText(finding), resultOf(finding))))];
-  }
-
-  /** Counts the objects with each violation, and forgets those that no object has, to make room for new rules. */
-  count(entries: Iterable<Entry>): Map<Violation, number> {
-    const counts = new Map<Violation, number>();
-    for (const { violations } of entries) for (const one of violations) counts.set(one, (counts.get(one) ?? 0) + 1);
-    for (const [key, violation] of this.#known) if (!counts.has(violation)) this.#known.delete(key);
-    return counts;
-  }
-
-  #shared(id: string, result: Result): Violation {
-    const rule = this.#known.size < maxSeries || this.#known.has(`${result} ${id}`) ? id : "other";
-    const violation = this.#known.get(`${result} ${rule}`) ?? { rule, result };
-    this.#known.set(`${result} ${rule}`, violation);
-    return violation;
-  }
+export function violationsOf(findings: readonly Finding[]): Violation[] {
+  const distinct = new Map(findings.map((finding) => [`${resultOf(finding)} ${finding.rule}`, finding]));
+  return Array.from(distinct.values(), (finding) => ({ rule: ruleText(finding), result: resultOf(finding) }));
 }

@@ -1,7 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { reportKindOf } from "../../../runtime/operator/background-audit.ts";
 import { KindAudit } from "../../../runtime/audit/kind-audit.ts";
-import { Violations } from "../../../runtime/audit/ledger.ts";
 import { RateLimit } from "../../../runtime/audit/pacing.ts";
 import { Publisher } from "../../../runtime/audit/publisher.ts";
 import { defineHandler } from "../../../runtime/admission/handler.ts";
@@ -75,7 +74,6 @@ function cluster(...names: string[]) {
       publisher,
       sources: { caches: { covering: () => undefined }, declared: [], live },
       modeOf: undefined,
-      violations: new Violations(),
       reads: new RateLimit(200),
       signal: new AbortController().signal,
       onFailure() {},

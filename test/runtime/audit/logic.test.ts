@@ -3,9 +3,11 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { auditedKinds, auditPermissions } from "../../../runtime/operator/background-audit.ts";
 import { assemble } from "../../../runtime/operator/operator.ts";
 import { withDefaults } from "../../../runtime/operator/options.ts";
+import { auditMetrics } from "../../../runtime/audit/audit-metrics.ts";
+import { MetricsRegistry } from "../../../runtime/telemetry/metrics.ts";
 import { authorOf } from "../../../runtime/audit/changes.ts";
 import { Dependents, everyObject } from "../../../runtime/audit/dependents.ts";
-import { maxSeries, newEntry, renewalTime, Violations } from "../../../runtime/audit/ledger.ts";
+import { newEntry, renewalTime, violationsOf } from "../../../runtime/audit/ledger.ts";
 import { digestOf, noticesFor } from "../../../runtime/audit/notices.ts";
 import { RateLimit } from "../../../runtime/audit/pacing.ts";
 import { Schedule } from "../../../runtime/audit/schedule.ts";
@@ -184,20 +186,19 @@ describe("dependents", () => {
   });
 });
 
-test("the gauge counts objects, has a bounded number of series, and frees those that go unused", () => {
-  const violations = new Violations();
-  const entry = (...rules: string[]) => ({
-    ...newEntry("u"),
-    violations: violations.of(rules.map((id) => finding(id))),
-  });
-  const counts = [...violations.count(Array.from({ length: 600 }, (_, index) => entry(`g/${index}`, `g/${index}`)))];
-  expect(counts).toHaveLength(maxSeries + 1);
-  expect([counts[0], counts.at(-1)]).toEqual([
-    [{ rule: "g/0", result: "fail" }, 1],
-    [{ rule: "other", result: "fail" }, 100],
+test("the gauge counts objects, has a bounded number of series, and frees those that go unused", async () => {
+  let rules = Array.from({ length: 600 }, (_, index) => `g/${index}`);
+  const metrics = new MetricsRegistry();
+  auditMetrics(metrics, () => rules.flatMap((id) => violationsOf([finding(id), finding(id)])));
+  const series = async () => (await metrics.scrape()).match(/(?<=^gatehouse_audit_violators).*/gm)!;
+  const counts = await series();
+  expect([counts.length, counts[0], counts.at(-1)]).toEqual([
+    501,
+    '{rule="g/0",result="fail"} 1',
+    '{rule="other",result="fail"} 100',
   ]);
-  violations.count([]);
-  expect(entry("g/new").violations).toEqual([{ rule: "g/new", result: "fail" }]);
+  rules = ["g/new"];
+  expect(await series()).toEqual(['{rule="g/new",result="fail"} 1']);
 });
 
 test.each([
