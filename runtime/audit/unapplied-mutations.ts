@@ -1,8 +1,8 @@
 import type { Finding } from "../admission/finding.ts";
 import type { Handler } from "../admission/handler.ts";
 import type { Mutation, RuleInfo } from "../admission/rule.ts";
-import { childPath } from "../base/field-path.ts";
-import { cloneJson, isJsonObject, ownValue, sameJson, stringifyJson } from "../base/json.ts";
+import { fieldChanges } from "../base/field-path.ts";
+import { cloneJson, stringifyJson } from "../base/json.ts";
 import { nameList, printable } from "../base/text.ts";
 import { kinds } from "../kube/builtin-kinds.ts";
 import { sameKind } from "../kube/kind.ts";
@@ -28,7 +28,8 @@ export function reportingChanges(handler: Handler, changes: Finding[]): Handler 
 }
 
 function pendingChange({ id }: RuleInfo, before: KubeObject, after: KubeObject): Finding | undefined {
-  const edits = [...editsBetween(before, after, "")];
+  // The API server drops nulls, and many empty maps and lists, so such an edit would be reported for ever.
+  const edits = [...fieldChanges(before, after)].filter(({ old, value }) => !isEmpty(old) || !isEmpty(value));
   const [first] = edits;
   if (!first) return undefined;
   const described = edits.map(({ field, value }) => {
@@ -45,22 +46,6 @@ function pendingChange({ id }: RuleInfo, before: KubeObject, after: KubeObject):
     message: `a mutation would now ${nameList(described)}`,
     fix,
   };
-}
-
-function* editsBetween(before: unknown, after: unknown, field: string): Generator<{ field: string; value: unknown }> {
-  // The API server drops nulls, and many empty maps and lists, so such an edit would be reported for ever.
-  if (sameJson(before, after) || (isEmpty(before) && isEmpty(after))) return;
-  const old = before ?? {};
-  if (isJsonObject(old) && isJsonObject(after)) {
-    for (const key of Object.keys({ ...old, ...after })) {
-      yield* editsBetween(ownValue(old, key), ownValue(after, key), childPath(field, key));
-    }
-  } else if (Array.isArray(old) && Array.isArray(after) && old.length <= after.length) {
-    for (const [index, item] of after.entries()) {
-      if (index < old.length) yield* editsBetween(old[index], item, childPath(field, index));
-      else yield { field: childPath(field, index), value: item };
-    }
-  } else yield { field, value: after };
 }
 
 function isEmpty(value: unknown): boolean {

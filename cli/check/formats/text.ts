@@ -1,8 +1,8 @@
 import type { Location } from "../files/source.ts";
 import { countOf, describe, titleOf, type Change, type Report, type Reported } from "../report.ts";
 import type { Severity } from "../../../runtime/admission/finding.ts";
-import { childPath } from "../../../runtime/base/field-path.ts";
-import { isJsonObject, ownValue, sameJson, stringifyJson } from "../../../runtime/base/json.ts";
+import { fieldChanges } from "../../../runtime/base/field-path.ts";
+import { stringifyJson } from "../../../runtime/base/json.ts";
 import { printable } from "../../../runtime/base/text.ts";
 import type { Paint, Style } from "../../terminal.ts";
 
@@ -67,19 +67,10 @@ function excerpt({ text, line, column }: Location, style: Style, paint: Paint): 
 
 function changeLines({ subject, location, before, after }: Change, paint: Paint): string[] {
   const lines = [`${position(location, paint)}${paint("green", "mutated:")} ${printable(titleOf(subject))}`];
-  const compare = (field: string, old: unknown, next: unknown): void => {
-    if (sameJson(old, next)) return;
-    const [from, to] = [old === undefined ? {} : old, next];
-    if (isJsonObject(from) && isJsonObject(to) && !sameJson(from, to)) {
-      for (const key of Object.keys({ ...from, ...to })) {
-        compare(childPath(field, key), ownValue(from, key), ownValue(to, key));
-      }
-      return;
-    }
+  for (const { field, old, value } of fieldChanges(before, after)) {
     if (old !== undefined) lines.push(paint("red", printable(`  - ${field}: ${stringifyJson(old)}`)));
-    if (next !== undefined) lines.push(paint("green", printable(`  + ${field}: ${stringifyJson(next)}`)));
-  };
-  compare("", before, after);
+    if (value !== undefined) lines.push(paint("green", printable(`  + ${field}: ${stringifyJson(value)}`)));
+  }
   return lines;
 }
 
