@@ -82,11 +82,11 @@ async function serve(): Promise<void> {
   while (waiting.size > 0) {
     await afterPendingIo();
     sliceEnds = performance.now() + sliceMs;
-    while (waiting.size > 0 && !isSliceOver()) {
+    do {
       startNext();
       // Node runs a tick after all the promise callbacks that are ready, which is when the turn is over.
       await new Promise((resolve) => process.nextTick(resolve));
-    }
+    } while (waiting.size > 0 && !isSliceOver());
   }
   isServing = false;
 }
