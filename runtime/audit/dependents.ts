@@ -1,8 +1,7 @@
 import { crc32 } from "node:zlib";
-import { indexValues } from "../cache/store.ts";
 import { resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
-import type { IndexFunction, Query } from "../kube/reader.ts";
+import { indexValues, type IndexFunction, type Query } from "../kube/reader.ts";
 
 /** A lookup by a rule: of one object, or of a list. */
 export type Lookup = { ref: ObjectRef } | { query: Query<KubeObject> };

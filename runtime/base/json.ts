@@ -87,6 +87,20 @@ function cloneFrom<T>(value: T, depth: number): T {
   return copy as T;
 }
 
+/** Roughly the memory that a value takes: 64 bytes for each part, and its characters. The count stops past `enough`. */
+export function roughBytes(value: unknown, enough = Infinity): number {
+  let bytes = 0;
+  for (const pending = [value]; pending.length > 0 && bytes <= enough;) {
+    const next = pending.pop();
+    bytes += 64 + (typeof next === "string" ? next.length : 0);
+    for (const key in typeof next === "object" ? next : {}) {
+      bytes += key.length;
+      pending.push((next as JsonObject)[key]);
+    }
+  }
+  return bytes;
+}
+
 export function deepFreeze<T>(value: T): T {
   freezeFrom(value, 0);
   return value;

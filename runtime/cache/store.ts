@@ -1,6 +1,6 @@
 import { deepFreeze } from "../base/json.ts";
 import { byName, keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
-import { matchesQuery, type IndexFunction, type IndexMatch, type Query } from "../kube/reader.ts";
+import { indexValues, matchesQuery, type IndexFunction, type IndexMatch, type Query } from "../kube/reader.ts";
 
 /** Objects by key, with their sorted list kept until one changes. */
 class Bucket<T extends KubeObject> extends Map<string, T> {
@@ -65,15 +65,6 @@ export class Store<T extends KubeObject> {
       this.#indexes.set(values, buckets);
     }
     return buckets.get(value)?.sorted ?? nothing;
-  }
-}
-
-/** An object that makes the index function throw is filed nowhere, so that it cannot break lookups of the others. */
-export function indexValues<T>(values: IndexFunction<T>, object: T): readonly (string | undefined)[] {
-  try {
-    return values(object);
-  } catch {
-    return nothing;
   }
 }
 

@@ -58,8 +58,17 @@ export function matchesQuery<T extends KubeObject>(object: T, { namespace, label
   return (
     (!namespace || object.metadata.namespace === namespace) &&
     (!labels || matchesSelector(labels, object.metadata.labels)) &&
-    (!where || where.values(object).includes(where.value))
+    (!where || indexValues((one: T) => where.values(one), object).includes(where.value))
   );
+}
+
+/** An object that makes the index function throw is filed nowhere, so that it cannot break lookups of the others. */
+export function indexValues<T>(values: IndexFunction<T>, object: T): readonly (string | undefined)[] {
+  try {
+    return values(object);
+  } catch {
+    return [];
+  }
 }
 
 /**

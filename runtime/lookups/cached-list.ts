@@ -1,4 +1,4 @@
-import { indexValues, Store } from "../cache/store.ts";
+import { Store } from "../cache/store.ts";
 import type { Versions } from "../client/client.ts";
 import { isLabelValue } from "../kube/names.ts";
 import { byName, keyOf, refOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
@@ -136,16 +136,10 @@ export class CachedList<T extends KubeObject> {
     for (const [key, object] of stored) {
       const known = answer.get(key);
       if (known?.metadata.resourceVersion === object?.metadata.resourceVersion) continue;
-      if (object && this.#matches(object)) answer.set(key, object);
+      if (object && matchesQuery(object, this.#query)) answer.set(key, object);
       else if (!answer.delete(key)) continue;
       differs = true;
     }
     if (differs) this.objects = Object.freeze([...answer.values()].sort(byName));
-  }
-
-  #matches(object: T): boolean {
-    const { namespace, labels, where } = this.#query;
-    if (!matchesQuery(object, { namespace, labels })) return false;
-    return !where || indexValues((one: T) => where.values(one), object).includes(where.value);
   }
 }

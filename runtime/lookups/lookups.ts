@@ -38,10 +38,6 @@ export class Lookups {
   readonly shared = new SharedReads();
   readonly #caches: Caches;
   readonly #pending = new Map<Cache, PendingWrites>();
-  readonly #pendingByKind = new Map<
-    string,
-    { group: string; namespace: Scope["namespace"]; pending: PendingWrites }[]
-  >();
   readonly count: (kind: Kind, source: LookupSource) => void;
   readonly #numbers = new WeakMap<Kind, number>();
   #lastNumber = 0;
@@ -61,21 +57,16 @@ export class Lookups {
   use(cache: Cache): void {
     if (this.#pending.has(cache)) return;
     const { kind } = cache;
-    const trim = (object: KubeObject): KubeObject => slim(kind, object);
     // A write in another version of the kind is converted before the cache sees it.
-    const pending = new PendingWrites((object) =>
-      object.apiVersion === kind.apiVersion && object.kind === kind.kind ? trim : undefined,
-    );
+    const pending = new PendingWrites((object) => (sameKind(object, kind) ? slim(kind, object) : undefined));
     this.#pending.set(cache, pending);
-    const entry = { group: kind.group, namespace: cache.scope.namespace, pending };
-    this.#pendingByKind.set(kind.kind, [...(this.#pendingByKind.get(kind.kind) ?? []), entry]);
     cache.subscribe((change) => pending.observe(change));
   }
 
   noteAdmitted(kind: Kind, request: AdmissionRequest): void {
-    for (const { group, namespace, pending } of this.#pendingByKind.get(kind.kind) ?? []) {
-      if (group === kind.group && (!namespace || namespace === request.object.metadata.namespace))
-        pending.admit(request);
+    for (const [{ kind: cached, scope }, pending] of this.#pending) {
+      const isInScope = !scope.namespace || scope.namespace === request.object.metadata.namespace;
+      if (cached.kind === kind.kind && cached.group === kind.group && isInScope) pending.admit(request);
     }
   }
 

@@ -1,13 +1,14 @@
-import { sameJson } from "../base/json.ts";
+import { roughBytes, sameJson } from "../base/json.ts";
 import type { Change } from "../cache/cache.ts";
 import { isNewer, keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
-import type { Query } from "../kube/reader.ts";
-import { AdmittedObject, type Trim } from "./admitted-object.ts";
+import { matchesQuery, type Query } from "../kube/reader.ts";
 import type { AdmissionRequest, Operation } from "../admission/rule.ts";
 
 /** The API server gives up on a write after 34 s. */
 export const writeLifetimeMs = 60_000;
 const maxTracked = 1000;
+/** What is kept of each. */
+const maxBytes = 16 * 1024;
 /** A namespace that fills this much of a full table is dropped from it alone, which spares all the others. */
 const crowdedAt = maxTracked / 10;
 /** For this long after an overflow, further writes to that namespace would only fill the table again. */
@@ -22,7 +23,7 @@ interface Write {
   /** The resourceVersion that the write replaces. */
   after: string | undefined;
   /** Absent when we do not know what would be stored, so that the write may change the answer to any query. */
-  admitted: AdmittedObject | undefined;
+  admitted: KubeObject | undefined;
   expires: number;
 }
 
@@ -37,11 +38,11 @@ export interface UnseenWrites {
 export class PendingWrites {
   readonly #writes = new Map<string, Write>();
   readonly #untracked = new Map<string, { since: number; until: number }>();
-  readonly #trimOf: (object: KubeObject) => Trim | undefined;
+  readonly #asCached: (object: KubeObject) => KubeObject | undefined;
 
-  /** `trimOf` tells how the cache would hold an admitted object, if that can be known. */
-  constructor(trimOf: (object: KubeObject) => Trim | undefined = () => undefined) {
-    this.#trimOf = trimOf;
+  /** `asCached` tells how the cache would hold an admitted object, if that can be known. */
+  constructor(asCached: (object: KubeObject) => KubeObject | undefined = () => undefined) {
+    this.#asCached = asCached;
   }
 
   /** How many writes are tracked by name. */
@@ -64,10 +65,10 @@ export class PendingWrites {
     const { uid, resourceVersion } = (oldObject ?? object).metadata;
     const earlier = this.#writes.get(key);
     const after = earlier?.uid === uid && isNewer(earlier?.after, resourceVersion) ? earlier?.after : resourceVersion;
-    const trim = this.#trimOf(object);
-    let admitted = trim && AdmittedObject.of(operation === "delete" ? terminating(object) : object, trim);
+    const cached = this.#asCached(operation === "delete" ? terminating(object) : object);
     // Either of two writes to one name may be the one that lands, so one object describes both only if they agree.
-    if (earlier && !(admitted && earlier.admitted?.isRepeatedBy(admitted))) admitted = undefined;
+    const isKnown = !earlier || sameJson(withoutStamps(earlier.admitted), withoutStamps(cached));
+    const admitted = isKnown && roughBytes(cached, maxBytes) <= maxBytes ? cached : undefined;
     // Deleting first keeps the map in order of expiry.
     if (earlier) this.#writes.delete(key);
     this.#writes.set(key, { ref, operation, uid, after, admitted, expires });
@@ -107,7 +108,7 @@ export class PendingWrites {
     const namespaces = [...this.#untracked.keys()].filter(isAsked);
     const names: ObjectRef[] = [];
     for (const { ref, admitted } of this.#writes.values()) {
-      if (isAsked(ref.namespace) && (!admitted || admitted.matches(query) || isInAnswer(ref))) names.push(ref);
+      if (isAsked(ref.namespace) && (!admitted || matchesQuery(admitted, query) || isInAnswer(ref))) names.push(ref);
     }
     return names.length + namespaces.length > 0 ? { names, namespaces } : undefined;
   }
@@ -138,6 +139,11 @@ export class PendingWrites {
 
 function sameMetadata(a: KubeObject, b: KubeObject): boolean {
   return sameJson({ ...a.metadata, managedFields: undefined }, { ...b.metadata, managedFields: undefined });
+}
+
+/** Leaves out what the API server sets anew for each attempt. */
+function withoutStamps(object: KubeObject | undefined): object {
+  return { ...object, metadata: { ...object?.metadata, uid: "", creationTimestamp: "", resourceVersion: "" } };
 }
 
 /** A delete leaves the object like this while a finalizer holds it. */

@@ -1,3 +1,4 @@
+import { pause } from "../base/timing.ts";
 import type { Cache } from "../cache/cache.ts";
 import { isNewer } from "../kube/object.ts";
 import type { Lease } from "../kube/system-kinds.ts";
@@ -22,9 +23,8 @@ interface SeenClaim {
  * without a cache of their kind showing it, so reading them by name replaces a list of the kind.
  */
 export class RecentClaims {
-  readonly #inOrder = new Set<SeenClaim>();
-  readonly #byName = new Map<string, SeenClaim[]>();
-  readonly #waiting = new Set<() => void>();
+  /** Oldest first. */
+  readonly #seen: SeenClaim[] = [];
   #cache: Pick<Cache<Lease>, "current"> | undefined;
   #newestVersion: string | undefined;
   #listedAt = Infinity;
@@ -48,49 +48,24 @@ export class RecentClaims {
 
   /** The keys of the objects that claimed the Lease of this name lately, leaving out the caller's own claim. */
   holdersOf(name: string, own?: Lease): string[] {
-    const others = this.#byName.get(name)?.filter(({ version }) => version !== own?.metadata.resourceVersion);
-    return others?.map(({ holder }) => holder) ?? [];
+    const others = this.#seen.filter((claim) => claim.name === name && claim.version !== own?.metadata.resourceVersion);
+    return others.map(({ holder }) => holder);
   }
 
   /** Waits until the watch shows this claim, and with it every earlier one. False if it is broken or late. */
-  hasReached({ metadata: { resourceVersion } }: Lease): Promise<boolean> {
-    const isReached = (): boolean =>
-      this.#newestVersion === resourceVersion || isNewer(this.#newestVersion, resourceVersion);
-    if (isReached() || !this.#cache?.current) return Promise.resolve(isReached());
-    return new Promise((resolve) => {
-      const finish = (): void => {
-        clearTimeout(timer);
-        this.#waiting.delete(check);
-        resolve(isReached());
-      };
-      const check = (): void => {
-        if (isReached()) finish();
-      };
-      const timer = setTimeout(finish, patienceMs);
-      this.#waiting.add(check);
-    });
+  async hasReached({ metadata: { resourceVersion } }: Lease): Promise<boolean> {
+    for (const until = performance.now() + patienceMs; ; await pause(1)) {
+      if (this.#newestVersion === resourceVersion || isNewer(this.#newestVersion, resourceVersion)) return true;
+      if (!this.#cache?.current || performance.now() >= until) return false;
+    }
   }
 
   #remember(lease: Lease): void {
-    const { name, resourceVersion: version } = lease.metadata;
-    const claim = { name, holder: holderOf(lease), version, seenAt: performance.now() };
-    this.#inOrder.add(claim);
-    const namesakes = this.#byName.get(name);
-    if (namesakes) namesakes.push(claim);
-    else this.#byName.set(name, [claim]);
-    this.#forgetOld();
-    if (!isNewer(this.#newestVersion, version)) this.#newestVersion = version;
-    for (const check of this.#waiting) check();
-  }
-
-  #forgetOld(): void {
-    for (const claim of this.#inOrder) {
-      if (this.#inOrder.size <= maxRemembered && performance.now() - claim.seenAt < rememberMs) return;
-      this.#inOrder.delete(claim);
-      const namesakes = this.#byName.get(claim.name) ?? [];
-      namesakes.shift();
-      if (namesakes.length === 0) this.#byName.delete(claim.name);
-      this.#forgottenUntil = claim.seenAt + writeLifetimeMs;
+    const [{ name, resourceVersion: version }, seenAt, seen] = [lease.metadata, performance.now(), this.#seen];
+    seen.push({ name, holder: holderOf(lease), version, seenAt });
+    while (seen[0] && (seen.length > maxRemembered || seenAt - seen[0].seenAt >= rememberMs)) {
+      this.#forgottenUntil = (seen.shift() as SeenClaim).seenAt + writeLifetimeMs;
     }
+    if (!isNewer(this.#newestVersion, version)) this.#newestVersion = version;
   }
 }

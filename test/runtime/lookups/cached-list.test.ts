@@ -41,7 +41,7 @@ function listOf(cached: any[], stored: any[], query: any = usingX) {
 }
 
 function pendingOf(objects: any[]) {
-  const pending = new PendingWrites(() => (admitted) => admitted);
+  const pending = new PendingWrites((admitted) => admitted);
   for (const admitted of objects) pending.admit(requestFor(admitted));
   return pending;
 }

@@ -125,7 +125,7 @@ describe("a pending write casts doubt only on the lists that it can change", () 
     spec: { uses, ...more },
   });
   const doubts = (objects: any[], query = {}, cached: string[] = []) => {
-    const writes = new PendingWrites(() => (admitted) => admitted);
+    const writes = new PendingWrites((admitted) => admitted);
     for (const admitted of objects) writes.admit(requestFor(admitted));
     const found = writes.affecting({ where: { values, value: "x" }, ...query }, ({ name }) => cached.includes(name));
     return {
