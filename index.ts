@@ -1,6 +1,7 @@
 // The public API. Whatever is listed here is supported in every later release.
 
 export { ApiError } from "./runtime/client/api-error.ts";
+export { isAbridged } from "./runtime/kube/abridged.ts";
 export { kinds } from "./runtime/kube/builtin-kinds.ts";
 export type { Source } from "./runtime/kube/scope.ts";
 export type { Cluster } from "./runtime/cache/cluster.ts";

@@ -42,6 +42,7 @@ export const CloudResource = defineKind({
       ),
     ),
   },
+  maxCachedBytes: 8192,
   trim: ({ apiVersion, kind, metadata, spec, status }) => ({
     apiVersion,
     kind,

@@ -44,6 +44,7 @@ export const Configuration = defineKind({
   ],
   fields: { spec: optional(configurationSpec), status: optional(configurationStatus) },
   trim: trimConfiguration,
+  maxCachedBytes: 8192,
 });
 export type Configuration = ObjectOf<typeof Configuration>;
 

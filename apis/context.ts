@@ -11,6 +11,7 @@ export const Context = defineKind({
   kind: "Context",
   plural: "contexts",
   scope: "Cluster",
+  maxCachedBytes: 2 * 2 ** 20,
   categories: ["terraform"],
   description: "Shared values that Configurations read through valueFrom.",
   fields: {

@@ -47,6 +47,7 @@ export const Provider = defineKind({
   kind: "Provider",
   plural: "providers",
   scope: "Cluster",
+  maxCachedBytes: 2 * 2 ** 20,
   categories: ["terraform"],
   description: "Credentials for one cloud, and which Configurations may use them.",
   columns: [

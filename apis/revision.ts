@@ -45,6 +45,7 @@ export const Revision = defineKind({
   kind: "Revision",
   plural: "revisions",
   scope: "Cluster",
+  maxCachedBytes: 2 * 2 ** 20,
   categories: ["terraform"],
   description: "One version of a plan: a Configuration template, and the inputs that a CloudResource may set.",
   columns: [

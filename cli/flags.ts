@@ -67,6 +67,12 @@ export function addServeFlags(command: Command): void {
   command.option("--tls-cert <file>", "the certificate in --tls-dir", defaults.tlsCert);
   command.option("--tls-key <file>", "the private key in --tls-dir", defaults.tlsKey);
   command.option("--tls-ca <file>", "the CA to publish, in --tls-dir or as an absolute path");
+  command.option(
+    "--trusted-namespaces <names>",
+    "Pods elsewhere get no verdict; * turns that off (default: kube-system and --namespace)",
+    list,
+  );
+  command.option("--client-ca <path>", "give verdicts only to callers with a certificate from a CA in this file");
   addDuration("ca-rotation-pause", "the wait between steps of a CA rotation", defaults.caRotationPauseMs, "2m");
   command.option(
     "--controllers <names>",

@@ -119,7 +119,7 @@ async function reportFailure(
 
 async function reportOn(revision: OfferedRevision, context: PassContext): Promise<void> {
   const { plan } = revision.spec;
-  const users = await context.cluster.list(CloudResource, { where: cloudResourcesOfVersion(plan) });
+  const users = await context.cluster.list(CloudResource, { where: cloudResourcesOfVersion(plan), expect: "none" });
   const problem = !isObjectName(plan.name)
     ? "spec.plan.name cannot be a Plan's name"
     : !isVersion(plan.revision) && "spec.plan.revision is not a semantic version";

@@ -29,6 +29,7 @@ const leastFlags = [
   "--controllers=",
   "--tls-dir=/tls",
   "--tls-ca=ca.crt",
+  "--trusted-namespaces=*",
   ...Object.values(switches).map((flag) => `${flag}=false`),
 ];
 
@@ -38,6 +39,7 @@ const options = {
   auditInterval: "--audit-interval=10m",
   "controllers.provider": "--controllers=provider",
   "controllers.plan": "--controllers=plan",
+  callerLookups: "--trusted-namespaces=kube-system",
   "certificates.self-managed": "--tls-dir=",
 };
 

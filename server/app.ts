@@ -7,12 +7,15 @@ import { messageOf, printable } from "../runtime/base/text.ts";
 import { LookupError } from "../runtime/lookups/lookups.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import type { Metrics } from "../runtime/telemetry/metrics.ts";
+import { refuseStrangers, type CallerCheck } from "./callers.ts";
 import { limitLoad } from "./overload.ts";
 import { countRequests } from "./request-metrics.ts";
 
 export interface AppParts {
   /** Without it the app speaks plain HTTP, which serves only for `inject()`. */
-  leaf?: KeyPair;
+  tls?: KeyPair & { ca?: string | undefined };
+  /** Without it, anyone who can reach the port gets a verdict. */
+  checkCaller?: CallerCheck | undefined;
   maxInFlight: number;
   /** Once it aborts, reviews are still answered, and each caller is told to make its next connection elsewhere. */
   stopping: AbortSignal;
@@ -28,11 +31,13 @@ const mebibyte = 2 ** 20;
 const maxReplyOnKeptConnection = 15_000;
 
 /** The Fastify app that the API server calls, without its routes. It knows limits and errors, and nothing of verdicts. */
-export function webhookApp({ leaf, maxInFlight, stopping, log, metrics }: AppParts): FastifyInstance {
+export function webhookApp({ tls, checkCaller, maxInFlight, stopping, log, metrics }: AppParts): FastifyInstance {
   const notFound = (_request: FastifyRequest, reply: FastifyReply): FastifyReply =>
     refuse(reply, 404, "no webhook is served for this method and path");
   const app = Fastify({
-    https: leaf ? { ...leaf, connectionsCheckingInterval: 5000 } : null,
+    https: tls
+      ? { ...tls, requestCert: Boolean(tls.ca), rejectUnauthorized: false, connectionsCheckingInterval: 5000 }
+      : null,
     // An update's review holds two objects of up to 3 MiB.
     bodyLimit: 7 * mebibyte,
     requestTimeout: 30_000,
@@ -47,6 +52,7 @@ export function webhookApp({ leaf, maxInFlight, stopping, log, metrics }: AppPar
   // A body waits for its turn as bytes, which take far less memory than the objects in them.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("application/json", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+  if (checkCaller) refuseStrangers(app, checkCaller, log, metrics);
   countRequests(app, metrics);
   limitLoad(app, maxInFlight);
   app.addHook("onSend", (_request, reply, payload, done) => {

@@ -35,6 +35,11 @@ certificates:
   issuerRef: {} # for cert-manager; by default the chart makes a CA
   secretName: "" # for secret; it holds tls.crt, tls.key and ca.crt
 
+# Pods elsewhere get no verdict. Empty is kube-system and the release's namespace, and ["*"] turns the check off.
+trustedNamespaces: []
+# Where the API server shows a client certificate: a ConfigMap with its CA under ca.crt.
+clientCaConfigMap: ""
+
 service:
   port: 443
 

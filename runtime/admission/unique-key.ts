@@ -1,4 +1,5 @@
 import { nameList } from "../base/text.ts";
+import { declareIndex } from "../kube/abridged.ts";
 import type { Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject } from "../kube/object.ts";
 import type { IndexFunction, Query } from "../kube/reader.ts";
@@ -29,13 +30,18 @@ export function keysOf(unique: UniqueKey, object: KubeObject): Map<string, strin
 
 /** The query for the objects that hold a key. */
 export function holding(unique: UniqueKey, key: string): Query<KubeObject> {
+  return { where: { values: indexOf(unique), value: key }, expect: "none" };
+}
+
+function indexOf(unique: UniqueKey): IndexFunction<KubeObject> {
   let values = indexes.get(unique);
   if (!values) indexes.set(unique, (values = (object) => [...keysOf(unique, object).keys()]));
-  return { where: { values, value: key }, expect: "none" };
+  return values;
 }
 
 /** The half of uniqueness that stored objects can answer. Claims cover the writes that are still in flight. */
 export function uniquenessRule(kind: Kind, unique: UniqueKey): Rule {
+  declareIndex(kind, indexOf(unique));
   return {
     ...unique,
     check({ object }, cluster) {

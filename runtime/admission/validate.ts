@@ -29,7 +29,7 @@ export async function validate(
       const findings = await ("load" in rule ? runSet(rule, run) : runRule(rule, run));
       // A cache may be behind, so a denial that used one is decided again on live reads. A set does so for its rules.
       const isInDoubt = !setReader && reader.usedCache && findings.some(isDenial);
-      outcomes[index] = isInDoubt ? await confirm(rule, run) : findings;
+      outcomes[index] = isInDoubt ? await confirm(rule, run, findings) : findings;
     } catch (error) {
       outcomes[index] ??= outcomeOfFailure(rule, error, context, reader);
     }
@@ -62,9 +62,24 @@ async function runSet(set: RuleSet, { request, context, reader }: Run): Promise<
   return rules.length > 0 ? validate(rules, request, context, reader) : [];
 }
 
-function confirm(rule: Rule | RuleSet, run: Run): Promise<Finding[]> {
-  const live = { ...run, reader: run.context.reader("confirmation") };
-  return "load" in rule ? runSet(rule, live) : runRule(rule, live);
+async function confirm(rule: Rule | RuleSet, run: Run, found: readonly Finding[]): Promise<Finding[]> {
+  const { request, context } = run;
+  const reader = context.reader("confirmation");
+  if (!("load" in rule)) return runRule(rule, { ...run, reader });
+  // Only the rules that refused are run again, so that only what decided the denial is read.
+  const rules = await rule.load(request, reader);
+  const refusing = new Set(found.filter(isDenial).map((finding) => finding.rule));
+  const confirmed = await validate(
+    rules.filter(({ id }) => refusing.has(id)),
+    request,
+    context,
+    reader,
+  );
+  // If none still refuses, the cache was behind, and the others may have been judged on old data too.
+  if (!confirmed.some(isDenial)) return validate(rules, request, context, reader);
+  const places = new Map(rules.map(({ id }, index) => [id, index]));
+  const all = [...found.filter((finding) => !refusing.has(finding.rule)), ...confirmed];
+  return all.sort((a, b) => (places.get(a.rule) ?? 0) - (places.get(b.rule) ?? 0));
 }
 
 /**

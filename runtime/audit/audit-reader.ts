@@ -1,6 +1,8 @@
 import { deepFreeze } from "../base/json.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
+import { unabridged } from "../cache/unabridged.ts";
+import { isAbridged } from "../kube/abridged.ts";
 import { resourceName, sameKind, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import { addressOf, type Query, type Reader } from "../kube/reader.ts";
@@ -35,13 +37,17 @@ export class AuditReader implements Reader {
     this.#onLookup(kind, { ref });
     // A miss needs no confirming: if the cache is behind, the object's arrival causes another audit.
     const cache = this.#sources.caches.covering(kind, ref);
-    return cache ? cache.store.get(ref) : this.#uncached(kind, (live) => live.get(kind, ref));
+    const cached = cache?.store.get(ref);
+    return cache && !(cached && isAbridged(cached)) ? cached : this.#uncached(kind, (live) => live.get(kind, ref));
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<readonly T[]> {
     this.#onLookup(kind, { query: query as Query<KubeObject> });
     const cache = this.#sources.caches.covering(kind, query);
-    const found = cache ? cache.store.list(query) : await this.#uncached(kind, (live) => live.list(kind, query));
+    const getLive = (ref: ObjectRef): Promise<T | undefined> => this.#uncached(kind, (live) => live.get(kind, ref));
+    const found = await (cache
+      ? unabridged(kind, cache.store.list(query), query, getLive)
+      : this.#uncached(kind, (live) => live.list(kind, query)));
     if (!sameKind(kind, this.#audited)) return found;
     // Rules remember work by the identity of a list, so it is copied only if it must be.
     const at = found.findIndex(({ metadata }) => this.#isAudited(metadata));

@@ -1,7 +1,8 @@
 import { crc32 } from "node:zlib";
+import { indexValues, isAbridged } from "../kube/abridged.ts";
 import { resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
-import { indexValues, type IndexFunction, type Query } from "../kube/reader.ts";
+import type { IndexFunction, Query } from "../kube/reader.ts";
 
 /** A lookup by a rule: of one object, or of a list. */
 export type Lookup = { ref: ObjectRef } | { query: Query<KubeObject> };
@@ -38,6 +39,7 @@ export class Dependents {
   /** The keys of the objects whose lookups would find this object. */
   of(kind: Kind, object: KubeObject): readonly string[] | typeof everyObject {
     const resource = resourceName(kind);
+    if (isAbridged(object) && this.#indexes.has(resource)) return everyObject;
     const values = [...(this.#indexes.get(resource) ?? [])].flatMap((index) => indexValues(index, object));
     const parts = ["all", `in ${object.metadata.namespace}`, `named ${keyOf(object.metadata)}`];
     const found = new Set<string>();

@@ -3,6 +3,7 @@ import { backoffDelay, pause } from "../base/timing.ts";
 import { ApiError, hasReason } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
 import { smallPage } from "../client/page-size.ts";
+import { abridgeIfLarge, isAbridged } from "../kube/abridged.ts";
 import { isOptional, resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import type { Scope } from "../kube/scope.ts";
@@ -137,7 +138,7 @@ export class Cache<T extends KubeObject = KubeObject> {
         // Keeping the cached copy of an unchanged object means that a second list does not double the memory.
         const cached = this.store.get(item.metadata);
         const isUnchanged = cached && cached.metadata.resourceVersion === item.metadata.resourceVersion;
-        listed.set(keyOf(item.metadata), isUnchanged ? cached : this.#slim(item));
+        listed.set(keyOf(item.metadata), isUnchanged ? cached : this.#kept(this.#slim(item)));
       }
     }
     for (const { metadata } of this.store.list()) if (!listed.has(keyOf(metadata))) this.#put(metadata, undefined);
@@ -157,7 +158,8 @@ export class Cache<T extends KubeObject = KubeObject> {
     for await (const { type, object } of events) {
       this.lastContact = performance.now();
       this.#resourceVersion = object.metadata.resourceVersion;
-      if (type !== "BOOKMARK") this.#put(object.metadata, type === "DELETED" ? undefined : this.#slim(object));
+      if (type === "DELETED") this.#put(object.metadata, undefined, object);
+      else if (type !== "BOOKMARK") this.#put(object.metadata, this.#slim(object));
     }
   }
 
@@ -170,9 +172,16 @@ export class Cache<T extends KubeObject = KubeObject> {
     });
   }
 
-  #put(ref: ObjectRef, object: T | undefined): void {
-    const old = this.store.put(ref, object);
+  /** A cache of one object needs no bound. */
+  #kept(object: T): T {
+    return this.scope.name ? object : abridgeIfLarge(this.kind, object);
+  }
+
+  /** Listeners get whole what the watch has just sent, even if the store abridges it. */
+  #put(ref: ObjectRef, object: T | undefined, deleted?: T): void {
+    let old = this.store.put(ref, object && this.#kept(object));
     if (!old && !object) return;
+    if (old && deleted && isAbridged(old)) old = this.#slim(deleted);
     for (const listener of this.#listeners) {
       try {
         listener({ old, object });

@@ -1,11 +1,13 @@
 import { cloneJson } from "../base/json.ts";
 import type { Client, Draft, PatchOptions } from "../client/client.ts";
 import { liveReader } from "../client/live-reader.ts";
+import { isAbridged } from "../kube/abridged.ts";
 import type { Kind } from "../kube/kind.ts";
 import { byName, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import { addressOf, type Query, type Reader } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
 import type { Caches } from "./caches.ts";
+import { unabridged } from "./unabridged.ts";
 
 /**
  * Reads and writes the cluster. Reads come from a cache when a declared watch covers them and is up to date, and from
@@ -35,11 +37,14 @@ export function clusterOf(client: Client, caches: Caches): Cluster {
     async get<T extends KubeObject>(kind: Kind<T>, given: ObjectRef): Promise<T | undefined> {
       const ref = addressOf(kind, given);
       const cache = caches.covering(kind, ref);
-      return cache ? cloneJson(cache.store.get(ref)) : live.get(kind, ref);
+      const cached = cache?.store.get(ref);
+      return cache && !(cached && isAbridged(cached)) ? cloneJson(cached) : live.get(kind, ref);
     },
     async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<readonly T[]> {
       const cache = caches.covering(kind, query);
-      return cache ? cloneJson(cache.store.list(query)) : live.list(kind, query);
+      if (!cache) return live.list(kind, query);
+      const found = await unabridged(kind, cache.store.list(query), query, (ref) => live.get(kind, ref));
+      return found.map((object) => (isAbridged(object) ? object : cloneJson(object)));
     },
     listMetadata: async (kind, scope) => (await client.list(kind, scope, "metadata")).sort(byName),
     async discover(apiVersion, name) {

@@ -1,6 +1,7 @@
 import { deepFreeze } from "../base/json.ts";
+import { indexValues, isAbridged } from "../kube/abridged.ts";
 import { byName, keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
-import { indexValues, matchesQuery, type IndexFunction, type IndexMatch, type Query } from "../kube/reader.ts";
+import { matchesQuery, type IndexFunction, type IndexMatch, type Query } from "../kube/reader.ts";
 
 /** Objects by key, with their sorted list kept until one changes. */
 class Bucket<T extends KubeObject> extends Map<string, T> {
@@ -26,6 +27,8 @@ const nothing = Object.freeze([]);
  */
 export class Store<T extends KubeObject> {
   readonly #all = new Bucket<T>();
+  /** No index holds these, so a query asks each of them. */
+  readonly #abridged = new Bucket<T>();
   readonly #indexes = new Map<IndexFunction<T>, Map<string, Bucket<T>>>();
 
   get size(): number {
@@ -40,9 +43,12 @@ export class Store<T extends KubeObject> {
     if (!query) return this.#all.sorted;
     const { namespace, labels, where } = query;
     const match = where ?? (namespace ? { values: byNamespace, value: namespace } : undefined);
-    const found = match ? this.#indexed(match) : this.#all.sorted;
-    if (found.length === 0) return found;
-    return labels || (where && namespace) ? found.filter((object) => matchesQuery(object, query)) : found;
+    const filed = match ? this.#indexed(match) : this.#all.sorted;
+    const needsFilter = filed.length > 0 && (labels || (where && namespace));
+    const found = needsFilter ? filed.filter((object) => matchesQuery(object, query)) : filed;
+    if (!match || this.#abridged.size === 0) return found;
+    const possible = this.#abridged.sorted.filter((object) => matchesQuery(object, query));
+    return possible.length > 0 ? [...found, ...possible].sort(byName) : found;
   }
 
   /** Adds, replaces or, given no object, removes. Returns what was there. */
@@ -50,9 +56,11 @@ export class Store<T extends KubeObject> {
     const key = keyOf(ref);
     const old = this.#all.get(key);
     this.#all.put(key, deepFreeze(object));
+    if (object && isAbridged(object)) this.#abridged.put(key, object);
+    else if (this.#abridged.has(key)) this.#abridged.put(key, undefined);
     for (const [values, buckets] of this.#indexes) {
-      if (old) file(buckets, indexValues(values, old), key, undefined);
-      if (object) file(buckets, indexValues(values, object), key, object);
+      if (old) file(buckets, filedUnder(values, old), key, undefined);
+      if (object) file(buckets, filedUnder(values, object), key, object);
     }
     return old;
   }
@@ -61,11 +69,15 @@ export class Store<T extends KubeObject> {
     let buckets = this.#indexes.get(values);
     if (!buckets) {
       buckets = new Map();
-      for (const [key, object] of this.#all) file(buckets, indexValues(values, object), key, object);
+      for (const [key, object] of this.#all) file(buckets, filedUnder(values, object), key, object);
       this.#indexes.set(values, buckets);
     }
     return buckets.get(value)?.sorted ?? nothing;
   }
+}
+
+function filedUnder<T extends KubeObject>(values: IndexFunction<T>, object: T): readonly (string | undefined)[] {
+  return isAbridged(object) ? nothing : indexValues(values, object);
 }
 
 function file<T extends KubeObject>(

@@ -38,6 +38,7 @@ const patchTypes = {
   json: "application/json-patch+json",
 };
 const metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+const tableOnly = "application/json;as=Table;g=meta.k8s.io;v=v1,application/json";
 const watchGraceMs = 5000;
 
 /** Typed, uncached calls to the API server. */
@@ -64,6 +65,13 @@ export class Client {
   async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
     if (!isAddressable(kind, ref)) return undefined;
     return this.call<T>(about("get", kind, ref)).catch(tolerate("NotFound"));
+  }
+
+  /** Asks for a Table without the object, since even `metadata` can be as large as all the rest. */
+  async getVersion(kind: Kind, ref: ObjectRef): Promise<string | undefined> {
+    if (!isAddressable(kind, ref)) return undefined;
+    const call = { ...about("get", kind, ref), accept: tableOnly, query: { includeObject: "None" } };
+    return (await this.call<KubeObject>(call).catch(tolerate("NotFound")))?.metadata.resourceVersion;
   }
 
   /** The pages of a list, each bounded in objects and in bytes. */

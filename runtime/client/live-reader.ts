@@ -11,12 +11,21 @@ export function liveReader(client: Client): Reader {
       const object = await client.get(kind, ref);
       return object && slim(kind, object);
     },
-    async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<T[]> {
-      const found: T[] = [];
-      for await (const { items } of client.pages(kind, { namespace: query.namespace, labels: query.labels })) {
-        found.push(...items.map((item) => slim(kind, item)).filter((item) => matchesQuery(item, query)));
-      }
-      return found.sort(byName);
-    },
+    list: (kind, query) => liveList(client, kind, query),
   };
+}
+
+/** `keep` says what to hold of each object that matches, while the later pages are read. */
+export async function liveList<T extends KubeObject>(
+  client: Client,
+  kind: Kind<T>,
+  query: Query<T> = {},
+  keep = (object: T): T => object,
+): Promise<T[]> {
+  const found: T[] = [];
+  for await (const { items } of client.pages(kind, { namespace: query.namespace, labels: query.labels })) {
+    const matching = items.map((item) => slim(kind, item)).filter((item) => matchesQuery(item, query));
+    found.push(...matching.map((item) => keep(item)));
+  }
+  return found.sort(byName);
 }

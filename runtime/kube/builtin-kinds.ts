@@ -1,6 +1,6 @@
 // Only the models are imported, because the package's index needs the types of ws, which it does not install.
 import type * as k8s from "@kubernetes/client-node/dist/gen/models/all.js";
-import { defineKind, type Kind, type KindNames, type ObjectOf } from "./kind.ts";
+import { defineKind, type Kind, type ObjectOf } from "./kind.ts";
 import type { DeepPartial, KubeObject } from "./object.ts";
 
 /** The client library's models rename fields that are reserved words, or that hold hyphens. */
@@ -26,11 +26,11 @@ export type Builtin<Model> = KubeObject & Wire<Omit<Model, "apiVersion" | "kind"
 export function builtin<Model>(
   apiVersion: string,
   kind: string,
-  { scope = "Namespaced", hasStatus = true }: { scope?: KindNames["scope"]; hasStatus?: boolean } = {},
+  given: Partial<Pick<Kind, "scope" | "hasStatus">> & { maxCachedBytes?: number } = {},
 ): Kind<Builtin<Model>> {
   const [version = "", group = ""] = apiVersion.split("/").reverse();
   const plural = `${kind.toLowerCase().replace(/y$/, "ie").replace(/s$/, "se")}s`;
-  return defineKind<Builtin<Model>>({ group, version, kind, plural, scope, hasStatus });
+  return defineKind<Builtin<Model>>({ group, version, kind, plural, scope: "Namespaced", hasStatus: true, ...given });
 }
 
 const clusterWide = { scope: "Cluster" } as const;
@@ -50,7 +50,7 @@ export const kinds = {
   Ingress: builtin<k8s.V1Ingress>("networking.k8s.io/v1", "Ingress"),
   Job: builtin<k8s.V1Job>("batch/v1", "Job"),
   LimitRange: builtin<k8s.V1LimitRange>("v1", "LimitRange", noStatus),
-  Namespace: builtin<k8s.V1Namespace>("v1", "Namespace", clusterWide),
+  Namespace: builtin<k8s.V1Namespace>("v1", "Namespace", { ...clusterWide, maxCachedBytes: 32_768 }),
   NetworkPolicy: builtin<k8s.V1NetworkPolicy>("networking.k8s.io/v1", "NetworkPolicy", noStatus),
   Node: builtin<k8s.V1Node>("v1", "Node", clusterWide),
   PersistentVolume: builtin<k8s.V1PersistentVolume>("v1", "PersistentVolume", clusterWide),

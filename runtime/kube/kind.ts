@@ -57,6 +57,11 @@ export interface Kind<T extends KubeObject = KubeObject> extends Readonly<KindNa
    * object is kept whole.
    */
   trim?(object: T): T;
+  /**
+   * A cache keeps only the name of an object that is larger than this after `trim`, or has over 16 KiB of metadata.
+   * Lookups and controllers then read it live. Each value counts as 64 bytes, beside its characters.
+   */
+  readonly maxCachedBytes?: number | undefined;
 }
 
 /** A kind whose CRD is ours to register. */
@@ -84,6 +89,8 @@ export interface CustomKind<P extends TProperties> extends KindNames {
   spokes?: readonly Spoke<NoInfer<Described<P>>>[];
   /** Saves memory: lookups and controllers get only what this returns. Rules still get the whole object under review. */
   trim?: NoInfer<(object: Described<P>) => Described<P>>;
+  /** Bounds what a cache keeps of one object. Set it for a kind that tenants write. */
+  maxCachedBytes?: number;
 }
 
 /**
@@ -97,7 +104,7 @@ export interface CustomKind<P extends TProperties> extends KindNames {
  */
 export function defineKind<P extends TProperties>(declared: CustomKind<P>): Kind<Described<P>>;
 export function defineKind<T extends KubeObject = KubeObject>(
-  declared: KindNames & { hasStatus?: boolean; openAPIV3Schema?: OpenApiSchema },
+  declared: KindNames & { hasStatus?: boolean; maxCachedBytes?: number; openAPIV3Schema?: OpenApiSchema },
 ): Kind<T>;
 export function defineKind(
   declared: KindNames & Partial<CustomKind<TProperties>> & { openAPIV3Schema?: OpenApiSchema },
@@ -122,6 +129,7 @@ export function defineKind(
     },
     ...(declared.openAPIV3Schema && { importedSchema: declared.openAPIV3Schema }),
     trim: declared.trim as Kind["trim"],
+    maxCachedBytes: declared.maxCachedBytes,
   };
 }
 

@@ -1,9 +1,9 @@
+import { declareIndex, indexValues, isAbridged, mayBeFiledUnder, type IndexFunction } from "./abridged.ts";
 import type { Kind } from "./kind.ts";
 import type { KubeObject, ObjectRef } from "./object.ts";
 import { matchesSelector, type LabelSelector } from "./selector.ts";
 
-/** Gives the values under which an object is filed. */
-export type IndexFunction<T> = (object: T) => readonly (string | undefined)[];
+export type { IndexFunction };
 
 /** One value of an index, for the `where` of a query. */
 export interface IndexMatch<T> {
@@ -24,10 +24,11 @@ export interface IndexMatch<T> {
  * await cluster.list(Backup, { where: usingClaim("data") });
  */
 export function defineIndex<T extends KubeObject>(
-  _kind: Kind<T>,
+  kind: Kind<T>,
   values: IndexFunction<NoInfer<T>>,
   { labels }: { labels?: (value: string) => Record<string, string> } = {},
 ): (value: string) => IndexMatch<T> {
+  declareIndex(kind, values);
   return (value) => (labels ? { values, value, labels: labels(value) } : { values, value });
 }
 
@@ -38,7 +39,8 @@ export interface Query<T> {
   where?: IndexMatch<T>;
   /**
    * What a rule hopes to find. With `some`, an empty answer from a cache is confirmed live, as a missing object is.
-   * With `none`, a denial is confirmed by reading the first five objects found, with no list.
+   * With `none`, a denial is confirmed by reading the first five objects found, with no list. Past those, an
+   * object that is too large to cache may be abridged (`isAbridged`).
    */
   expect?: "some" | "none";
 }
@@ -54,21 +56,14 @@ export interface Reader {
   list<T extends KubeObject>(kind: Kind<T>, query?: Query<NoInfer<T>>): Promise<readonly T[]>;
 }
 
+/** For an abridged object, whether the object that it stands for may match. */
 export function matchesQuery<T extends KubeObject>(object: T, { namespace, labels, where }: Query<T>): boolean {
+  if (namespace && object.metadata.namespace !== namespace) return false;
+  if (isAbridged(object)) return !where || mayBeFiledUnder(object, where);
   return (
-    (!namespace || object.metadata.namespace === namespace) &&
     (!labels || matchesSelector(labels, object.metadata.labels)) &&
     (!where || indexValues((one: T) => where.values(one), object).includes(where.value))
   );
-}
-
-/** An object that makes the index function throw is filed nowhere, so that it cannot break lookups of the others. */
-export function indexValues<T>(values: IndexFunction<T>, object: T): readonly (string | undefined)[] {
-  try {
-    return values(object);
-  } catch {
-    return [];
-  }
 }
 
 /**

@@ -1,4 +1,5 @@
 import { Store } from "../cache/store.ts";
+import { namedInMessages } from "../cache/unabridged.ts";
 import type { Versions } from "../client/client.ts";
 import { isLabelValue } from "../kube/names.ts";
 import { byName, keyOf, refOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
@@ -9,12 +10,13 @@ import { everywhere, type PendingWrites } from "./pending-writes.ts";
 /** Past this many objects, one list costs less than reading each by name. */
 export const maxReadByName = 32;
 const maxComparedNamespaces = 8;
-/** This is as many objects as a message names. */
-const confirmedByName = 5;
 
 /** The live reads of one kind that one rule can make. Each begins after the review arrived. */
 export interface LiveKind<T> {
   get(ref: ObjectRef): Promise<T | undefined>;
+  /** The resourceVersion of one object, which costs the same however large the object is. */
+  version(ref: ObjectRef): Promise<string | undefined>;
+  /** Large objects come abridged, as from a cache. */
   list(scope: Scope): Promise<readonly T[]>;
   versions(scope: Scope): Promise<Versions>;
 }
@@ -96,7 +98,7 @@ export class CachedList<T extends KubeObject> {
   async confirmFirst(): Promise<void> {
     const read = new Set<string>();
     while (read.size <= maxReadByName) {
-      const first = this.objects.slice(0, confirmedByName).map(({ metadata }) => keyOf(metadata));
+      const first = this.objects.slice(0, namedInMessages).map(({ metadata }) => keyOf(metadata));
       const unread = first.filter((key) => !read.has(key));
       if (unread.length === 0) return;
       for (const key of unread) read.add(key);

@@ -1,4 +1,7 @@
+import { roughBytes } from "../base/json.ts";
 import type { Store } from "../cache/store.ts";
+import { unabridged } from "../cache/unabridged.ts";
+import { isAbridged } from "../kube/abridged.ts";
 import { hasReason } from "../client/api-error.ts";
 import { isOptional, type Kind } from "../kube/kind.ts";
 import type { KubeObject, ObjectRef } from "../kube/object.ts";
@@ -25,6 +28,9 @@ export interface ReaderSources extends Pick<RuleReader, "ticket"> {
   countCached(kind: Kind): void;
 }
 
+/** Up to this size, reading an object again costs little more than asking for its version. */
+const smallBytes = 8192;
+
 /** Answers one run of one rule from the caches, and decides when a cache's answer has to be checked live. */
 export class LookupReader implements RuleReader {
   usedCache = false;
@@ -40,12 +46,22 @@ export class LookupReader implements RuleReader {
 
   async get<T extends KubeObject>(kind: Kind<T>, given: ObjectRef): Promise<T | undefined> {
     const ref = addressOf(kind, given);
-    const cached = this.#purpose === "confirmation" ? undefined : this.#review.cached(kind, ref);
-    const found = cached && !cached.pending.has(ref) ? cached.store.get(ref) : undefined;
-    return found ? this.#fromCache(kind, found) : this.#review.live(kind).get(ref);
+    const cached = this.#review.cached(kind, ref);
+    const found = cached?.store.get(ref);
+    if (!found || isAbridged(found)) return this.#review.live(kind).get(ref);
+    if (this.#purpose !== "confirmation" && !cached?.pending.has(ref)) return this.#fromCache(kind, found);
+    const live = this.#review.live(kind);
+    const isLarge = roughBytes(found, smallBytes) > smallBytes;
+    return isLarge && (await live.version(ref)) === found.metadata.resourceVersion ? found : live.get(ref);
   }
 
-  async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<readonly T[]> {
+  list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<readonly T[]> {
+    const listing = this.#list(kind, query);
+    if (!kind.maxCachedBytes) return listing;
+    return listing.then((found) => unabridged(kind, found, query, (ref) => this.#review.live(kind).get(ref)));
+  }
+
+  async #list<T extends KubeObject>(kind: Kind<T>, query: Query<T>): Promise<readonly T[]> {
     const cached = this.#review.cached(kind, query);
     if (!cached) return this.#listLive(kind, query);
     const found = cached.store.list(query);

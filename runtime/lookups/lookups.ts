@@ -3,7 +3,8 @@ import { messageOf } from "../base/text.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
 import type { Client } from "../client/client.ts";
-import { liveReader } from "../client/live-reader.ts";
+import { liveList, liveReader } from "../client/live-reader.ts";
+import { abridgeIfLarge } from "../kube/abridged.ts";
 import { resourceName, sameKind, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject } from "../kube/object.ts";
 import type { Scope } from "../kube/scope.ts";
@@ -131,9 +132,13 @@ export class ReviewLookups implements ReaderSources {
         this.#read(kind, "object", `get ${kind.kind} ${keyOf(ref)}`, (signal) =>
           liveReader(admission.until(signal)).get(kind, ref),
         ),
+      version: (ref) =>
+        this.#read(kind, "version", `get ${kind.kind} ${keyOf(ref)}`, (signal) =>
+          admission.until(signal).getVersion(kind, ref),
+        ),
       list: ({ namespace, labels }) =>
         this.#read(kind, "list", listAction(kind, { namespace, labels }), (signal) =>
-          liveReader(lists.until(signal)).list(kind, { namespace, labels }),
+          liveList(lists.until(signal), kind, { namespace, labels }, (object) => abridgeIfLarge(kind, object)),
         ),
       versions: (scope) =>
         this.#read(kind, "versions", listAction(kind, scope), (signal) => lists.until(signal).versions(kind, scope)),
@@ -158,14 +163,14 @@ export class ReviewLookups implements ReaderSources {
   /** Makes each read once in a review, and shares it with concurrent reviews. */
   #read<T>(
     kind: Kind,
-    form: "object" | "list" | "versions",
+    form: "object" | "version" | "list" | "versions",
     what: string,
     fetch: (signal: AbortSignal) => Promise<T>,
   ): Promise<T> {
     const key = `${this.#lookups.numberOf(kind)} ${form} ${what}`;
     const read = async (): Promise<T> => {
       this.#lookups.count(kind, "live");
-      const options = { signal: this.ticket.signal, isList: form !== "object" };
+      const options = { signal: this.ticket.signal, isList: form === "list" || form === "versions" };
       const call = this.#lookups.shared.read(key, this.#arrived, (signal) => fetch(signal).then(deepFreeze), options);
       const answer = await this.inTime(kind, what, call);
       // What the rule does with the answer counts against the user, as the work before it did.

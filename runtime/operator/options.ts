@@ -38,6 +38,10 @@ export interface StartOptions<F extends Flags = Flags> {
   tlsKey?: string;
   /** The CA file to write to each `caBundle`: a name in `tlsDir`, or an absolute path. */
   tlsCa?: string;
+  /** Pods elsewhere get no verdict. `["*"]` turns that check off. By default, `kube-system` and the operator's own. */
+  trustedNamespaces?: readonly string[];
+  /** A file of CAs. Only a caller with a certificate from one of them gets a verdict, wherever it runs. */
+  clientCa?: string;
   /** The wait between the steps of rotating a self-managed CA. By default, two minutes. */
   caRotationPauseMs?: number;
   /** The names of the controllers to run. An empty list runs none. By default, all of them run. */

@@ -37,6 +37,7 @@ export function permissionsOf(assembly: Assembly, options: Options): Permission[
     keep(Crd, resourceName(kind), options.registerCrds ? ["get", "create", "update"] : ["get"]);
   if (!options.enableWebhooks || !hasWebhooks(assembly)) return needed;
 
+  if (looksUpCallers(options)) needed.push({ kind: kinds.Pod, verbs: ["list"] });
   if (!options.tlsDir) keep(kinds.Secret, names.certificateSecret, [...readVerbs, "create", "update"], namespace);
   const publish = publishesBundle(options) ? (["update"] as const) : [];
   const register = options.enableWebhooksRegistration ? (["create"] as const) : [];
@@ -44,6 +45,11 @@ export function permissionsOf(assembly: Assembly, options: Options): Permission[
     keep(kind, assembly.name, [...readVerbs, ...publish, ...register]);
   for (const kind of assembly.kinds.filter(needsConversion)) keep(Crd, resourceName(kind), [...readVerbs, ...publish]);
   return needed;
+}
+
+/** Whether the webhooks look for a tenant's Pod behind each connection. */
+export function looksUpCallers({ clientCa, trustedNamespaces }: Options): boolean {
+  return !clientCa && !trustedNamespaces?.includes("*");
 }
 
 /** Whether we write each `caBundle`. With `tlsDir`, no `tlsCa` and registration off, another tool is expected to. */

@@ -5,6 +5,8 @@ import type { Caches } from "../cache/caches.ts";
 import { clusterOf, type Cluster } from "../cache/cluster.ts";
 import { ApiError, hasReason } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
+import { isAbridged } from "../kube/abridged.ts";
+import type { Kind } from "../kube/kind.ts";
 import { isNewer, keyOf, refOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import type { MetricsRegistry } from "../telemetry/metrics.ts";
@@ -53,6 +55,8 @@ export class ControllerRunner {
   /** Our own writes that the cache has not shown yet. Without them, the next pass could be given the older object. */
   readonly #written = new Map<string, KubeObject>();
   #term: Term | undefined;
+  /** They run one at a time, which leaves the connections to passes. */
+  #readsOfAbridged = Promise.resolve();
 
   constructor(controller: Controller, options: RunnerOptions) {
     const { kind, spec } = controller;
@@ -62,14 +66,15 @@ export class ControllerRunner {
     this.#metrics = controllerMetrics(metrics, spec.name, spec.workers ?? 1, () => this.#term?.queue);
     this.#labelScope = LabelScope.of(controller);
     this.#own = caches.open({ kind, ...spec.scope });
-    this.#own.subscribe((change) => this.#ownChanged(change));
+    this.#own.subscribe((change) => this.#withWhole(kind, change, (whole) => this.#ownChanged(whole)));
     this.#triggers = (spec.triggers ?? []).map((trigger) => {
       const cache = caches.open({ ...trigger.spec, kind: trigger.kind });
-      cache.subscribe((change) => void this.#triggered(trigger, change));
+      cache.subscribe((change) => this.#trigger(trigger, change));
       return { trigger, cache };
     });
     const owned = (spec.owns ?? []).map((source) => caches.open(source));
-    for (const cache of owned) cache.subscribe((change) => this.#childChanged(change));
+    for (const cache of owned)
+      cache.subscribe((change) => this.#withWhole(cache.kind, change, (whole) => this.#childChanged(whole)));
     const read = (spec.reads ?? []).map((source) => caches.open(source));
     const all = [this.#own, ...this.#triggers.map(({ cache }) => cache), ...owned, ...read];
     this.#settled = Promise.all(all.map(({ settled }) => settled));
@@ -104,14 +109,14 @@ export class ControllerRunner {
     // An object that ought to exist and does not is in no cache. Running the triggers again is the only way to name it.
     if (!this.#controller.spec.absent) return;
     for (const { trigger, cache } of this.#triggers) {
-      for (const object of cache.store.list()) void this.#triggered(trigger, { old: undefined, object });
+      for (const object of cache.store.list()) this.#trigger(trigger, { old: undefined, object });
     }
   }
 
   #addOwnObjects(): void {
     for (const object of this.#own.store.list()) {
       try {
-        this.#ownChanged({ old: undefined, object });
+        this.#withWhole(this.#own.kind, { old: undefined, object }, (whole) => this.#ownChanged(whole));
       } catch (error) {
         this.#options.log.error({ controller: this.#controller.name, err: error }, "a filter failed");
       }
@@ -139,6 +144,23 @@ export class ControllerRunner {
         await pause(backoffDelay(failures, { ...defaultBackoff, baseMs: 1000 }), signal);
       }
     }
+  }
+
+  /** Filters and triggers never see an abridged object. An old version cannot be read again, so the new one looks created. */
+  #withWhole(kind: Kind, { old, object }: Change<KubeObject>, handle: (change: Change<KubeObject>) => void): void {
+    if (!object || !isAbridged(object))
+      return handle({ old: object && old && isAbridged(old) ? undefined : old, object });
+    this.#readsOfAbridged = this.#readsOfAbridged
+      .then(() => this.#term?.cluster.live.get(kind, object.metadata))
+      .then((whole) => void (whole && handle({ old: undefined, object: whole })))
+      .catch((error: unknown) => {
+        const entry = { controller: this.#controller.name, key: keyOf(object.metadata), error: messageOf(error) };
+        if (this.#term) this.#options.log.warn(entry, "could not read a large object; it waits for the next resync");
+      });
+  }
+
+  #trigger(trigger: Trigger, change: Change<KubeObject>): void {
+    this.#withWhole(trigger.kind, change, (whole) => void this.#triggered(trigger, whole));
   }
 
   #ownChanged(change: Change<KubeObject>): void {
@@ -246,6 +268,7 @@ export class ControllerRunner {
     const cached = this.#written.get(keyOf(ref)) ?? this.#own.store.get(ref);
     // A watch on labels reports an object that stops matching as deleted, and only a live read can tell the two apart.
     const mayHaveLeft = !cached && this.#labelScope && (spec.finalizer || "absent" in spec || "outOfScope" in spec);
-    return this.#own.current && !mayHaveLeft ? cached : cluster.live.get(kind, ref);
+    const isCached = this.#own.current && !mayHaveLeft && !(cached && isAbridged(cached));
+    return isCached ? cached : cluster.live.get(kind, ref);
   }
 }

@@ -1,4 +1,5 @@
 import { messageOf } from "../base/text.ts";
+import { unabridged } from "../cache/unabridged.ts";
 import type { Kind } from "../kube/kind.ts";
 import { keyOf, refOf, type KubeObject } from "../kube/object.ts";
 import { Lease } from "../kube/system-kinds.ts";
@@ -111,17 +112,21 @@ export class KeyReservations {
       const reader = lookups.reader("verdict");
       return Promise.all(keys.map(({ unique, key }) => reader.list(kind, holding(unique, key))));
     }
+    const live = lookups.live(kind);
     const searches = keys.map(({ unique, key, claim }) => {
-      const list = new CachedList(cached.store, holding(unique, key), lookups.live(kind));
+      const query = holding(unique, key);
+      const list = new CachedList(cached.store, query, live);
       const recent = this.#recent.holdersOf(this.#claims.nameOf(unique, key), claim?.lease);
-      return { list, names: [...new Set([...recent, ...list.objects.map(({ metadata }) => keyOf(metadata))])] };
+      return { query, list, names: [...new Set([...recent, ...list.objects.map(({ metadata }) => keyOf(metadata))])] };
     });
     const areNamesEnough =
       (!last || (hasEveryClaim && this.#recent.coversWritesAfter(cached.completeAsOf))) &&
       new Set(searches.flatMap(({ names }) => names)).size <= maxReadByName;
     if (areNamesEnough) await Promise.all(searches.map(({ list, names }) => list.readByName(names.map(refOf))));
     else await CachedList.compareAll(searches.map(({ list }) => list));
-    return searches.map(({ list }) => list.objects);
+    return Promise.all(
+      searches.map(({ query, list }) => unabridged(kind, list.objects, query, (ref) => live.get(ref))),
+    );
   }
 
   async #free(keys: ChangedKey[], stored: KubeObject, lookups: ReviewLookups): Promise<void> {

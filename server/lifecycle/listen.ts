@@ -1,7 +1,8 @@
 import type { FastifyInstance } from "fastify";
 import { once } from "node:events";
-import type { AddressInfo, Socket } from "node:net";
+import type { AddressInfo } from "node:net";
 import { messageOf } from "../../runtime/base/text.ts";
+import { Connections } from "../connections.ts";
 
 export interface Listener {
   port: number;
@@ -17,9 +18,7 @@ export async function listen(
   flag: string,
 ): Promise<Listener> {
   const { server } = app;
-  // Node's closeAllConnections misses a socket that has not finished its TLS handshake, which holds up a stop for 2 min.
-  const sockets = new Set<Socket>();
-  server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
+  const connections = new Connections(server);
   // Without a listener, a later failure to accept a connection would crash the process.
   server.on("error", () => {});
   await app.ready();
@@ -36,7 +35,7 @@ export async function listen(
   return {
     port: (server.address() as AddressInfo).port,
     async close(graceMs) {
-      const timer = setTimeout(() => sockets.forEach((socket) => socket.destroy()), graceMs);
+      const timer = setTimeout(() => connections.closeAll(), graceMs);
       await once(server.close(), "close");
       clearTimeout(timer);
     },

@@ -12,7 +12,7 @@ import type { MetricsRegistry } from "../../runtime/telemetry/metrics.ts";
 
 // Each kind of work has its own pool of connections, so that neither a busy controller nor a slow list can delay a
 // single read, a claim or a Lease renewal.
-const poolSizes = { admission: 10, lists: 10, controllers: 32, housekeeping: 8, watches: Infinity };
+const poolSizes = { admission: 10, lists: 10, controllers: 32, callers: 4, housekeeping: 8, watches: Infinity };
 
 /** What the webhooks and the controllers of one running operator share. */
 export class OperatorContext {
@@ -43,6 +43,7 @@ export class OperatorContext {
       admission: client("admission", `the handler's "reads"`),
       lists: client("lists", `the handler's "reads"`),
       controllers: client("controllers", `the controller's "reads", "owns" or "permissions"`),
+      callers: client("callers"),
       housekeeping: client("housekeeping"),
       watches: client("watches"),
     };

@@ -19,14 +19,18 @@ export async function preflight({ assembly, options, clients, log }: OperatorCon
     throw new Error(`${diagnosis(cause)}: ${cause.message}; check --kubeconfig or KUBECONFIG`, { cause });
   });
   const advice = `grant them with the output of "${name} manifests rbac", given the same flags`;
-  // We can work without events and without watching claims. A webhook that does not start blocks every write that it
-  // reviews, so those two missing rights only get a warning.
-  const events = missing.filter((permission) => permission.split(" ")[1] === Event.plural);
-  const claims = missing.filter((permission) => permission === `watch ${resourceName(Lease)} in ${namespace}`);
-  const fatal = missing.filter((permission) => !events.includes(permission) && !claims.includes(permission));
+  // A webhook that does not start blocks every write that it reviews, so the rights that we can work without get a warning.
+  const withoutIt = (permission: string): string | undefined => {
+    if (permission.split(" ")[1] === Event.plural) return "events cannot be recorded";
+    if (permission === "list pods") return "a tenant's Pod cannot be told from the API server, and gets verdicts";
+    const watchesClaims = permission === `watch ${resourceName(Lease)} in ${namespace}`;
+    return watchesClaims ? "each new unique key will cost a list of its kind" : undefined;
+  };
+  const fatal = missing.filter((permission) => !withoutIt(permission));
   if (fatal.length > 0) throw new Error(`missing RBAC permissions (${nameList(fatal, 8)}): ${advice}`);
-  if (events.length > 0) log.warn({ missing: events }, `events cannot be recorded: ${advice}`);
-  if (claims.length > 0) log.warn({ missing: claims }, `each new unique key will cost a list of its kind: ${advice}`);
+  for (const effect of new Set(missing.map(withoutIt))) {
+    log.warn({ missing: missing.filter((permission) => withoutIt(permission) === effect) }, `${effect}: ${advice}`);
+  }
 
   if (needed.some((permission) => permission.namespace === namespace && permission.verbs.includes("create")))
     await ensureNamespace(clients.housekeeping, namespace);

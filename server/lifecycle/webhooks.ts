@@ -1,4 +1,6 @@
 import type { FastifyInstance } from "fastify";
+import { X509Certificate } from "node:crypto";
+import { readFileSync } from "node:fs";
 import type { Server } from "node:https";
 import type { KeyPair } from "../../certs/x509.ts";
 import type { BundleTarget } from "../../certs/bundles.ts";
@@ -8,7 +10,7 @@ import { SecretSource } from "../../certs/secret-source.ts";
 import type { Certificates, CertificateSource } from "../../certs/source.ts";
 import { declaredRules } from "../../runtime/operator/operator.ts";
 import { objectNames } from "../../runtime/operator/options.ts";
-import { publishesBundle } from "../../runtime/operator/rbac.ts";
+import { looksUpCallers, publishesBundle } from "../../runtime/operator/rbac.ts";
 import {
   clientConfigOf,
   conversionPath,
@@ -22,6 +24,7 @@ import { RecentClaims } from "../../runtime/uniqueness/recent-claims.ts";
 import type { Authorizer } from "../../runtime/admission/requester.ts";
 import { Reviewer } from "../reviewer.ts";
 import { sameJson } from "../../runtime/base/json.ts";
+import { messageOf } from "../../runtime/base/text.ts";
 import { defineWatcher } from "../../runtime/cache/object-watcher.ts";
 import { isAllowed } from "../../runtime/client/access-review.ts";
 import { needsConversion } from "../../runtime/kube/crd.ts";
@@ -32,7 +35,9 @@ import type { OperatorContext } from "./operator-context.ts";
 import { looksDeclared, registerWebhooks } from "./register-webhooks.ts";
 import { LiveSettings } from "./settings.ts";
 import { webhookApp } from "../app.ts";
+import { checkCertificate, type CallerCheck } from "../callers.ts";
 import { addRoutes } from "../routes.ts";
+import { checkNotTenantPod } from "../tenant-pods.ts";
 
 /** The admission and conversion side of a running operator. */
 export class Webhooks {
@@ -77,15 +82,17 @@ export class Webhooks {
       log,
       metrics,
     });
+    const ca = options.clientCa && readClientCa(options.clientCa);
     this.app = webhookApp({
-      leaf: first.leaf,
+      tls: { ...first.leaf, ca },
+      checkCaller: callerCheck(parts),
       maxInFlight: options.maxInFlight,
       stopping: parts.stopping.signal,
       log,
       metrics,
     });
     addRoutes(this.app, assembly, reviewer);
-    const serve = (leaf: KeyPair): void => (this.app.server as Server).setSecureContext(leaf);
+    const serve = (leaf: KeyPair): void => (this.app.server as Server).setSecureContext({ ...leaf, ca });
     const targets = bundleTargets(parts);
     this.keeper = new CertificateKeeper({ client: clients.housekeeping, source, targets, serve, log, metrics }, first);
   }
@@ -133,6 +140,22 @@ export class Webhooks {
       if (plan.unique.length > 0) caches.open(kind).subscribe((change) => this.claims.observe(kind, change));
       if (options.lookups === "cached") for (const source of plan.reads) this.#lookups.use(caches.open(source));
     }
+  }
+}
+
+function callerCheck({ assembly, options, clients }: OperatorContext): CallerCheck | undefined {
+  if (!looksUpCallers(options)) return options.clientCa ? checkCertificate : undefined;
+  return checkNotTenantPod(clients.callers, options.trustedNamespaces ?? ["kube-system", assembly.namespace]);
+}
+
+function readClientCa(path: string): string {
+  try {
+    const text = readFileSync(path, "utf8");
+    // Node takes any text for a CA, and would then refuse every caller.
+    void new X509Certificate(text);
+    return text;
+  } catch (cause) {
+    throw new Error(`--client-ca must name a file of PEM certificates: ${messageOf(cause)}`, { cause });
   }
 }
 

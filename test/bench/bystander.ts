@@ -14,7 +14,7 @@ export type Offence = (service: Service) => Promise<{ answers: string; gotVerdic
 /** The first of the benchmark's Policies allows this Configuration. */
 export const createConfiguration: Write = (bystander, name) => bystander.create(benchConfiguration(name, 1));
 
-const loadSeconds = 4;
+export const loadSeconds = 4;
 const betweenWritesMs = 40;
 let writes = 0;
 
@@ -86,9 +86,9 @@ export function bystanderTable(report: Report, bystander: Tenant) {
       const slowdown = writeMs / quiet.writeMs;
       report.target(
         name,
-        "Verdicts; 0 failed; 5 times; 512 MiB",
+        "Verdicts; 0 failed; 5 times; 300 MiB",
         `${gotVerdicts ? "Verdicts" : "Errors"}; ${failures.length} failed; ${fixed(slowdown, 1)} times; ${peak} MiB`,
-        gotVerdicts && failures.length === 0 && slowdown <= 5 && peakMiB <= 512,
+        gotVerdicts && failures.length === 0 && slowdown <= 5 && peakMiB <= 300,
       );
     };
   };

@@ -51,7 +51,9 @@ export async function addTenant(plane: ControlPlane, name: string) {
       apiVersion: `${rbac}/v1`,
       kind: "ClusterRole",
       metadata: { name },
-      rules: [{ apiGroups: ["terraform.appvia.io"], resources: ["*"], verbs: ["create", "delete"] }],
+      rules: [
+        { apiGroups: ["terraform.appvia.io", "kube-gatehouse.io"], resources: ["*"], verbs: ["create", "delete"] },
+      ],
     },
     {
       apiVersion: `${rbac}/v1`,

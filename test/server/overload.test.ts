@@ -122,15 +122,19 @@ test.for([
 
 test("a newcomer waits for one costly review of a flood, and not for the rest", async () => {
   let newcomer: Promise<unknown> | undefined;
-  const { send, begun } = serve({
-    async work() {
+  const served: string[] = [];
+  const { send } = serve({
+    // As the pipeline does before each rule.
+    async work(review) {
+      await giveWay({ ticket: review } as any);
+      served.push(review.user);
       vi.advanceTimersByTime(50);
       newcomer ??= send(bodyOf("newcomer"));
     },
   });
   await Promise.all(Array.from({ length: 20 }, () => send(bodyOf("flood"))));
   await newcomer;
-  expect(begun.indexOf("newcomer")).toBeLessThanOrEqual(2);
+  expect(served.indexOf("newcomer")).toBeLessThanOrEqual(2);
 });
 
 test("long work that gives way lets another user's review through, and ends at its deadline", async () => {
@@ -152,8 +156,8 @@ test("long work that gives way lets another user's review through, and ends at i
   ]);
 });
 
-test("a review that has waited for half its time is asked to try again", async () => {
+test("a large review that has waited for half its time is asked to try again", async () => {
   const { send } = serve({ work: () => void vi.advanceTimersByTime(1000) });
-  const answers = await Promise.all(Array.from({ length: 5 }, () => send(bodyOf("ann"), "/?timeout=5s")));
+  const answers = await Promise.all(Array.from({ length: 5 }, () => send(bodyOf("ann", 50_000), "/?timeout=5s")));
   expect(answers.map(({ statusCode }) => statusCode)).toEqual([200, 200, 200, 429, 429]);
 });

@@ -264,6 +264,13 @@ controllers.plan:
     verbs:
       - create
       - patch
+callerLookups:
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - list
 certificates.self-managed:
   - namespace: RELEASE_NAMESPACE
     apiGroups:

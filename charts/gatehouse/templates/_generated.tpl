@@ -4,7 +4,8 @@ that are on, as a YAML list.
 */}}
 {{- define "gatehouse.generated" -}}
 {{- $root := first . -}}
-{{- $values := $root.Values -}}
+{{- $trustsAll := has "*" ($root.Values.trustedNamespaces | default list) -}}
+{{- $values := merge (dict "callerLookups" (not (or $trustsAll $root.Values.clientCaConfigMap))) $root.Values -}}
 {{- $text := $root.Files.Get (printf "generated/%s" (last .)) -}}
 {{- $entries := list -}}
 {{- range $option, $added := $text | replace "RELEASE_NAMESPACE" (quote $root.Release.Namespace) | fromYaml -}}

@@ -90,6 +90,12 @@ spec:
             - --tls-key=tls.key
             - --tls-ca=ca.crt
             {{- end }}
+            {{- with .Values.trustedNamespaces }}
+            - {{ printf "--trusted-namespaces=%s" (join "," .) | quote }}
+            {{- end }}
+            {{- if .Values.clientCaConfigMap }}
+            - --client-ca=/etc/gatehouse/client-ca/ca.crt
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -122,15 +128,25 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-          {{- if $secret }}
+          {{- $volumes := dict }}
+          {{- with $secret }}
+            {{- $_ := set $volumes "tls" (dict "secret" (dict "secretName" .)) }}
+          {{- end }}
+          {{- with .Values.clientCaConfigMap }}
+            {{- $_ := set $volumes "client-ca" (dict "configMap" (dict "name" .)) }}
+          {{- end }}
+          {{- if $volumes }}
           volumeMounts:
-            - name: tls
-              mountPath: /etc/gatehouse/tls
+            {{- range $name, $_ := $volumes }}
+            - name: {{ $name }}
+              mountPath: /etc/gatehouse/{{ $name }}
               readOnly: true
+            {{- end }}
       volumes:
-        - name: tls
-          secret:
-            secretName: {{ quote $secret }}
+        {{- range $name, $source := $volumes }}
+        - name: {{ $name }}
+          {{- toYaml $source | nindent 10 }}
+        {{- end }}
           {{- end }}
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets:

@@ -36,6 +36,8 @@ export function describeWebhook(webhook: RegisteredWebhook): string {
 }
 
 const fixes: readonly [cause: RegExp, fix: string][] = [
+  [/outside --trusted-namespaces/, "The API server calls through that Pod. Add its namespace to --trusted-namespaces."],
+  [/from --client-ca/, "Give the API server a client certificate from that CA, or remove --client-ca."],
   [/x509|tls:|certificate/, "The caBundle and the certificate disagree: see the certificates check."],
   [/service "[^"]+" not found/, "Its Service is gone. Install it again, or delete the webhook configurations."],
   [

@@ -1,14 +1,17 @@
-import { allowing, configuration, defaulting } from "../../support/objects.ts";
+import { allowing, configuration, context, defaulting } from "../../support/objects.ts";
 import { bystanderTable, flooding, repeating, type Offence } from "../bystander.ts";
 import type { Tenant } from "../callers.ts";
-import { timed, type StartOptions } from "../rig.ts";
+import { tenAtATime, timed, type StartOptions } from "../rig.ts";
 import { fixed, type Section } from "../section.ts";
+import { callingFromPod, idling, inOneByteChunks, podAddress, stalling } from "../sockets.ts";
 import { benchConfiguration, benchPolicy, times, workloads } from "../workloads.ts";
 
 interface Load extends StartOptions {
   name: string;
   /** Created after the bystander's quiet median is taken, and deleted after the load. */
   given?: object[];
+  /** Stored before the replica that takes the load starts, and deleted after the load. */
+  stored?: () => any[];
   offence: (offender: Tenant) => Offence;
 }
 
@@ -33,6 +36,28 @@ const groupedPatterns = times(101, (team) =>
     times(100, (index) => `^(git::)?https://git\\.example\\.test/group-${team}/module-${index}\\.git`),
   ),
 );
+
+const labels = Object.fromEntries(times(1900, (index) => [`label-${index}`, "v"]));
+const labelled = (count: number) => () =>
+  times(count, (index) => {
+    const object = benchConfiguration(`labelled-${index}`, 1);
+    return { ...object, metadata: { ...object.metadata, labels } };
+  });
+const guardrail = (name: string, expression: string, match = {}) => ({
+  apiVersion: "kube-gatehouse.io/v1alpha1",
+  kind: "Guardrail",
+  metadata: { name },
+  spec: { match, rules: [{ name: "rule", expression, message: "no" }] },
+});
+const largeContexts = [
+  ...times(64, (index) =>
+    context(`large-${index}`, { variables: { v: { description: "d", value: "x".repeat(230_000) } } }),
+  ),
+  guardrail("short", "size(terraform.variables.?v7.orValue('')) < 100"),
+];
+const readingThemAll = costly({
+  valueFrom: times(64, (index) => ({ context: `large-${index}`, key: "v", name: `v${index}` })),
+});
 
 // A load that passes a limit is refused before it costs much, so the largest load within that limit is here too.
 const loads: Load[] = [
@@ -81,6 +106,31 @@ const loads: Load[] = [
     hasUnreadLog: true,
     offence: () => flooding(workloads.faultyProvider, 16),
   },
+  { name: "Reviews sent straight to the port by a tenant's Pod", offence: callingFromPod },
+  { name: "Five connections declare 32 MiB between them, and stall", offence: () => stalling(5, 6_710_000, 8000) },
+  { name: "The same, after sending all but the last byte", offence: () => stalling(5, 6_710_000, 6_709_999) },
+  { name: "300 connections stall in bodies of 8 kB", offence: () => stalling(300, 8001, 8000) },
+  { name: "3,000 idle TLS connections", offence: () => idling(3000) },
+  { name: "Bodies of 2 MB in one-byte chunks", offence: () => inOneByteChunks(2e6) },
+  ...[1, 10].map((callers): Load => ({
+    name: `Refused writes that each name 64 Contexts of 230 kB, ${callers} at a time`,
+    given: largeContexts,
+    offence: ({ dryRunning }) => repeating(dryRunning(readingThemAll), /^422 .*guardrail\/short/, { callers }),
+  })),
+  {
+    name: "Guardrails applied 20 at a time, beside 40 Configurations of 1,900 labels",
+    stored: labelled(40),
+    offence: ({ dryRunning }) =>
+      repeating(dryRunning(guardrail("tried", "terraform.variables.size == 'large'")), /^201/, { callers: 20 }),
+  },
+  {
+    name: "A start beside 1,500 Configurations of 1,900 labels",
+    stored: labelled(1500),
+    offence: () => async (service) => {
+      await service.untilCached("configurations.terraform.appvia.io", 1500);
+      return { answers: "", gotVerdicts: true };
+    },
+  },
 ];
 
 /** Loads that are costly in any cluster, each on a new replica. */
@@ -89,18 +139,35 @@ export const tenants: Section = async (rig, report, settings) => {
   await rig.removeWebhooks();
   await rig.api.given(benchPolicy(0));
   const measureQuiet = bystanderTable(report, bystander);
-  for (const { name, given = [], offence, ...options } of loads.filter((load) => settings.loads.test(load.name))) {
-    const service = await rig.startService(options);
+  const pod = {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { name: "stranger", namespace: offender.name },
+    spec: { containers: [{ name: "a", image: "a" }] },
+  };
+  await rig.api.given(pod);
+  await rig.api.patch(pod, { status: { podIP: podAddress } }, "/status");
+  const chosen = loads.filter((load) => settings.loads.test(load.name));
+  for (const { name, given = [], stored: toStore, offence, ...options } of chosen) {
+    let service = await rig.startService(options);
     const measureLoad = await measureQuiet(service);
+    const stored = toStore?.() ?? [];
+    if (toStore) {
+      await service.stop();
+      await rig.removeWebhooks();
+      await tenAtATime(0, stored.length, (index) => rig.api.given(stored[index]));
+      service = await rig.startService(options);
+    }
     await rig.api.given(...given);
-    await measureLoad(name, offence(offender));
+    await measureLoad(name, offence(offender), service);
     let endedOnSigterm = false;
     const stopMs = await timed(async () => (endedOnSigterm = await service.stop()));
     if (options.hasUnreadLog) {
       const measured = endedOnSigterm ? `Exits in ${fixed(stopMs / 1000, 1)} s` : "Does not exit cleanly";
       report.target("SIGTERM while nobody reads standard output", "Exits", measured, endedOnSigterm);
     }
-    if (given.length > 0) await rig.removeWebhooks();
-    for (const object of given) await rig.api.delete(object);
+    const all = [...given, ...stored];
+    if (all.length > 0) await rig.removeWebhooks();
+    await tenAtATime(0, all.length, (index) => rig.api.delete(all[index]));
   }
 };
