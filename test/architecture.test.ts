@@ -104,8 +104,10 @@ test("the command line gives no verdicts: it makes no finding, and runs no rule"
 test.each(Object.entries(homes))("%s does its job in %s, and nowhere else", (library, place) => {
   const users = sources.filter(({ imports }) => imports.some((specifier) => specifier.startsWith(library)));
   expect([...new Set(users.map((user) => user.place))]).toEqual([place]);
-  // An import of types alone, or one that waits for a rare case, would leave the job to other code.
-  const forValues = new RegExp(`^import (?!type )[^;]* from "${library}`, "m");
+  // An import of types alone, or one that waits for a rare case, would leave the job to other code. Most starts issue no
+  // certificate, so selfsigned alone is loaded when it is needed.
+  const how = library === "selfsigned" ? "await import\\(" : "^import (?!type )[^;]* from ";
+  const forValues = new RegExp(`${how}"${library}`, "m");
   expect(users.some(({ text }) => forValues.test(text))).toBe(true);
 });
 

@@ -11,11 +11,11 @@ const entryPoints = [
     file: "index.ts",
     module: library,
     values: `ApiError containersOf defineController defineHandler defineIndex defineKind defineOperator
-      definePodHandlers defineSpoke defineTrigger defineWatcher isLabelValue isObjectName kinds
+      definePodHandlers defineSpoke defineTrigger defineWatcher giveWay isAbridged isLabelValue isObjectName kinds
       manifestOf matchesSelector mergePatch nameList ownerReference parseDuration requesterCan rulesOf runCli sameJson schema
       selectorProblems setCondition start subresourceOf when`,
     types: `Access AdmissionRequest Builtin Cluster Condition Controller Described Diagnosis DoctorCheck Fault
-      Faults Finding Flag Handler HandlerSpec IndexMatch Infer Kind KubeObject LabelSelector Logger Metrics
+      Faults Finding Flag Handler HandlerSpec IndexMatch Infer Kind KubeObject LabelSelector Limits Logger Metrics
       Mutation ObjectOf ObjectRef Operator PassContext Predicate Reader ReconcileContext ReconcileResult Rule
       RuleInfo RuleSet RunningOperator Source Spoke StartOptions Subresources Trigger UniqueKey UserInfo
       Watcher`,

@@ -43,7 +43,13 @@ async function runMutations(
     const tracked = request.specUnchanged ? trackingUser(request) : undefined;
     try {
       const work = mutation.mutate({ ...(tracked?.request ?? request), object }, reader);
-      const done = work instanceof Promise ? await untilDeadline(Promise.all([work]), context.ticket) : [work];
+      const done =
+        work instanceof Promise
+          ? await untilDeadline(
+              work.then((faults) => [faults]),
+              context.ticket,
+            )
+          : [work];
       if (!done) throw context.ticket?.signal?.reason;
       const [faults] = done;
       // A fault in a spec that the update leaves alone must not block the removal of a finalizer.

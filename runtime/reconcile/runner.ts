@@ -152,7 +152,7 @@ export class ControllerRunner {
       return handle({ old: object && old && isAbridged(old) ? undefined : old, object });
     this.#readsOfAbridged = this.#readsOfAbridged
       .then(() => this.#term?.cluster.live.get(kind, object.metadata))
-      .then((whole) => void (whole && handle({ old: undefined, object: whole })))
+      .then((whole) => whole && handle({ old: undefined, object: whole }))
       .catch((error: unknown) => {
         const entry = { controller: this.#controller.name, key: keyOf(object.metadata), error: messageOf(error) };
         if (this.#term) this.#options.log.warn(entry, "could not read a large object; it waits for the next resync");

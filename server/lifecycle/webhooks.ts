@@ -152,8 +152,7 @@ function readClientCa(path: string): string {
   try {
     const text = readFileSync(path, "utf8");
     // Node takes any text for a CA, and would then refuse every caller.
-    void new X509Certificate(text);
-    return text;
+    return new X509Certificate(text) && text;
   } catch (cause) {
     throw new Error(`--client-ca must name a file of PEM certificates: ${messageOf(cause)}`, { cause });
   }

@@ -74,6 +74,6 @@ export const callingFromPod = () => {
 };
 
 export const inOneByteChunks = (bytes: number) => {
-  const chunks = [...reviewBy("dribbler").padEnd(bytes)].map((byte) => `1\r\n${byte}\r\n`);
+  const chunks = Array.from(reviewBy("dribbler").padEnd(bytes), (byte) => `1\r\n${byte}\r\n`);
   return redialling(`${head("transfer-encoding: chunked")}${chunks.join("")}0\r\n\r\n`, "413", 1);
 };

@@ -78,7 +78,7 @@ async function podAt(addresses: string[], inside: string, { phase = "Running", h
   expect((await api.patch(pod, { status }, "/status")).message).toBe("");
   const selector = `fieldSelector=status.podIP=${addresses[0]},metadata.name=${metadata.name}&resourceVersion=0`;
   await eventually(async () => expect((await api.call("GET", `/api/v1/pods?${selector}`)).body.items).toHaveLength(1));
-  onTestFinished(async () => void (await api.delete(pod)));
+  onTestFinished(() => api.delete(pod) as any);
   return pod;
 }
 
@@ -156,14 +156,14 @@ test("where the API server calls through a Pod elsewhere, doctor names the flag,
   expect(doctor.logs.map(({ text }) => text).join(" ")).toContain("Add its namespace to --trusted-namespaces");
   await refusing.stop();
   const service = await startService({ kubeconfig, args: ["--trusted-namespaces=agents"] });
-  onTestFinished(async () => void (await service.stop()));
+  onTestFinished(() => service.stop() as any);
   await eventually(async () => expect((await api.dryRun(provider("through-an-agent"))).message).toBe(""));
 });
 
 test("--client-ca answers the API server, wherever it calls from, and nobody else", async () => {
   await podAt(["127.0.0.1"], "pay");
   const service = await startService({ kubeconfig, webhooksPort, args: [`--client-ca=${clientCa}`] });
-  onTestFinished(async () => void (await service.stop()));
+  onTestFinished(() => service.stop() as any);
   await eventually(async () => expect((await api.dryRun(provider("with-a-certificate"))).message).toBe(""));
   const stranger = await clientCertificate(await issueCa("other", Date.now()));
   for (const tls of [{}, stranger]) {
@@ -197,7 +197,7 @@ test("* and --client-ca need no right to list Pods, and without that right a rep
   ]);
   await podAt(["127.0.0.7"], "pay");
   const service = await startService({ kubeconfig: await kubeconfigUnder(plane, without) });
-  onTestFinished(async () => void (await service.stop()));
+  onTestFinished(() => service.stop() as any);
   expect((await callFrom("127.0.0.7", service)).status).toBe(200);
   expect(service.logs).toContainEqual(expect.objectContaining({ missing: ["list pods"] }));
 });

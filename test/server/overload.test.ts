@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { PassThrough, Readable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { giveWay } from "../../runtime/admission/turns.ts";
+import { giveWay, isSliceOver } from "../../runtime/admission/turns.ts";
 import { createLogger } from "../../runtime/telemetry/logger.ts";
 import { MetricsRegistry } from "../../runtime/telemetry/metrics.ts";
 import { webhookApp } from "../../server/app.ts";
@@ -126,7 +126,7 @@ test("a newcomer waits for one costly review of a flood, and not for the rest", 
   const { send } = serve({
     // As the pipeline does before each rule.
     async work(review) {
-      await giveWay({ ticket: review } as any);
+      if (isSliceOver()) await giveWay({ ticket: review } as any);
       served.push(review.user);
       vi.advanceTimersByTime(50);
       newcomer ??= send(bodyOf("newcomer"));
