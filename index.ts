@@ -47,6 +47,9 @@ export {
 } from "./runtime/reconcile/controller.ts";
 export { when, type Predicate } from "./runtime/reconcile/predicates.ts";
 
+export { loadCel } from "./runtime/cel/load.ts";
+export { Unknown } from "./runtime/cel/unknown.ts";
+
 export type { Logger } from "./runtime/telemetry/logger.ts";
 export type { Metrics } from "./runtime/telemetry/metrics.ts";
 export { parseDuration } from "./runtime/base/duration.ts";

@@ -18,6 +18,13 @@ const match = object(
   "The Configurations and CloudResources to judge. Each part that is given must match. By default, all are judged.",
 );
 
+const variable = object({
+  name: string({ description: "Expressions read it as variables.NAME.", pattern: "^[A-Za-z_]\\w*$", maxLength: 63 }),
+  expression: string({ description: "A CEL expression. It can read the variables before it.", maxLength: 8192 }),
+});
+
+const byName = { "x-kubernetes-list-type": "map" as const, "x-kubernetes-list-map-keys": ["name"] };
+
 const rule = object({
   name: string({
     description: "Ends the rule's id, which is guardrail/GUARDRAIL/NAME.",
@@ -25,11 +32,15 @@ const rule = object({
     maxLength: 63,
   }),
   expression: string({
-    description: "A CEL expression that must be true. It can read object, namespaceObject and terraform.",
+    description:
+      "A CEL expression that must be true. It can read object, namespaceObject, terraform and variables; and, about a write, oldObject, oldTerraform and request.",
     maxLength: 8192,
   }),
   field: optional(string({ description: "The field to point at, such as spec.variables.region.", maxLength: 253 })),
   message: string({ description: "What is wrong when the expression is false.", minLength: 1, maxLength: 1000 }),
+  messageExpression: optional(
+    string({ description: "A CEL expression that gives the message. If it fails, message stands.", maxLength: 8192 }),
+  ),
   fix: optional(string({ description: "What to do about it.", maxLength: 1000 })),
 });
 
@@ -50,12 +61,12 @@ export const Guardrail = defineKind({
       {
         mode: optional(schema.enum(["deny", "warn"], { description: "What a broken rule does.", default: "deny" })),
         match: optional(match),
+        variables: optional(array(variable, { description: "Named parts of expressions.", maxItems: 50, ...byName })),
         rules: array(rule, {
           description: "Each is judged, relaxed and waived on its own.",
           minItems: 1,
           maxItems: 50,
-          "x-kubernetes-list-type": "map",
-          "x-kubernetes-list-map-keys": ["name"],
+          ...byName,
         }),
       },
       "The rules, and what they apply to.",

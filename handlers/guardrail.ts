@@ -2,7 +2,7 @@ import { Configuration } from "../apis/configuration.ts";
 import { Guardrail } from "../apis/guardrail.ts";
 import { defineHandler } from "../index.ts";
 import { impactOf } from "./guardrails/impact.ts";
-import { describeError, prepare, type PreparedGuardrail } from "./guardrails/prepared.ts";
+import { prepare, type PreparedGuardrail } from "./guardrails/prepared.ts";
 import { resolvedReads } from "./resolved/subject.ts";
 
 async function prepared(guardrail: Guardrail): Promise<PreparedGuardrail> {
@@ -14,15 +14,16 @@ export const guardrailHandler = defineHandler(Guardrail, {
   rules: [
     {
       id: "guardrail/expressions-valid",
-      description: "Each expression is valid CEL, passes the type check, and gives a boolean.",
-      fix: "An expression can read object, namespaceObject and terraform, and must give true or false.",
+      description: "Each expression is valid CEL, and passes the type check.",
+      fix: "A rule's expression must give true or false, and a messageExpression a string.",
       alwaysEnforced: true,
-      check: async ({ object }) =>
-        (await prepared(object)).rules.flatMap(({ expression }, index) =>
-          "evaluate" in expression
-            ? []
-            : { field: `spec.rules[${index}].expression`, message: describeError(expression) },
-        ),
+      check: async ({ object }) => (await prepared(object)).errors,
+    },
+    {
+      id: "guardrail/fields-exist",
+      description: "Its expressions name only fields that the objects can have.",
+      fix: "Correct the name. Such a field is always absent, so the rule does not judge what it was meant to.",
+      check: async ({ object }) => (await prepared(object)).misspelt,
     },
     {
       id: "guardrail/match-valid",
@@ -40,8 +41,7 @@ export const guardrailHandler = defineHandler(Guardrail, {
         // An audit presents a stored Guardrail as a create, and reports the violators themselves.
         if (specUnchanged || (operation === "create" && object.metadata.resourceVersion)) return;
         const guardrail = await prepared(object);
-        const isBroken =
-          guardrail.match.faults.length > 0 || guardrail.rules.some(({ expression }) => !("evaluate" in expression));
+        const isBroken = guardrail.match.faults.length > 0 || guardrail.errors.length > 0;
         return isBroken ? undefined : impactOf(guardrail, object.spec.mode, cluster);
       },
     },

@@ -15,7 +15,8 @@ const mayImport: Record<string, string[]> = {
   "runtime/base/": [],
   "runtime/telemetry/": base,
   "runtime/kube/": base,
-  "runtime/simulator/": [...model, "runtime/admission/"],
+  "runtime/cel/": [...model, "runtime/simulator/schema-formats.ts"],
+  "runtime/simulator/": [...model, "runtime/admission/", "runtime/cel/"],
   "runtime/client/": model,
   "runtime/cache/": cache,
   "runtime/admission/": cache,
@@ -44,7 +45,7 @@ const homes = {
   fastify: "server/",
   selfsigned: "certs/",
   pino: "runtime/telemetry/",
-  "@marcbachmann/cel-js": "handlers/",
+  "@marcbachmann/cel-js": "runtime/cel/",
   commander: "cli/",
 };
 

@@ -10,8 +10,8 @@ const entryPoints = [
   {
     file: "index.ts",
     module: library,
-    values: `ApiError containersOf defineController defineHandler defineIndex defineKind defineOperator
-      definePodHandlers defineSpoke defineTrigger defineWatcher giveWay isAbridged isLabelValue isObjectName kinds
+    values: `ApiError Unknown containersOf defineController defineHandler defineIndex defineKind defineOperator
+      definePodHandlers defineSpoke defineTrigger defineWatcher giveWay isAbridged isLabelValue isObjectName kinds loadCel
       manifestOf matchesSelector mergePatch nameList ownerReference parseDuration requesterCan rulesOf runCli sameJson schema
       selectorProblems setCondition start subresourceOf when`,
     types: `Access AdmissionRequest Builtin Cluster Condition Controller Described Diagnosis DoctorCheck Fault

@@ -1,151 +1,138 @@
-import type { ASTNode } from "@marcbachmann/cel-js";
-import { UnknownValue } from "../resolved/variables.ts";
+import { loadCel } from "../../index.ts";
 import type { Part, Resolved } from "../resolved/view.ts";
-import { compilePattern, during, kubernetesEnvironment, type Run, type Searcher } from "./functions.ts";
-import { nodesOf, print, sourceOffset, textOf, type Printed } from "./rewrite.ts";
-import { cachedObjectValue, objectValue, variablesValue } from "./values.ts";
+import { bindingsOf, terraformParts } from "./bindings.ts";
+import { anything, objects, objectWith, request, terraformFields, type Schema } from "./declarations.ts";
 
-/** Why an expression cannot be used. Lines and columns start at 1. */
-export interface CompileError {
-  message: string;
-  line: number;
-  column: number;
+const { celValue, compile, LazyMap } = await loadCel();
+type Program = Extract<ReturnType<typeof compile>, { reads: unknown }>;
+type Bindings = ReturnType<typeof bindingsOf>;
+export type CompileError = Exclude<ReturnType<typeof compile>, Program>;
+
+/** The answer; or why it cannot be known; or why the expression failed. */
+export type Evaluation<T> = T | { unknown: string } | { error: string };
+
+/** Further variables, and further fields of `terraform`. */
+interface Further<T> {
+  values?: Record<string, T>;
+  terraform?: Record<string, T>;
 }
 
-/** True or false; or why the answer cannot be known; or why the expression failed. */
-export type Evaluation = boolean | { unknown: string } | { error: string };
+/** What an evaluation is given besides the view. Values are JSON, which may hold `Unknown`s, and replace the view's. */
+export interface Given extends Further<unknown> {
+  /** The view of the stored object, on an update. */
+  old?: Resolved | undefined;
+  /** The steps that it may take. */
+  budget?: number;
+}
 
-/** A Guardrail's expression, compiled. */
-export interface Expression {
-  /** What it reads of the resolved view. */
+/** A Guardrail's expression, compiled. What it reads includes what it reads through `spec.variables`. */
+export interface Expression<T> {
+  /** What it reads of the resolved view, and of the stored object's. */
   parts: readonly Part[];
+  oldParts: readonly Part[];
+  isAboutWrite: boolean;
+  readsUser: boolean;
+  /** The Terraform variables that it names, or undefined if it may read any. */
+  variableNames: readonly string[] | undefined;
+  misspelt: readonly CompileError[];
   /** Never throws. */
-  evaluate(view: Resolved): Evaluation;
+  evaluate(view: Resolved, given?: Given): Evaluation<T>;
 }
 
-const budgetMs = 100;
-const terraformParts = ["module", "variables", "provider"] as const;
-const patternFunctions = new Set(["matches", "find", "findAll"]);
+/** Compiles the expressions of one Guardrail. */
+export class Compiler {
+  /** Its `spec.variables`, in order. */
+  readonly variables: (Expression<unknown> | CompileError)[] = [];
+  readonly #named = new Map<string, Program | CompileError>();
+  readonly #checked: Record<string, Schema>;
 
-const shared = kubernetesEnvironment().registerVariable("object", "dyn").registerVariable("namespaceObject", "dyn");
-const running = shared.clone().registerVariable("terraform", "dyn");
-const checking = shared.clone().registerVariable({
-  name: "terraform",
-  schema: { module: "string", variables: "map<string, dyn>", provider: "dyn" },
-});
-
-/** A mistake at an offset of the user's text. */
-class Mistake extends Error {
-  readonly offset: number;
-
-  constructor(message: string, offset: number) {
-    super(message);
-    this.offset = offset;
-  }
-}
-
-export function compile(source: string): Expression | CompileError {
-  try {
-    if (!source.trim()) throw new Mistake("the expression is empty: in YAML, quote one that starts with !", 0);
-    const { ast } = checking.parse(source);
-    expectBoolean(print(ast, source, "check"));
-    const nodes = [...nodesOf(ast)];
-    const printed = print(ast, source, "run");
-    const program = running.parse(textOf(printed));
-    const { error } = program.check();
-    if (error) throw mistakeOf(error, printed);
-    return expressionOf(program, nodes, literalPatterns(nodes.map(([node]) => node)));
-  } catch (error) {
-    const { message, offset } = error instanceof Mistake ? error : mistakeOf(error);
-    const lines = source.slice(0, offset).split("\n");
-    return { message, line: lines.length, column: (lines.at(-1)?.length ?? 0) + 1 };
-  }
-}
-
-function mistakeOf(error: unknown, printed?: Printed): Mistake {
-  const { range } = error as { range?: { start: number } };
-  return new Mistake(summaryOf(error), printed ? sourceOffset(printed, range?.start ?? 0) : (range?.start ?? 0));
-}
-
-// The library's `message` also quotes the printed expression, over several lines.
-function summaryOf(error: unknown): string {
-  const { summary, message } = error as { summary?: string; message: string };
-  return (summary ?? message).replaceAll("k8s_", "").slice(0, 200);
-}
-
-function expectBoolean(printed: Printed): void {
-  const { error, type } = checking.check(textOf(printed));
-  if (error) throw mistakeOf(error, printed);
-  if (type !== "bool" && type !== "dyn") throw new Mistake(`the expression gives a ${type}, and not a bool`, 0);
-}
-
-function literalPatterns(nodes: readonly ASTNode[]): Map<string, Searcher> {
-  const patterns = new Map<string, Searcher>();
-  for (const node of nodes) {
-    if ((node.op !== "call" && node.op !== "rcall") || !patternFunctions.has(node.args[0])) continue;
-    const pattern = node.op === "call" ? node.args[1][1] : node.args[2][0];
-    if (pattern?.op !== "value" || typeof pattern.args !== "string") continue;
-    try {
-      patterns.set(pattern.args, compilePattern(pattern.args));
-    } catch (error) {
-      throw new Mistake(summaryOf(error), pattern.start);
+  constructor(variables: readonly { name: string; expression: string }[] = [], further: Further<Schema> = {}) {
+    const terraform = objectWith({ ...terraformFields, ...further.terraform });
+    this.#checked = {
+      terraform,
+      oldTerraform: objectWith(terraformFields),
+      request,
+      variables: anything,
+      ...further.values,
+    };
+    for (const { name, expression } of variables) {
+      const program = this.#compile(expression);
+      this.#named.set(name, program);
+      this.variables.push(this.#expression(program));
     }
   }
-  return patterns;
-}
 
-function partsRead(nodes: readonly [ASTNode, ASTNode | undefined][]): Part[] {
-  const parts = nodes.flatMap(([node, parent]): readonly Part[] => {
-    if (node.op !== "id") return [];
-    if (node.args === "namespaceObject") return ["namespace"];
-    if (node.args !== "terraform") return [];
-    return terraformParts.filter((part) => (fieldSelectedBy(parent) ?? part) === part);
-  });
-  return [...new Set(parts)];
-}
+  condition(source: string): Expression<boolean> | CompileError {
+    return this.#expression(this.#compile(source, "bool"), "boolean");
+  }
 
-function fieldSelectedBy(node: ASTNode | undefined): string | undefined {
-  return node?.op === "." || node?.op === ".?" ? node.args[1] : undefined;
-}
+  message(source: string): Expression<string> | CompileError {
+    return this.#expression(this.#compile(source, "string"), "string");
+  }
 
-function expressionOf(
-  program: (variables: object) => unknown,
-  nodes: readonly [ASTNode, ASTNode | undefined][],
-  patterns: Run["patterns"],
-): Expression {
-  const parts = partsRead(nodes);
-
-  /** Gives nothing if the time ran out. */
-  function attempt(view: Resolved, ms: number): Evaluation | undefined {
-    const run: Run = { budgetMs: ms, deadline: undefined, isLate: false, patterns };
-    let evaluation: Evaluation;
-    try {
-      const result = during(run, program, bindingsOf(view, parts));
-      evaluation = typeof result === "boolean" ? result : { error: "it gave a value that is not true or false" };
-    } catch (error) {
-      evaluation = error instanceof UnknownValue ? { unknown: error.message } : { error: summaryOf(error) };
+  #compile(source: string, gives?: "bool" | "string"): Program | CompileError {
+    const program = compile(source, { checked: this.#checked, described: objects }, gives);
+    if (!("reads" in program)) return program;
+    const reads = new Set(program.reads);
+    for (const [, name = "NAME"] of program.reads.filter(([root]) => root === "variables")) {
+      const named = this.#named.get(name);
+      const problem = named ? "does not compile" : "is not among the spec.variables that come before it";
+      if (!named || !("reads" in named)) return { message: `variables.${name} ${problem}`, line: 1, column: 1 };
+      for (const path of named.reads) reads.add(path);
     }
-    return run.isLate ? undefined : evaluation;
+    return { ...program, reads: [...reads] };
   }
 
-  const tooCostly = { error: `it is too costly for this object, and may take ${budgetMs} ms` };
-  return { parts, evaluate: (view) => attempt(view, budgetMs) ?? tooCostly };
-}
-
-function bindingsOf(view: Resolved, parts: readonly Part[]): object {
-  const bindings = (view.bindings ??= {
-    object: objectValue(view.object),
-    namespaceObject: undefined,
-    terraform: new Map(),
-  });
-  for (const part of parts) {
-    if (part === "namespace") bindings.namespaceObject ??= view.namespace && cachedObjectValue(view.namespace);
-    else if (!bindings.terraform.has(part)) bindings.terraform.set(part, terraformValue(view, part));
+  #expression<T>(program: Program | CompileError, type?: "boolean" | "string"): Expression<T> | CompileError {
+    if (!("reads" in program)) return program;
+    /** The names that are read just below a path. Undefined stands for any. */
+    const readAt = (...prefix: string[]): (string | undefined)[] =>
+      program.reads
+        .filter((path) => prefix.every((name, at) => (path[at] ?? name) === name))
+        .map((path) => path[prefix.length]);
+    const reads = (...prefix: string[]): boolean => readAt(...prefix).length > 0;
+    const partsOf = (root: string): Part[] => [
+      ...new Set(Object.entries(terraformParts).flatMap(([field, part]) => (reads(root, field) ? part : []))),
+    ];
+    const [names, readsVariables] = [new Set(readAt("terraform", "variables")), reads("variables")];
+    return {
+      parts: reads("namespaceObject") ? ["namespace", ...partsOf("terraform")] : partsOf("terraform"),
+      oldParts: partsOf("oldTerraform"),
+      isAboutWrite: reads("oldObject") || reads("oldTerraform") || reads("request"),
+      readsUser: reads("request", "userInfo"),
+      variableNames: names.has(undefined) ? undefined : ([...names] as string[]),
+      misspelt: program.misspelt,
+      evaluate: (view, given) => {
+        const bindings = given || readsVariables ? this.#bindings(view, given) : bindingsOf(view);
+        const outcome = program.evaluate(bindings, given?.budget);
+        if ("error" in outcome) return { error: outcome.error.replace(missingVariable, whereToSetIt) };
+        if ("unknown" in outcome) return outcome;
+        return typeof outcome.value === type ? (outcome.value as T) : { error: `it gave a value that is no ${type}` };
+      },
+    };
   }
-  return bindings;
+
+  /** Each evaluation works out its own `variables`, so that its cost does not depend on which rule ran first. */
+  #bindings(view: Resolved, { values = {}, terraform, old }: Given = {}): Bindings {
+    const bindings: Bindings = new LazyMap([...Object.keys(objects), ...Object.keys(this.#checked)], (name) => {
+      if (Object.hasOwn(values, name)) return celValue(values[name]);
+      if (name === "variables") {
+        return new LazyMap([...this.#named.keys()], (one) =>
+          (this.#named.get(one) as Program).evaluateWithin(bindings),
+        );
+      }
+      if (name === "oldObject") return old ? bindingsOf(old).get("object") : null;
+      if (name === "oldTerraform") return old ? bindingsOf(old).get("terraform") : null;
+      const own = bindingsOf(view).get(name);
+      if (name !== "terraform" || !terraform) return own;
+      const fields = Object.keys({ ...terraformFields, ...terraform });
+      return new LazyMap(fields, (field) =>
+        field in terraform ? celValue(terraform[field]) : (own as Bindings).get(field),
+      );
+    });
+    return bindings;
+  }
 }
 
-function terraformValue({ module, variables, provider }: Resolved, part: (typeof terraformParts)[number]): unknown {
-  if (part === "module") return module;
-  return part === "variables" ? variables && variablesValue(variables) : provider && cachedObjectValue(provider);
-}
+const missingVariable = /^terraform\.variables\.?(.+) is not set$/;
+const whereToSetIt = "variable $1 is not set, so set it in spec.variables";

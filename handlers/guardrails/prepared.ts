@@ -1,25 +1,23 @@
 import { guardrailRuleId, type Guardrail } from "../../apis/guardrail.ts";
-import type { Fault, RuleInfo } from "../../index.ts";
-import type { CompileError, Evaluation, Expression } from "../cel/expression.ts";
+import type { AdmissionRequest, Fault, RuleInfo } from "../../index.ts";
+import type { CompileError, Compiler, Evaluation, Expression, Given } from "../cel/expression.ts";
 import type { Subject } from "../resolved/subject.ts";
 import { unknownValueFix } from "../resolved/terraform-rule.ts";
 import type { Part, Resolved } from "../resolved/view.ts";
 import { Match } from "./match.ts";
 
-type Compile = (text: string) => Expression | CompileError;
-
 const prepared = new WeakMap<Guardrail, PreparedGuardrail>();
 const preparedLists = new WeakMap<readonly Guardrail[], readonly PreparedGuardrail[]>();
-let compiler: Promise<Compile> | undefined;
 
 /** Compiles each Guardrail once for as long as a cache holds it. CEL is loaded when the first one is met. */
 export async function prepare(guardrails: readonly Guardrail[]): Promise<readonly PreparedGuardrail[]> {
   const known = preparedLists.get(guardrails);
   if (known) return known;
-  const compile = await (compiler ??= import("../cel/expression.ts").then((cel) => cel.compile));
+  const { Compiler } = await import("../cel/expression.ts");
   const list = guardrails.map((guardrail) => {
     let result = prepared.get(guardrail);
-    if (!result) prepared.set(guardrail, (result = new PreparedGuardrail(guardrail, compile)));
+    if (!result)
+      prepared.set(guardrail, (result = new PreparedGuardrail(guardrail, new Compiler(guardrail.spec.variables))));
     return result;
   });
   preparedLists.set(guardrails, list);
@@ -31,7 +29,25 @@ export interface PreparedRule {
   info: RuleInfo;
   field: string;
   message: string;
-  expression: Expression | CompileError;
+  expression: Expression<boolean> | CompileError;
+  messageExpression: Expression<string> | undefined;
+  /** Those of the two that compile. */
+  compiled: readonly Expression<unknown>[];
+  /** What they need of the view. */
+  parts: readonly Part[];
+  /** Whether they read `oldObject`, `oldTerraform` or `request`. */
+  isAboutWrite: boolean;
+}
+
+export interface RuleFault extends Fault {
+  /** The rule could not be evaluated. */
+  hasFailed?: boolean;
+}
+
+/** The write under review, and the stored object that it would replace. */
+interface Write {
+  request: AdmissionRequest;
+  old: Subject | undefined;
 }
 
 export class PreparedGuardrail {
@@ -40,65 +56,106 @@ export class PreparedGuardrail {
   readonly match: Match;
   /** What its rules need of the view. */
   readonly ruleParts: readonly Part[];
+  /** The expressions that do not compile. */
+  readonly errors: Fault[] = [];
+  /** The fields that its expressions name, and no object has. */
+  readonly misspelt: Fault[] = [];
 
-  constructor({ metadata: { name }, spec }: Guardrail, compile: Compile) {
+  constructor({ metadata: { name }, spec }: Guardrail, compiler: Compiler) {
     this.name = name;
-    this.rules = spec.rules.map(({ name: rule, expression, field = "", message, fix }) => ({
-      info: { id: guardrailRuleId(name, rule), severity: spec.mode ?? "deny", description: message, fix },
-      field,
-      // A finding's message gets its full stop when it is shown.
-      message: message.trim().replace(/\.$/, ""),
-      expression: compile(expression),
-    }));
-    this.ruleParts = [...new Set(this.rules.flatMap(partsOf))];
+    for (const [index, variable] of compiler.variables.entries())
+      this.#noted(`spec.variables[${index}].expression`, variable);
+    this.rules = spec.rules.map(({ field = "", message, fix, ...rule }, index) => {
+      const expression = compiler.condition(rule.expression);
+      const usable = this.#noted(`spec.rules[${index}].expression`, expression);
+      const messageExpression = rule.messageExpression
+        ? this.#noted(`spec.rules[${index}].messageExpression`, compiler.message(rule.messageExpression))
+        : undefined;
+      const compiled = [usable, messageExpression].filter((one) => one !== undefined);
+      return {
+        info: { id: guardrailRuleId(name, rule.name), severity: spec.mode ?? "deny", description: message, fix },
+        field,
+        message: withoutFullStop(message),
+        expression,
+        messageExpression,
+        compiled,
+        parts: [...new Set(compiled.flatMap(({ parts }) => parts))],
+        isAboutWrite: compiled.some(({ isAboutWrite }) => isAboutWrite),
+      };
+    });
+    this.ruleParts = [...new Set(this.rules.flatMap(({ parts }) => parts))];
     this.match = new Match(spec.match);
   }
 
-  /** Matches the subject, looks up what the rule reads, and judges it. */
-  async judge(rule: PreparedRule, subject: Subject): Promise<Fault | undefined> {
-    const resolved = (await this.match.appliesTo(subject)) && (await subject.resolve(partsOf(rule)));
-    return resolved ? this.faultOf(rule, resolved, subject) : undefined;
+  /** Matches the subject, looks up what the rule reads, and judges it. With no write, a rule about one passes. */
+  async judge(rule: PreparedRule, subject: Subject, write?: Write): Promise<RuleFault | undefined> {
+    if (rule.isAboutWrite && !write) return undefined;
+    const resolved = (await this.match.appliesTo(subject)) && (await subject.resolve(rule.parts));
+    return resolved ? this.faultOf(rule, resolved, subject, write && (await givenFor(rule, write))) : undefined;
   }
 
   /** Judges a view that is known to match. A rule that passes at once costs no promise. */
-  faultOf(rule: PreparedRule, resolved: Resolved, subject: Subject): Fault | undefined | Promise<Fault | undefined> {
+  faultOf(
+    rule: PreparedRule,
+    resolved: Resolved,
+    subject: Subject,
+    given?: Given,
+  ): RuleFault | undefined | Promise<RuleFault> {
     const { expression } = rule;
     const unparsable = this.match.faults[0];
     if (unparsable) return this.#broken(rule, `in its ${unparsable.field}, ${unparsable.message}`);
     if (!("evaluate" in expression)) return this.#broken(rule, describeError(expression));
-    const evaluation = expression.evaluate(resolved);
-    return evaluation === true ? undefined : provenFault(rule, evaluation, subject);
+    const evaluation = expression.evaluate(resolved, given);
+    if (evaluation === true) return undefined;
+    const fault = faultFor(rule, evaluation, resolved, given);
+    return rule.parts.includes("variables") ? subject.requireDefaults().then(() => fault) : fault;
   }
 
-  #broken({ field }: PreparedRule, why: string): Fault {
+  #noted<T>(field: string, expression: Expression<T> | CompileError): Expression<T> | undefined {
+    if (!("evaluate" in expression)) return void this.errors.push({ field, message: describeError(expression) });
+    this.misspelt.push(...expression.misspelt.map((error) => ({ field, message: describeError(error) })));
+    return expression;
+  }
+
+  #broken({ field }: PreparedRule, why: string): RuleFault {
     const message = `Guardrail ${this.name} cannot be applied: ${why}`;
-    return { field, message, fix: "Ask your platform team to correct it." };
+    return { field, message, fix: "Ask your platform team to correct it.", hasFailed: true };
   }
 }
 
-function partsOf({ expression }: PreparedRule): readonly Part[] {
-  return "evaluate" in expression ? expression.parts : [];
-}
-
-export function describeError({ message, line, column }: CompileError): string {
+function describeError({ message, line, column }: CompileError): string {
   return `at ${line > 1 ? `line ${line}, ` : ""}column ${column}, ${message}`;
 }
 
-async function provenFault(
-  rule: PreparedRule,
-  evaluation: Evaluation | Promise<Evaluation>,
-  subject: Subject,
-): Promise<Fault | undefined> {
-  const fault = faultFor(rule, await evaluation);
-  if (fault && partsOf(rule).includes("variables")) await subject.requireDefaults();
-  return fault;
+/** A finding's message gets its full stop when it is shown. */
+function withoutFullStop(message: string): string {
+  return message.trim().replace(/\.$/, "");
 }
 
-function faultFor({ field, message }: PreparedRule, evaluation: Evaluation): Fault | undefined {
-  if (evaluation === true) return undefined;
-  if (evaluation === false) return { field, message };
+async function givenFor({ compiled }: PreparedRule, { request, old }: Write): Promise<Given> {
+  // Where nobody is named as the requester, this throws, and leaves the rule unchecked.
+  const userInfo = compiled.some(({ readsUser }) => readsUser) ? { ...request.user } : undefined;
+  const oldView = (await old?.resolve(compiled.flatMap(({ oldParts }) => oldParts))) ?? (await old?.resolve([]));
+  return { old: oldView, values: { request: { operation: request.operation.toUpperCase(), userInfo } } };
+}
+
+/** What the user is told of a rule that did not pass. */
+export function faultFor(
+  { field, message, messageExpression }: Pick<PreparedRule, "field" | "message" | "messageExpression">,
+  evaluation: Exclude<Evaluation<boolean>, true>,
+  resolved: Resolved,
+  given?: Given,
+): RuleFault {
+  if (evaluation === false) {
+    const text = messageExpression?.evaluate(resolved, given);
+    // As in Kubernetes, a message is one line.
+    return {
+      field,
+      message: (typeof text === "string" && !text.includes("\n") && withoutFullStop(text.slice(0, 1000))) || message,
+    };
+  }
   if ("unknown" in evaluation) {
     return { field, message: `this rule cannot be checked, since ${evaluation.unknown}`, fix: unknownValueFix };
   }
-  return { field, message: `${message} (the expression failed: ${evaluation.error})` };
+  return { field, message: `${message} (the expression failed: ${evaluation.error})`, hasFailed: true };
 }

@@ -1,6 +1,6 @@
 import { approvesRun } from "../../apis/approval.ts";
 import { Guardrail, guardrailRuleId } from "../../apis/guardrail.ts";
-import type { AdmissionRequest, Reader, Rule, RuleSet } from "../../index.ts";
+import { sameJson, type AdmissionRequest, type Reader, type Rule, type RuleSet } from "../../index.ts";
 import { isByController, type ControllerAccounts } from "../resolved/owner.ts";
 import { Subject } from "../resolved/subject.ts";
 import type { Runnable } from "../resolved/view.ts";
@@ -45,12 +45,35 @@ async function rulesOf(
   for (const guardrail of matching) {
     for (const rule of guardrail.rules) {
       const { id, severity, description, fix } = rule.info;
+      if (rule.isAboutWrite) {
+        const check: Rule<Runnable>["check"] = () => guardrail.judge(rule, subject, { request, old });
+        if (isJudgedAsWrite(request, accounts)) rules.push({ ...rule.info, ratcheting: false, check });
+        continue;
+      }
       const check: Rule<Runnable>["check"] = ({ object }) => {
-        if (old && object !== request.object) return guardrail.judge(rule, old);
+        if (old && object !== request.object) {
+          // Two failures prove nothing alike, unless the rule was given the same to judge.
+          return guardrail
+            .judge(rule, old)
+            .then((fault) => (fault?.hasFailed && isRelabelled(request) ? undefined : fault));
+        }
         return resolved ? guardrail.faultOf(rule, resolved, subject) : guardrail.judge(rule, subject);
       };
       rules.push({ id, severity, description, fix, ratcheting, check });
     }
   }
   return rules;
+}
+
+function isRelabelled({ object, oldObject }: AdmissionRequest): boolean {
+  return !sameJson(object.metadata.labels ?? {}, oldObject?.metadata.labels ?? {});
+}
+
+function isJudgedAsWrite(request: AdmissionRequest, accounts: ControllerAccounts): boolean {
+  const { operation, object, specUnchanged } = request;
+  // An audit presents a stored object as a create. The API server stores no real create that has a resourceVersion.
+  if (operation === "create" && object.metadata.resourceVersion) return false;
+  // No rule may keep a finalizer from being removed.
+  if (object.metadata.deletionTimestamp && specUnchanged && !isRelabelled(request)) return false;
+  return !isByController(request, accounts);
 }

@@ -18,5 +18,5 @@ export interface Resolved {
   variables?: ResolvedVariables;
   provider?: Provider | null;
   /** The same as CEL values. Expressions keep them here, so that each part is converted once a review. */
-  bindings?: { object: Map<unknown, unknown>; namespaceObject?: unknown; terraform: Map<Part, unknown> };
+  bindings?: object;
 }

@@ -16,8 +16,13 @@ const maxLength = 100;
  * Undefined for any other text. The duration libraries on npm also accept days, weeks and spaces, which Go refuses.
  */
 export function parseDuration(text: string): number | undefined {
+  const total = parseNanoseconds(text);
+  return total === undefined ? undefined : Number(total) / 1e6;
+}
+
+export function parseNanoseconds(text: string): bigint | undefined {
   const unsigned = text.replace(/^[-+]/, "");
-  if (unsigned === "0") return 0;
+  if (unsigned === "0") return 0n;
   if (text.length > maxLength || !/^(?:(?:\d+(?:\.\d*)?|\.\d+)[^\d.]+)+$/.test(unsigned)) return undefined;
   let total = 0n;
   for (const [, whole = "", fraction = "", name = ""] of unsigned.matchAll(/(\d*)\.?(\d*)([^\d.]+)/g)) {
@@ -26,5 +31,5 @@ export function parseDuration(text: string): number | undefined {
     total += (BigInt(whole + fraction) * unit) / 10n ** BigInt(fraction.length);
   }
   if (text.startsWith("-")) total = -total;
-  return BigInt.asIntN(64, total) === total ? Number(total) / 1e6 : undefined;
+  return BigInt.asIntN(64, total) === total ? total : undefined;
 }

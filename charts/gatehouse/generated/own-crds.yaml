@@ -126,6 +126,28 @@
                         description: RE2 patterns, of which one must be found in the module's source. Anchor them with ^.
                         maxItems: 100
                     description: The Configurations and CloudResources to judge. Each part that is given must match. By default, all are judged.
+                  variables:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - expression
+                      properties:
+                        name:
+                          type: string
+                          description: Expressions read it as variables.NAME.
+                          pattern: ^[A-Za-z_]\w*$
+                          maxLength: 63
+                        expression:
+                          type: string
+                          description: A CEL expression. It can read the variables before it.
+                          maxLength: 8192
+                    description: Named parts of expressions.
+                    maxItems: 50
+                    x-kubernetes-list-type: map
+                    x-kubernetes-list-map-keys:
+                      - name
                   rules:
                     type: array
                     items:
@@ -142,7 +164,7 @@
                           maxLength: 63
                         expression:
                           type: string
-                          description: A CEL expression that must be true. It can read object, namespaceObject and terraform.
+                          description: A CEL expression that must be true. It can read object, namespaceObject, terraform and variables; and, about a write, oldObject, oldTerraform and request.
                           maxLength: 8192
                         field:
                           type: string
@@ -153,6 +175,10 @@
                           description: What is wrong when the expression is false.
                           minLength: 1
                           maxLength: 1000
+                        messageExpression:
+                          type: string
+                          description: A CEL expression that gives the message. If it fails, message stands.
+                          maxLength: 8192
                         fix:
                           type: string
                           description: What to do about it.

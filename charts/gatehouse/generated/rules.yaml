@@ -81,6 +81,7 @@ relaxable:
   - cloudresource/may-approve
   - cloudresource/may-destroy
   - namespace/holds-resources
+  - guardrail/fields-exist
   - guardrail/refuses-existing
   - waiver/rules
   - waiver/expiry

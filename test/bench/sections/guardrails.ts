@@ -52,5 +52,5 @@ export const guardrails: Section = async (rig, report, settings) => {
   const measureLoad = await bystanderTable(report, bystander)(service);
   const large = benchConfiguration("costly", 1, { variables: { size: "small", items: times(5000, (index) => index) } });
   const offence = repeating(offender.dryRunning(large), /^422 .*too costly/, { callers: 6 });
-  await measureLoad("Six dry runs at once of an expression that takes over 100 ms", offence);
+  await measureLoad("Six dry runs at once of an expression that is too costly", offence);
 };

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { RE2JS } from "re2js";
 import { expect, test } from "vitest";
-import { asNativeRegExp } from "../../handlers/cel/simple-pattern.ts";
-import { seeded } from "../support/arbitraries.ts";
+import { asNativeRegExp } from "../../../runtime/cel/libraries/simple-pattern.ts";
+import { seeded } from "../../support/arbitraries.ts";
 
 test.each(["^[a-z][-a-z0-9]*$", "^eu-", String.raw`^v\.[0-9]{1,3}$`, "^$"])("%s runs natively", (pattern) => {
   expect(asNativeRegExp(pattern)?.source).toBe(pattern);
