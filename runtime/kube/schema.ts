@@ -56,7 +56,7 @@ export interface OpenApiSchema {
   "x-kubernetes-map-type"?: "atomic" | "granular";
   "x-kubernetes-list-type"?: "atomic" | "set" | "map";
   "x-kubernetes-list-map-keys"?: string[];
-  /** Only the API server evaluates these. `check` reports them as unchecked, and `admit` and `reconcile` skip them. */
+  /** The API server and `check` evaluate these. `admit` and `reconcile` skip them. */
   "x-kubernetes-validations"?: readonly ValidationRule[];
   exclusiveMinimum?: boolean;
   exclusiveMaximum?: boolean;

@@ -1,18 +1,134 @@
+import { parseNanoseconds } from "../base/duration.ts";
 import { childPath } from "../base/field-path.ts";
-import { isJsonObject, ownValue } from "../base/json.ts";
-import type { OpenApiSchema } from "../kube/schema.ts";
+import { isJsonObject, ownValue, sameJson, stringifyJson, type JsonObject } from "../base/json.ts";
+import { unorderedLists } from "../cel/compare.ts";
+import { parseDuration, parseTimestamp } from "../cel/libraries/time.ts";
+import { compile, defaultBudget, type CompileError, type Outcome, type Program } from "../cel/program.ts";
+import { Unknown } from "../cel/unknown.ts";
+import { celValue, LazyMap, Optional, type Value } from "../cel/values.ts";
+import type { OpenApiSchema, ValidationRule } from "../kube/schema.ts";
 
-/** The fields of a decoded value on which the API server would run `x-kubernetes-validations`. */
-export function fieldsWithValidationRules(described: OpenApiSchema, value: unknown): string[] {
-  const fields: string[] = [];
-  function visit(at: OpenApiSchema | undefined, found: unknown, field: string): void {
-    if (!at || found === null) return;
-    if (at["x-kubernetes-validations"]?.length) fields.push(field);
-    if (Array.isArray(found)) found.forEach((item, index) => visit(at.items, item, childPath(field, index)));
-    for (const [name, item] of isJsonObject(found) ? Object.entries(found) : []) {
-      visit(ownValue(at.properties, name) ?? at.additionalProperties, item, childPath(field, name));
+/** A rule that refuses the value, or one that only an API server can run. */
+export interface RuleFault {
+  field: string;
+  message: string;
+  isUnchecked?: boolean;
+}
+
+const programs = new Map<string, Program | CompileError>();
+const reserved =
+  /^(?:true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$/;
+const escapes: Record<string, string> = { __: "underscores", ".": "dot", "-": "dash", "/": "slash" };
+
+/** Runs `x-kubernetes-validations` as the API server does, on a value that fits its schema. On an update, pass `stored`. */
+export function* validationRuleFaults(
+  described: OpenApiSchema,
+  value: unknown,
+  stored?: unknown,
+  field = "",
+): Generator<RuleFault> {
+  if (value === null) return;
+  for (const rule of described["x-kubernetes-validations"] ?? []) {
+    const fault = faultOf(rule, described, value, stored ?? undefined, field);
+    if (fault) yield fault;
+  }
+  const keys = described["x-kubernetes-list-map-keys"];
+  // Only the items of a keyed list can be paired with stored ones. Others are let be if the whole list is as it was.
+  if (Array.isArray(value) && (keys || !sameJson(value, stored))) {
+    const identityOf = (item: unknown): string =>
+      stringifyJson(keys?.map((key) => (item as JsonObject | null)?.[key]) ?? []);
+    const old = new Map(keys && Array.isArray(stored) ? stored.map((item) => [identityOf(item), item]) : []);
+    for (const [at, item] of value.entries()) {
+      yield* validationRuleFaults(described.items ?? {}, item, old.get(identityOf(item)), childPath(field, at));
     }
   }
-  visit(described, value, "");
-  return fields;
+  for (const [name, item] of isJsonObject(value) ? Object.entries(value) : []) {
+    const inner = ownValue(described.properties, name) ?? described.additionalProperties;
+    const old = isJsonObject(stored) ? ownValue(stored, name) : undefined;
+    if (inner) yield* validationRuleFaults(inner, item, old, childPath(field, name));
+  }
+}
+
+function programOf(source: string): Program | CompileError {
+  const program = programs.get(source) ?? compile(source, { checked: { self: {}, oldSelf: {} } });
+  programs.set(source, program);
+  return program;
+}
+
+function faultOf(
+  rule: ValidationRule,
+  described: OpenApiSchema,
+  value: unknown,
+  stored: unknown,
+  field: string,
+): RuleFault | undefined {
+  const program = programOf(rule.rule);
+  const unchecked = (why: string): RuleFault => ({
+    field,
+    message: `not checked: ${why}: ${rule.rule}`,
+    isUnchecked: true,
+  });
+  if (!("reads" in program)) return unchecked(`this rule does not compile here (${program.message})`);
+  const isTransition = program.reads.some(([name]) => name === "oldSelf");
+  if (isTransition ? stored === undefined && !rule.optionalOldSelf : sameJson(value, stored)) return undefined;
+
+  const variables = new LazyMap(["self", "oldSelf"], (name) => {
+    if (name === "self") return typed(described, value);
+    const old = stored === undefined ? undefined : typed(described, stored);
+    return rule.optionalOldSelf ? new Optional(old) : old;
+  });
+  const evaluate = (one: Program): Outcome => one.evaluate(variables, 10 * defaultBudget);
+  const outcome = evaluate(program);
+  // Our steps are not the API server's units of cost, so it may well run a rule that is too costly here.
+  if ("error" in outcome && outcome.error.includes("too costly")) return unchecked(outcome.error);
+  if ("error" in outcome) return { field, message: `${outcome.error}, in the rule: ${rule.message ?? rule.rule}` };
+  if ("unknown" in outcome) return unchecked(outcome.unknown);
+  if (outcome.value === true) return undefined;
+
+  const wording = programOf(rule.messageExpression ?? "''");
+  const { value: text } = ("reads" in wording ? evaluate(wording) : {}) as { value?: Value };
+  const computed = typeof text === "string" && !text.includes("\n") ? text.trim() : "";
+  const steps = [...(rule.fieldPath ?? "").matchAll(/\.([^.[]+)|\['(.*?)'\]/g)].map(
+    ([, plain, quoted = ""]) => plain ?? quoted,
+  );
+  return {
+    field: steps.reduce(childPath, field),
+    message: computed || rule.message?.trim() || `failed rule: ${rule.rule.trim()}`,
+  };
+}
+
+/** A value with the types that its schema gives it in CEL. A property that is null is absent. */
+function typed(described: OpenApiSchema, value: unknown): Value {
+  const { type, format, items = {}, properties, additionalProperties } = described;
+  if (type === "number" && value !== null) return Number(value);
+  if (typeof value === "string" && type === "string") {
+    if (format === "date-time" || format === "date")
+      return parseTimestamp(format === "date" ? `${value}T00:00:00Z` : value.toUpperCase());
+    if (format === "duration") {
+      return parseNanoseconds(value) === undefined
+        ? new Unknown("a duration is not in Go's form")
+        : parseDuration(value);
+    }
+    return format === "byte" ? Buffer.from(value, "base64") : value;
+  }
+  if (Array.isArray(value)) {
+    const list = value.map((item) => typed(items, item));
+    if ((described["x-kubernetes-list-type"] ?? "atomic") !== "atomic") unorderedLists.add(list);
+    return list;
+  }
+  if (!isJsonObject(value)) return celValue(value);
+  const names = new Map<string, string>();
+  for (const name of Object.keys(value)) {
+    const keys = !ownValue(properties, name) ? [name] : value[name] === null ? [] : spellingsOf(name);
+    for (const key of keys) names.set(key, name);
+  }
+  return new LazyMap([...names.keys()], (key) => {
+    const name = names.get(key) ?? "";
+    return typed(ownValue(properties, name) ?? additionalProperties ?? {}, value[name]);
+  });
+}
+
+/** Since Kubernetes 1.31, a property that is named by a reserved word may also be written as it is. */
+function spellingsOf(name: string): string[] {
+  return reserved.test(name) ? [`__${name}__`, name] : [name.replace(/__|[-./]/g, (part) => `__${escapes[part]}__`)];
 }

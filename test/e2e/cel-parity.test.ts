@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
+import { validationRuleFaults } from "../../runtime/simulator/validation-rules.ts";
 import { apiOf } from "../support/api.ts";
 import { seeded } from "../support/arbitraries.ts";
 import { eventually } from "../support/eventually.ts";
@@ -25,6 +26,12 @@ const variables = {
   mixed: [1, "a", null],
   none: [],
   tags: { team: "otters", constructor: "c", size: 2 },
+  range: "10.1.0.0/16",
+  address: "10.1.2.3",
+  version: "v2.3",
+  memory: "1536Mi",
+  link: "https://Git.example.com:443/a/../b c?ref=v1&ref=v2",
+  emoji: "a😀b",
   disks: [{ gb: 10 }, { gb: 20, fast: true }],
 };
 
@@ -50,6 +57,19 @@ v.disks.all(d, d.gb < 30) ; v.disks.all(d, d.fast) ; v.disks.exists(d, d.fast) ;
 sets.contains(v.numbers, [1, 2]) ; sets.intersects(v.words, ['z']) ; sets.equivalent(v.numbers, [1, 2, 3]) ; v.numbers + [4] == [3, 1, 2, 4] ; v.numbers[3] == 0
 v.disks[0] == {'gb': 10} ; {1: 'a'}[1] == 'a' ; v.n in {3: true} ; size(v.tags) == 3 ; (v.n + 1) * 2 == 8 ; v.n - (1 - 1) == 3 ; !(v.yes && false) ; uint(v.n) == 3u
 duration('90m') > duration('1h') ; duration('60m') == duration('1h') ; timestamp('2030-01-01T00:00:00Z') < timestamp('2030-01-02T00:00:00Z') ; b'a' == bytes('a')
+int(v.x * 1e19) > 0 ; string(1000000.0) == '1e+06' ; string(v.x / 100000.0) == '1.5e-05' ; double(v.empty) == 0.0 ; uint(-v.n) == 0u ; -9223372036854775808 / (2 - v.n) > 0 ; b'ÿ' == b'\xc3\xbf'
+v.emoji.indexOf('b') == 2 ; v.emoji.substring(1, 2) == '😀' ; v.emoji.split('').size() == 3 ; v.emoji > 'a\uffff' ; v.s.indexOf('E', 99) == -1 ; v.s.replace('', '.', 2) == '.E.u-West-1'
+timestamp('2030-02-30T00:00:00Z' + v.empty).getDate() == 2 ; timestamp('2030-07-01T00:00:00Z').getHours('Europe/Paris') == 2 ; string(timestamp('2030-01-01T00:00:00.000000001+02:00') + duration('1ns')) == '2030-01-01T00:00:00.000000002+02:00'
+isIP(v.address) ; isIP('::ffff:' + v.address) ; ip(v.address).isGlobalUnicast() ; ip(v.address).family() == 6 ; ip(v.s).isLoopback() ; string(ip('2001:DB8:0::1')) == '2001:db8::1' ; ip.isCanonical(v.address)
+cidr(v.range).containsIP(v.address) ; cidr(v.range).containsCIDR('10.0.0.0/8') ; cidr(v.address + '/9').masked() == cidr('10.0.0.0/9') ; isCIDR(v.address) ; cidr('::/0').containsIP(v.address)
+isSemver(v.version) ; semver(v.version, true).compareTo(semver('2.3.0')) == 0 ; semver('2.3.0-rc.1').isLessThan(semver(v.version, true)) ; semver(v.version).major() == 2 ; isSemver('1.2-rc', true)
+quantity(v.memory) == quantity('1.5Gi') ; quantity(v.memory).isLessThan(quantity('1.6G')) ; quantity(v.memory).add(v.n).asInteger() == 1610612739 ; quantity('1000m').isInteger() ; isQuantity(v.s) ; sign(quantity(v.digits)) == 1
+url(v.link).getHost() == 'Git.example.com:443' ; url(v.link).getEscapedPath() == '/a/../b%20c' ; url(v.link).getQuery().ref == ['v1', 'v2'] ; isURL(v.s) ; url(v.s).getScheme() == ''
+format.dns1123Label().validate(v.s).hasValue() ; format.labelValue().validate(v.s).hasValue() ; format.named('uuid').value().validate(v.s).hasValue() ; format.named(v.s).hasValue()
+'%s has %d'.format([v.s, v.n]) == 'Eu-West-1 has 3' ; '%.2f'.format([v.x * 1000.0]) == '1,500.00' ; '%s'.format([v.mixed]) == '[1, "a", null]' ; '%d'.format([v.x]) == '1' ; strings.quote(v.s) == '"Eu-West-1"'
+v.numbers.isSorted() ; v.words.isSorted() ; v.numbers.indexOf(2) == 2 ; v.words.lastIndexOf('z') == -1 ; v.numbers.first().value() == 3 ; v.none.last().hasValue()
+v.?n.optMap(n, n + 1).value() == 4 ; v.?tags.optFlatMap(t, t.?absent).hasValue() ; [?v.?n, ?v.?missing] == [3] ; {?'a': v.?missing}.size() == 0 ; optional.ofNonZeroValue(v.empty).hasValue() ; v.?nothing.deeper.hasValue() ; v.?n.deeper.hasValue()
+v.numbers.all(i, n, n > i) ; v.tags.exists(k, x, x == 'otters') ; v.words.existsOne(i, w, i == 1) ; v.words.transformList(i, w, i > 0, w) == ['b'] ; v.words.transformMap(i, w, w) == {0: 'a', 1: 'b'} ; v.words.transformMapEntry(i, w, {w: i}).b == 1
 `
   .split(/\n| ; /)
   .filter(Boolean);
@@ -155,4 +175,98 @@ test("a corpus of expressions gives the same results in a Guardrail as in a Vali
   }
   expect(ours).toEqual(theirs);
   expect(new Set(Object.values(theirs))).toEqual(new Set(["true", "false", "error"]));
+});
+
+test("a CRD's rules refuse the same writes here as in the API server, in the same words", async () => {
+  const api = apiOf(plane);
+  const [text, whole] = [{ type: "string", maxLength: 64 }, { type: "integer" }];
+  const rules = (...list: object[]) => ({ "x-kubernetes-validations": list });
+  const disk = {
+    type: "object",
+    required: ["name"],
+    properties: { name: text, gb: whole },
+    ...rules({ rule: "self.gb >= oldSelf.gb", message: "shrinks" }),
+  };
+  const spec: any = {
+    type: "object",
+    properties: {
+      "max-size": whole,
+      share: { type: "number", ...rules({ rule: "self * 2.0 <= 2.0" }) },
+      namespace: text,
+      until: { ...text, format: "date-time", ...rules({ rule: "self.getFullYear() < 2040", message: "late" }) },
+      zones: {
+        type: "array",
+        items: text,
+        maxItems: 9,
+        "x-kubernetes-list-type": "set",
+        ...rules({ rule: "self == oldSelf" }),
+      },
+      disks: {
+        type: "array",
+        items: disk,
+        maxItems: 9,
+        "x-kubernetes-list-type": "map",
+        "x-kubernetes-list-map-keys": ["name"],
+      },
+    },
+    ...rules(
+      {
+        rule: "self.?max__dash__size.orValue(0) < 5",
+        fieldPath: ".max-size",
+        messageExpression: "'%d is large'.format([self.max__dash__size])",
+      },
+      { rule: "!has(self.__namespace__) || oldSelf.hasValue()", optionalOldSelf: true, message: "too early" },
+    ),
+  };
+  const openAPIV3Schema = { type: "object", properties: { spec } };
+  const versions = [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema } }];
+  await api.given({
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: "pools.example.com" },
+    spec: { group: "example.com", scope: "Cluster", names: { kind: "Pool", plural: "pools" }, versions },
+  });
+  const pool = (name: string, spec: object) => ({
+    apiVersion: "example.com/v1",
+    kind: "Pool",
+    metadata: { name },
+    spec,
+  });
+  const stored = pool("stored", { zones: ["a", "b"], disks: [{ name: "a", gb: 5 }] });
+  await kubectl(plane, "wait --for=condition=Established crd/pools.example.com");
+  await api.given(stored);
+
+  const changes = [
+    { "max-size": 7, share: 1 },
+    { share: 2, until: "2041-01-01T00:00:00Z" },
+    { namespace: "a", zones: ["b", "a"] },
+    {
+      zones: ["a"],
+      disks: [
+        { name: "b", gb: 1 },
+        { name: "a", gb: 4 },
+      ],
+    },
+  ];
+  const [ours, theirs] = [[] as string[][], [] as string[][]];
+  for (const change of changes) {
+    for (const old of [undefined, stored]) {
+      const object = pool("new", { ...old?.spec, ...change });
+      const { body } = await (old ? api.patch(old, { spec: change }, "?dryRun=All") : api.dryRun(object));
+      const causes: any[] = body.details?.causes ?? [];
+      theirs.push(
+        causes
+          .map(({ field, message }) => `${field}: ${message.replace(/^Invalid value: (?:"[^"]*": |[\d.]+: )?/, "")}`)
+          .sort(),
+      );
+      ours.push(
+        Array.from(
+          validationRuleFaults(openAPIV3Schema, object, old),
+          ({ field, message }) => `${field}: ${message}`,
+        ).sort(),
+      );
+    }
+  }
+  expect(ours).toEqual(theirs);
+  expect(theirs.flat()).toHaveLength(9);
 });

@@ -1,7 +1,7 @@
 import { childPath } from "../../../runtime/base/field-path.ts";
 import { isJsonObject, setOwn, type JsonObject } from "../../../runtime/base/json.ts";
 import { messageOf } from "../../../runtime/base/text.ts";
-import type { OpenApiSchema } from "../../../runtime/kube/schema.ts";
+import type { OpenApiSchema, ValidationRule } from "../../../runtime/kube/schema.ts";
 import { compiled } from "../../../runtime/simulator/schema-limits.ts";
 
 /** A CRD that the API server would refuse, and the field at fault. */
@@ -55,6 +55,19 @@ function properties(value: unknown, field: string): Record<string, OpenApiSchema
   return Object.fromEntries(entries.map(([name, item]) => [name, readSchema(item ?? {}, childPath(field, name))]));
 }
 
+function validationRule(value: unknown, field: string): ValidationRule {
+  const given = map(value, field);
+  const optional = <T>(name: string, read: Read<T>): T | undefined =>
+    (given[name] ?? undefined) === undefined ? undefined : read(given[name], `${field}.${name}`);
+  return {
+    rule: text(given["rule"], `${field}.rule`),
+    message: optional("message", text),
+    messageExpression: optional("messageExpression", text),
+    fieldPath: optional("fieldPath", text),
+    optionalOldSelf: optional("optionalOldSelf", flag),
+  };
+}
+
 // Keywords that change no verdict and no type, such as `title` and `example`, are left out.
 const keywords: { [Keyword in keyof OpenApiSchema]-?: Read<OpenApiSchema[Keyword]> } = {
   type: oneOf("object", "array", "string", "integer", "number", "boolean"),
@@ -84,7 +97,7 @@ const keywords: { [Keyword in keyof OpenApiSchema]-?: Read<OpenApiSchema[Keyword
   allOf: listOf(readSchema),
   not: readSchema,
   "x-kubernetes-embedded-resource": flag,
-  "x-kubernetes-validations": listOf((value, field) => ({ rule: text(map(value, field)["rule"], `${field}.rule`) })),
+  "x-kubernetes-validations": listOf(validationRule),
   "x-kubernetes-preserve-unknown-fields": flag,
   "x-kubernetes-int-or-string": flag,
   "x-kubernetes-map-type": oneOf("atomic", "granular"),

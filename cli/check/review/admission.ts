@@ -9,8 +9,9 @@ import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
 import { ownSchemaOf, type Kind } from "../../../runtime/kube/kind.ts";
 import { refOf, type KubeObject } from "../../../runtime/kube/object.ts";
 import type { UserInfo } from "../../../runtime/kube/permissions.ts";
-import { decodeObject, objectFaults, withStatusOf } from "../../../runtime/simulator/object-validation.ts";
+import { decodeObject, objectFaults, schemaOf, withStatusOf } from "../../../runtime/simulator/object-validation.ts";
 import { asStored } from "../../../runtime/simulator/stored-form.ts";
+import { validationRuleFaults } from "../../../runtime/simulator/validation-rules.ts";
 import { offlineContext } from "./context.ts";
 import type { ObjectsRead } from "./objects-read.ts";
 import type { Overlay } from "./overlay.ts";
@@ -46,7 +47,7 @@ export function withoutWebhooks(submission: Submission): Prediction {
   const { object } = submission;
   const { findings, prepared } = object ? validateSchema(submission, object) : { findings: [], prepared: undefined };
   const all = [...submission.findings, ...findings];
-  const admitted = prepared && findings.length === 0 && !all.some(isDenial) ? asStored(prepared) : undefined;
+  const admitted = prepared && !findings.some(breaksSchema) && !all.some(isDenial) ? asStored(prepared) : undefined;
   return { findings: all, admitted, mutated: undefined, kindsRead: new Set() };
 }
 
@@ -69,7 +70,8 @@ export async function admit(submission: Submission, overlay: Overlay, options: R
     return { findings: schema.findings, object: schema.prepared };
   };
   // Before the schema is checked, only the types of the operator's own kinds can be relied on.
-  const isUnvalidated = (): boolean => (schema ? !ownSchemaOf(kind) || schema.findings.length > 0 : !kind.definition);
+  const isUnvalidated = (): boolean =>
+    schema ? !ownSchemaOf(kind) || schema.findings.some(breaksSchema) : !kind.definition;
   const context = offlineContext(overlay.existing, () => new View(overlay, reviewed, isUnvalidated()));
   const { findings } =
     hub instanceof Error
@@ -79,7 +81,7 @@ export async function admit(submission: Submission, overlay: Overlay, options: R
     findings.push(...(await namespaceFindings(object, overlay, reviewed)));
   }
   const all = [...submission.findings, ...findings];
-  const accepted = schema?.findings.length === 0 && !all.some(isDenial) ? schema.prepared : undefined;
+  const accepted = schema && !schema.findings.some(breaksSchema) && !all.some(isDenial) ? schema.prepared : undefined;
   return {
     findings: all,
     admitted: accepted && asStored(accepted),
@@ -98,10 +100,28 @@ function validateSchema(
   const old = stored && inVersion(kind, stored, given.apiVersion);
   const object = withStatusOf(kind, given, old);
   const findings = objectFaults(kind, object, old).map((fault) => findingOf(fault, submission));
+  if (findings.length === 0) findings.push(...validationRuleFindings(submission, object, old));
   const name = object.metadata.name || refOf(key).name;
   const hub = converted(kind, { ...object, metadata: { ...object.metadata, name } }, kind.apiVersion);
   if (!(hub instanceof Error)) return { findings, prepared: hub };
-  return { findings: findings.length > 0 ? findings : [conversionFinding(hub)], prepared: undefined };
+  return { findings: findings.some(breaksSchema) ? findings : [conversionFinding(hub)], prepared: undefined };
+}
+
+function validationRuleFindings({ kind, isChecked }: Submission, object: KubeObject, old?: KubeObject): Finding[] {
+  // A gate on `unchecked` is about the operator's kinds, and should not stop at every other kind that has such rules.
+  const unchecked = {
+    severity: isChecked ? "unchecked" : "warn",
+    fix: "Try it with kubectl apply --dry-run=server.",
+  } as const;
+  const faults = validationRuleFaults(schemaOf(kind, object.apiVersion), object, old);
+  return Array.from(faults, ({ isUnchecked, ...fault }) => {
+    return { rule: "schema/validation-rules", severity: "deny", ...fault, ...(isUnchecked && unchecked) };
+  });
+}
+
+/** A rule that could not be run says nothing against the object. */
+function breaksSchema(finding: Finding): boolean {
+  return finding.rule !== "schema/validation-rules" || isDenial(finding);
 }
 
 function converted(kind: Kind, object: KubeObject, apiVersion: string): KubeObject | Error {

@@ -117,26 +117,42 @@ test("defaults that multiply without end are refused", async () => {
 
 describe("x-kubernetes-validations", () => {
   const backwards = widget({ window: { from: 2, to: 1 } });
-  const rules = { "x-kubernetes-validations": [{ rule: "self.from < self.to" }] };
+  const rules = { "x-kubernetes-validations": [{ rule: "self.from < self.to", message: "it ends first" }] };
   const { integer, object, optional, string } = schema;
   const own = defineKind({
     ...names,
     fields: { spec: object({ size: string(), window: optional(object({ from: integer(), to: integer() }, rules)) }) },
   });
 
+  const withRule = (rule: object) => {
+    const crd = widgetsCrd();
+    crd.spec.versions[2].schema.openAPIV3Schema.properties.spec.properties.window["x-kubernetes-validations"] = [rule];
+    return crd;
+  };
+
+  test.each([[{ name: "widgets", kinds: [own] }], [guarding(imported)], [unrelated]])(
+    "refuse what breaks them, with their message (%#)",
+    async (operator) => {
+      const crd = withRule(rules["x-kubernetes-validations"][0]!);
+      const objects = [backwards, widget({ window: { from: 1, to: 2 } }, "two"), widget({}, "three"), crd];
+      expect((await checkText(operator, objects)).findings).toMatchObject([
+        {
+          name: "one",
+          severity: "deny",
+          rule: "schema/validation-rules",
+          field: "spec.window",
+          message: "it ends first",
+        },
+      ]);
+    },
+  );
+
   test.each([
-    ["unchecked", { name: "widgets", kinds: [own] }],
     ["unchecked", guarding(imported)],
     ["warn", unrelated],
-  ])("are reported as not checked, where their field is present (%s, %#)", async (severity, operator) => {
-    expect((await checkText(operator, [backwards, widget({}, "two"), widgetsCrd()])).findings).toMatchObject([
-      {
-        name: "one",
-        severity,
-        rule: "schema/validation-rules",
-        field: "spec.window",
-        message: expect.stringMatching(/^not checked/),
-      },
+  ])("are %s where they do not compile here", async (severity, operator) => {
+    expect((await checkText(operator, [backwards, withRule({ rule: "self.later()" })])).findings).toMatchObject([
+      { severity, rule: "schema/validation-rules", message: expect.stringMatching(/^not checked/) },
     ]);
   });
 
