@@ -1,8 +1,9 @@
 import type { CloudResource } from "./cloud-resource.ts";
 import type { Configuration } from "./configuration.ts";
+import { pathOf, withValues } from "./input-path.ts";
 import { labels } from "./keys.ts";
 import type { OfferedRevision } from "./revision.ts";
-import { isMap, type Variables } from "./variables.ts";
+import type { Variables } from "./variables.ts";
 
 /** A CloudResource that has a spec. */
 export type Order = CloudResource & Required<Pick<CloudResource, "spec">>;
@@ -23,6 +24,7 @@ export function generatedConfiguration({ metadata, spec }: Order, revision: Offe
   const inputDefaults = inputs.flatMap((input): [string, unknown][] =>
     input.key && input.default && Object.hasOwn(input.default, "value") ? [[input.key, input.default["value"]]] : [],
   );
+  const settings = [...inputDefaults, ...byKey(spec.variables)];
   return {
     metadata: {
       generateName: `${metadata.name}-`,
@@ -45,7 +47,13 @@ export function generatedConfiguration({ metadata, spec }: Order, revision: Offe
       enableDriftDetection: spec.enableDriftDetection,
       terraformVersion: spec.terraformVersion,
       valueFrom: valueFrom.length > 0 ? valueFrom : undefined,
-      variables: variablesFrom([...byKey(template.variables), ...inputDefaults, ...byKey(spec.variables)]),
+      variables:
+        settings.length > 0
+          ? withValues(
+              template.variables ?? {},
+              settings.map(([key, value]) => [pathOf(key), value]),
+            )
+          : template.variables,
     },
   };
 }
@@ -53,26 +61,4 @@ export function generatedConfiguration({ metadata, spec }: Order, revision: Offe
 // The API server stores keys in order. Sorting gives a file the same result: `tags` is set before `tags.team`.
 function byKey(variables: Variables = {}): [string, unknown][] {
   return Object.entries(variables).sort(([a], [b]) => (a < b ? -1 : 1));
-}
-
-/** Sets each value in turn. A key with a dot is a path into a map, and any other key replaces its value whole. */
-function variablesFrom(settings: readonly [key: string, value: unknown][]): Variables | undefined {
-  if (settings.length === 0) return undefined;
-  // Each map on a path is copied once. A copy has no prototype, since `__proto__` is a legal name.
-  const copies = new Set<Variables>();
-  const editable = (value: unknown): Variables => {
-    if (isMap(value) && copies.has(value)) return value;
-    const copy = Object.assign(Object.create(null) as Variables, isMap(value) ? value : undefined);
-    copies.add(copy);
-    return copy;
-  };
-  const variables = editable(undefined);
-  for (const [key, value] of settings) {
-    const path = key.split(".");
-    const name = path.pop() ?? key;
-    let parent = variables;
-    for (const step of path) parent = parent[step] = editable(parent[step]);
-    parent[name] = value;
-  }
-  return variables;
 }

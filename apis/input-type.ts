@@ -1,12 +1,17 @@
-import { isMap, variable } from "./variables.ts";
+import { HclReader } from "./hcl-reader.ts";
+import { isMap, variable, type Variables } from "./variables.ts";
 
 // Terraform's type constraints, such as list(object({name = string, port = optional(number, 80)})).
 
+/** A type in the JSON form that plans have too. A Revision may say only `list`, and an object may have defaults. */
 export type InputType =
-  | { kind: "any" | "string" | "number" | "bool" }
-  | { kind: "list" | "set" | "map"; element: InputType }
-  | { kind: "tuple"; elements: InputType[] | undefined }
-  | { kind: "object"; attributes: Map<string, InputType>; required: string[] };
+  | "dynamic"
+  | "string"
+  | "number"
+  | "bool"
+  | [kind: "list" | "set" | "map", element?: InputType]
+  | [kind: "tuple", elements?: InputType[]]
+  | [kind: "object", attributes?: Record<string, InputType>, optional?: string[], defaults?: Variables];
 
 /** One place where a value cannot be converted. `path` is relative to the value, such as `[2].port`. */
 export interface Mismatch {
@@ -14,153 +19,104 @@ export interface Mismatch {
   message: string;
 }
 
-const any: InputType = { kind: "any" };
 const primitives = new Map<string, InputType>([
-  ["string", { kind: "string" }],
-  ...["number", "integer", "int"].map((name): [string, InputType] => [name, { kind: "number" }]),
-  ...["bool", "boolean"].map((name): [string, InputType] => [name, { kind: "bool" }]),
+  ["string", "string"],
+  ...["number", "integer", "int"].map((name) => [name, "number"] as const),
+  ...["bool", "boolean"].map((name) => [name, "bool"] as const),
 ]);
-const maxDepth = 32;
-// A comment or string that is never closed runs to the end, which keeps the scan linear.
-const token = /(?:#|\/\/).*|\/\*[^]*?(?:\*\/|$)|"(?:[^"\\]|\\[^])*"?|[\p{L}\p{N}_-]+|\S/gu;
 
-/** Reads a type. A Revision's `type` is free text, so whatever cannot be read counts as `any`. */
-export function parseInputType(text: string): InputType {
-  const tokens = (text.match(token) ?? []).filter((word) => !/^(?:#|\/[/*])/.test(word));
-  const parser = new Parser(tokens);
-  try {
-    return parser.whole();
-  } catch (error) {
-    if (error instanceof SyntaxError) return any;
-    throw error;
+/** A name or a call in a type's text. */
+class Call {
+  readonly name: string;
+  readonly args: unknown[];
+
+  constructor(name: string, args: unknown[] = []) {
+    this.name = name.toLowerCase();
+    this.args = args;
   }
 }
 
-class Parser {
-  readonly #tokens: readonly string[];
-  #position = 0;
-
-  constructor(tokens: readonly string[]) {
-    this.#tokens = tokens;
+/** Reads a type. A Revision's `type` is free text, so whatever cannot be read counts as any type. */
+export function parseInputType(text: string): InputType {
+  // A folded YAML scalar leaves only a space between attributes.
+  const reader = new HclReader(text, (name, args) => new Call(name, args), /,?/y);
+  try {
+    const expression = reader.peek() && reader.expression();
+    return reader.peek() ? "dynamic" : typeOf(expression);
+  } catch {
+    return "dynamic";
   }
+}
 
-  whole(): InputType {
-    const type = this.#type(0);
-    return this.#position === this.#tokens.length ? type : any;
-  }
+function typeOf(expression: unknown): InputType {
+  if (!(expression instanceof Call)) return "dynamic";
+  const { name, args } = expression;
+  const [argument] = args;
+  if (name === "optional") return typeOf(argument);
+  if (name === "list" || name === "set" || name === "map") return argument ? [name, typeOf(argument)] : [name];
+  if (name === "tuple") return Array.isArray(argument) ? [name, argument.map(typeOf)] : [name];
+  if (name !== "object") return primitives.get(name) ?? "dynamic";
+  if (!isMap(argument) || argument instanceof Call) return [name];
+  const attributes = Object.entries(argument);
+  const optional = attributes.filter((entry): entry is [string, Call] => (entry[1] as Call)?.name === "optional");
+  return [
+    name,
+    Object.fromEntries(attributes.map(([key, type]) => [key, typeOf(type)])),
+    optional.map(([key]) => key),
+    Object.fromEntries(optional.flatMap(([key, { args }]) => (args.length > 1 ? [[key, args[1]]] : []))),
+  ];
+}
 
-  #type(depth: number): InputType {
-    if (depth > maxDepth) throw new SyntaxError("the type is nested too deeply");
-    const kind = this.#next().toLowerCase();
-    const hasArgument = this.#accept("(");
-    const argument = <T>(read: () => T): T | undefined => {
-      const result = hasArgument ? read() : undefined;
-      if (hasArgument) this.#skipArguments();
-      return result;
-    };
-    if (kind === "list" || kind === "set" || kind === "map") {
-      return { kind, element: argument(() => this.#type(depth + 1)) ?? any };
-    }
-    if (kind === "tuple") return { kind, elements: argument(() => this.#items("[", "]", () => this.#type(depth + 1))) };
-    if (kind === "object") {
-      const all = argument(() => this.#items("{", "}", () => this.#attribute(depth + 1))) ?? [];
-      const required = new Set(all.filter(({ isOptional }) => !isOptional).map(({ name }) => name));
-      return { kind, attributes: new Map(all.map(({ name, type }) => [name, type])), required: [...required] };
-    }
-    if (hasArgument) this.#skipArguments();
-    return primitives.get(kind) ?? any;
-  }
+const parsed = new WeakMap<object, InputType>();
 
-  #attribute(depth: number): { name: string; type: InputType; isOptional: boolean } {
-    const name = this.#next().replace(/^"|"$/g, "");
-    if (!this.#accept(":")) this.#expect("=");
-    const isOptional = this.#accept("optional");
-    if (isOptional) this.#expect("(");
-    const type = this.#type(depth);
-    if (isOptional) this.#skipArguments();
-    return { name, type, isOptional };
-  }
+/** The type of one of a Revision's inputs, read once for as long as a cache holds it. */
+export function typeOfInput(input: { type?: string }): InputType {
+  if (!parsed.has(input)) parsed.set(input, parseInputType(input.type ?? ""));
+  return parsed.get(input) as InputType;
+}
 
-  /** Items are separated by commas or by line breaks, which are not tokens. */
-  #items<T>(open: string, close: string, read: () => T): T[] {
-    this.#expect(open);
-    const items: T[] = [];
-    while (!this.#accept(close)) {
-      items.push(read());
-      this.#accept(",");
-    }
-    return items;
-  }
+/** The type of one element or attribute. There is none for an attribute that an object type leaves out. */
+export function typeAt(type: Exclude<InputType, string>, key: string | number): InputType | undefined {
+  if (!type[1]) return "dynamic";
+  if (type[0] === "object") return variable(type[1], String(key)) as InputType | undefined;
+  return type[0] === "tuple" ? type[1][Number(key)] : type[1];
+}
 
-  /** Moves past the closing parenthesis of a call, and so past the default value of an optional attribute. */
-  #skipArguments(): void {
-    for (let open = 1; open > 0;) {
-      const word = this.#next();
-      open += word === "(" ? 1 : word === ")" ? -1 : 0;
-    }
+/** Follows Terraform's conversions: "3" is a number, 3 is a string, null is anything, and extra attributes are dropped. */
+export function* mismatches(value: unknown, type: InputType = "dynamic", path = ""): Generator<Mismatch> {
+  if (value === null || value === undefined) return;
+  const kind = typeof type === "string" ? type : type[0];
+  if (!hasKind(value, type)) {
+    return yield { path, message: `the input's type needs ${kind === "object" ? "an" : "a"} ${kind} here` };
   }
+  if (typeof type === "string") return;
+  if (type[0] === "tuple" && type[1] && type[1].length !== (value as unknown[]).length) {
+    return yield { path, message: `the input's type needs a tuple of length ${type[1].length} here` };
+  }
+  for (const name of type[0] === "object" ? requiredAttributes(type) : []) {
+    if (variable(value as Variables, name) !== undefined) continue;
+    yield { path: `${path}.${name}`, message: "the input's type requires this attribute" };
+  }
+  for (const [key, item] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    yield* mismatches(item, typeAt(type, key), typeof key === "number" ? `${path}[${key}]` : `${path}.${key}`);
+  }
+}
 
-  #next(): string {
-    const word = this.#tokens[this.#position++];
-    if (word === undefined) throw new SyntaxError("the type ends early");
-    return word;
-  }
+const required = new WeakMap<object, string[]>();
 
-  #accept(word: string): boolean {
-    const isThere = this.#tokens[this.#position] === word;
-    if (isThere) this.#position++;
-    return isThere;
-  }
-
-  #expect(word: string): void {
-    if (!this.#accept(word)) throw new SyntaxError(`expected ${word}`);
-  }
+function requiredAttributes(type: InputType & ["object", ...unknown[]]): string[] {
+  const [, attributes = {}, optional = []] = type;
+  const names = required.get(type) ?? Object.keys(attributes).filter((name) => !optional.includes(name));
+  required.set(type, names);
+  return names;
 }
 
 const numeral = /^[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?$/i;
 
-/** Follows Terraform's conversions: "3" is a number, 3 is a string, null is anything, and extra attributes are dropped. */
-export function* mismatches(value: unknown, type: InputType, path = ""): Generator<Mismatch> {
-  if (value === null || value === undefined) return;
-  if (!hasKind(value, type.kind)) {
-    yield { path, message: `the input's type needs ${type.kind === "object" ? "an" : "a"} ${type.kind} here` };
-  } else if (Array.isArray(value)) {
-    const elements = type.kind === "tuple" ? type.elements : undefined;
-    if (elements && elements.length !== value.length) {
-      yield { path, message: `the input's type needs a tuple of length ${elements.length} here` };
-    } else if (elements || "element" in type) {
-      for (const [index, item] of value.entries()) {
-        yield* mismatches(item, "element" in type ? type.element : (elements?.[index] ?? any), `${path}[${index}]`);
-      }
-    }
-  } else if (isMap(value) && (type.kind === "map" || type.kind === "object")) {
-    for (const name of type.kind === "object" ? type.required : []) {
-      if (variable(value, name) !== undefined) continue;
-      yield { path: `${path}.${name}`, message: "the input's type requires this attribute" };
-    }
-    for (const [name, item] of Object.entries(value)) {
-      const itemType = type.kind === "object" ? type.attributes.get(name) : type.element;
-      yield* mismatches(item, itemType ?? any, `${path}.${name}`);
-    }
-  }
-}
-
-function hasKind(value: unknown, kind: InputType["kind"]): boolean {
-  switch (kind) {
-    case "any":
-      return true;
-    case "string":
-      return typeof value !== "object";
-    case "number":
-      return typeof value === "string" ? numeral.test(value) : typeof value === "number" || typeof value === "bigint";
-    case "bool":
-      return typeof value === "boolean" || value === "true" || value === "false";
-    case "list":
-    case "set":
-    case "tuple":
-      return Array.isArray(value);
-    case "map":
-    case "object":
-      return isMap(value);
-  }
+/** Whether Terraform can convert the value itself, whatever it holds. */
+export function hasKind(value: unknown, type: InputType): boolean {
+  if (typeof type !== "string") return type[0] === "map" || type[0] === "object" ? isMap(value) : Array.isArray(value);
+  if (type === "bool") return typeof value === "boolean" || ["true", "false", "1", "0"].includes(value as string);
+  if (type !== "number") return type === "dynamic" || typeof value !== "object";
+  return typeof value === "string" ? numeral.test(value) : typeof value === "number" || typeof value === "bigint";
 }

@@ -24,6 +24,8 @@ export const limits = {
   valueFrom: { entries: 500, characters: 65_536, contexts: 64 },
   appliedPolicies: { names: 256, characters: 16_384 },
   variables: { values: 20_000, characters: Infinity },
+  /** What is read of `tfVars`, and of an input's type. A line of a heredoc counts as a value. */
+  hcl: { values: 20_000, characters: 262_144, depth: 64 },
   /** Labels, finalizers and owner references, which a cache keeps whatever a kind's `trim` returns. */
   metadata: { values: 2000, characters: 32_768 },
   /** The spec of a Provider or Context, and the parts of a Revision's that rules read. */

@@ -7,6 +7,7 @@ import { labels } from "../apis/keys.ts";
 import { runSpecExcess } from "../apis/limits.ts";
 import type { Fault, Reader, Rule } from "../index.ts";
 import { labelNameFaults } from "./checks/label-name.ts";
+import { moduleAddressFault } from "./checks/module-address.ts";
 import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placement.ts";
 import { versionRefusal, type RunPermissions } from "./checks/run-spec.ts";
 import { againstRevision } from "./cloud-resource-revision.ts";
@@ -63,7 +64,8 @@ async function refusals({ metadata, spec }: GeneratedConfiguration, cluster: Rea
   ]);
   const ofName = labelNameFaults(metadata.labels?.[labels.revisionName] ?? "", "spec.plan", "its Revision's name");
   const ofPlan = [ofModule, ...ofPolicies].map((fault) => fault && { ...fault, field: "spec.plan" });
-  return [ofProvider, ...ofPlan, ...ofName].filter((fault) => fault !== undefined);
+  const ofAddress = moduleAddressFault(spec.module, "spec.plan");
+  return [ofProvider, ...ofPlan, ofAddress, ...ofName].filter((fault): fault is Fault => !!fault && !fault.warning);
 }
 
 // Terranetes sends the spec without any defaults. If the stored Configuration has some, that counts as a change, which

@@ -1,6 +1,7 @@
-import { mismatches, parseInputType } from "../apis/input-type.ts";
+import { mismatches, typeOfInput } from "../apis/input-type.ts";
 import type { RunSpec } from "../apis/references.ts";
 import type { OfferedRevision } from "../apis/revision.ts";
+import { variable } from "../apis/variables.ts";
 import { nameList, type Fault } from "../index.ts";
 
 /** Each variable that the spec sets, and where. */
@@ -21,10 +22,15 @@ export function* unknownInputs(spec: RunSpec, { metadata, spec: { inputs = [] } 
 }
 
 export function* missingInputs(spec: RunSpec, { metadata, spec: { inputs = [] } }: OfferedRevision): Generator<Fault> {
-  const required = inputs.filter((input) => input.required && !input.default && input.key);
+  const required = inputs.filter((input) => input.required && input.key);
   if (required.length === 0) return;
-  const missing = new Map(required.map(({ key, description }) => [key, description]));
-  for (const { key } of supplied(spec)) missing.delete(key);
+  // A null sets nothing, though it does replace the default.
+  const isUnset = ({ key = "", default: fallback }: (typeof inputs)[number]): boolean => {
+    const own = variable(spec.variables ?? {}, key);
+    return own === null || (own === undefined && (!fallback || fallback["value"] === null));
+  };
+  const missing = new Map(required.filter(isUnset).map(({ key, description }) => [key, description]));
+  for (const { key } of supplied({ valueFrom: spec.valueFrom })) missing.delete(key);
   for (const [key, description] of missing) {
     yield { field: `spec.variables.${key}`, message: `Revision ${metadata.name} requires this input (${description})` };
   }
@@ -35,12 +41,12 @@ export function* mistypedInputs(
   { spec: { inputs = [] } }: OfferedRevision,
 ): Generator<Fault> {
   // A key that is listed twice is checked once, so that the work follows the size of the order.
-  for (const [key, type] of new Map(inputs.map(({ key = "", type }) => [key, type]))) {
-    if (type && Object.hasOwn(variables, key)) yield* typeFaults(variables[key], type, `spec.variables.${key}`);
+  for (const [key, input] of new Map(inputs.map((one) => [one.key ?? "", one]))) {
+    if (input.type && Object.hasOwn(variables, key)) yield* typeFaults(variables[key], input, `spec.variables.${key}`);
   }
 }
 
-/** Each place inside the value at `field` that Terraform could not convert to the type. */
-export function* typeFaults(value: unknown, type: string, field: string): Generator<Fault> {
-  for (const { path, message } of mismatches(value, parseInputType(type))) yield { field: field + path, message };
+/** Each place inside the value at `field` that Terraform could not convert to the input's type. */
+export function* typeFaults(value: unknown, input: { type?: string }, field: string): Generator<Fault> {
+  for (const { path, message } of mismatches(value, typeOfInput(input))) yield { field: field + path, message };
 }

@@ -94,7 +94,8 @@ function rules(allowed: RunPermissions): Rule<CloudResource>[] {
     },
     {
       id: "cloudresource/input-required",
-      description: "Every required input with no default is given, in `variables` or `valueFrom`.",
+      description:
+        "Every required input with no default is given, in `variables` or `valueFrom`. A `null` is no value.",
       fix: "Give it in spec.variables or spec.valueFrom.",
       check: againstRevision(({ spec }, revision) => missingInputs(spec, revision)),
     },

@@ -4,10 +4,12 @@ import { sameRunSpec } from "../apis/empty-fields.ts";
 import { labels } from "../apis/keys.ts";
 import { Policy } from "../apis/policy.ts";
 import { Provider } from "../apis/provider.ts";
+import { readTfVars } from "../apis/tf-vars.ts";
 import { defineHandler, kinds, type Fault, type Handler, type Reader, type Rule } from "../index.ts";
 import { judgingApprovals } from "./checks/approval.ts";
 import { generatedLabels } from "./checks/label-name.ts";
 import { limitsOf } from "./checks/limits.ts";
+import { moduleAddressFault, moduleAddressInfo } from "./checks/module-address.ts";
 import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
@@ -69,10 +71,26 @@ function rules(allowed: RunPermissions): Rule<Configuration>[] {
       check: ({ object: { spec } }) => blankFields(spec, "spec", "module"),
     },
     {
+      id: "configuration/module-address",
+      ...moduleAddressInfo,
+      check: ({ object: { spec } }) => moduleAddressFault(spec?.module ?? "", "spec.module"),
+    },
+    {
       id: "configuration/plan",
       description: "`spec.plan`, if given, has a name and a version that can be labels.",
       fix: planRefFix,
       check: ({ object: { spec } }) => spec?.plan && planRefFaults(spec.plan),
+    },
+    {
+      id: "configuration/tf-vars",
+      description:
+        "Terraform can parse `spec.tfVars`. Warns when it is past the [limits](limits.md#guardrails) of what is read.",
+      fix: "Write it as a .tfvars file, or use spec.variables.",
+      check({ object: { spec } }) {
+        const { message, isPastLimit: warning } = (spec?.tfVars && readTfVars(spec.tfVars).problem) || {};
+        const outcome = warning ? "Guardrails cannot tell what this sets" : "Terraform would refuse this";
+        return message ? { field: "spec.tfVars", message: `${outcome}: ${message}`, warning } : undefined;
+      },
     },
     ...runSpecRules("configuration", allowed.autoApproval),
     {

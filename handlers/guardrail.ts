@@ -27,10 +27,10 @@ export const guardrailHandler = defineHandler(Guardrail, {
     },
     {
       id: "guardrail/match-valid",
-      description: "Its selectors can be parsed, and its module patterns are valid RE2.",
+      description: "Its selectors can be parsed, and its module patterns are valid RE2 that needs no white space.",
       fix: "Write selectors as Kubernetes does, and patterns in RE2, where .* matches anything.",
       alwaysEnforced: true,
-      check: async ({ object }) => (await prepared(object)).match.faults,
+      check: async ({ object }) => (await prepared(object)).match.mistakes,
     },
     {
       id: "guardrail/refuses-existing",

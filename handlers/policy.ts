@@ -62,7 +62,7 @@ export const policyHandler = defineHandler(Policy, {
     },
     {
       id: "policy/patterns-valid",
-      description: "Every module pattern, in constraints and in defaults, is valid RE2.",
+      description: "Every module pattern, in constraints and in defaults, is valid RE2. Warns of white space in one.",
       fix: "Use RE2 syntax, which is neither a glob nor has lookaround: .* matches anything.",
       alwaysEnforced: true,
       check: ({ object }, cluster) => invalidPatterns(object, cluster),

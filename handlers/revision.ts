@@ -10,6 +10,7 @@ import { defineHandler, defineIndex, isLabelValue, type Fault, type Handler, typ
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
 import { labelNameFaults } from "./checks/label-name.ts";
 import { limitsOf } from "./checks/limits.ts";
+import { moduleAddressFault, moduleAddressInfo } from "./checks/module-address.ts";
 import { moduleNoPolicyAllows } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
@@ -54,6 +55,12 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
         description: "`spec.configuration.module` is not empty.",
         fix: "Give the Terraform module's source.",
         check: ({ object: { spec } }) => blankFields(spec?.configuration, "spec.configuration", "module"),
+      },
+      {
+        id: "revision/module-address",
+        ...moduleAddressInfo,
+        check: ({ object: { spec } }) =>
+          moduleAddressFault(spec?.configuration.module ?? "", "spec.configuration.module"),
       },
       {
         id: "revision/dependencies",
@@ -123,7 +130,7 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
         *check({ object: { spec } }) {
           for (const [index, input] of (spec?.inputs ?? []).entries()) {
             if (!input.type || !input.default) continue;
-            yield* typeFaults(input.default["value"], input.type, `spec.inputs[${index}].default.value`);
+            yield* typeFaults(input.default["value"], input, `spec.inputs[${index}].default.value`);
           }
         },
       },

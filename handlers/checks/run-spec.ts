@@ -2,6 +2,8 @@ import { annotations } from "../../apis/keys.ts";
 import { defaultProviders, Provider } from "../../apis/provider.ts";
 import type { RunSpec } from "../../apis/references.ts";
 import { nameList, type Fault, type KubeObject, type Reader, type Rule } from "../../index.ts";
+import { Subject } from "../resolved/subject.ts";
+import type { Runnable } from "../resolved/view.ts";
 import { blankFields } from "./required.ts";
 
 /** What the flags let users set. */
@@ -32,6 +34,14 @@ export function runSpecRules(prefix: string, allowAutoApproval: boolean): Rule<K
       check: ({ object: { spec } }) => valueFromFaults(spec, "spec"),
     },
     {
+      id: `${prefix}/value-from-ignored`,
+      severity: "warn",
+      description: "With `valueFrom`, `spec.variables` does not end up empty, or Terranetes would pass neither on.",
+      fix: "Set at least one variable in spec.variables.",
+      check: ({ object }, cluster) =>
+        Object.keys(object.spec?.variables ?? {}).length > 0 ? undefined : ignoredValueFrom(object, cluster),
+    },
+    {
       id: `${prefix}/auto-approval`,
       description: "`spec.enableAutoApproval` is not true.",
       fix: "Remove it, or ask your platform team to allow it with --enable-auto-approval.",
@@ -43,6 +53,11 @@ export function runSpecRules(prefix: string, allowAutoApproval: boolean): Rule<K
           : undefined,
     },
   ];
+}
+
+async function ignoredValueFrom(object: KubeObject, cluster: Reader): Promise<Fault | undefined> {
+  if (!(await new Subject(object as Runnable, cluster).ignoresValueFrom())) return undefined;
+  return { field: "spec.valueFrom", message: "Terraform gets none of these while spec.variables is empty" };
 }
 
 export function* outputFaults(spec: RunSpec | undefined, specPath: string): Generator<Fault> {

@@ -1,5 +1,7 @@
 import type { Guardrail } from "../../apis/guardrail.ts";
+import { spellingsOf } from "../../apis/module-address.ts";
 import { matchesSelector, type Fault } from "../../index.ts";
+import { whiteSpaceFaults } from "../matching/pattern-text.ts";
 import { Pattern } from "../matching/pattern.ts";
 import { labelSelectorFaults } from "../matching/selector.ts";
 import type { Subject } from "../resolved/subject.ts";
@@ -13,6 +15,8 @@ export class Match {
   readonly parts: readonly Part[];
   /** The parts that cannot be parsed. They match everything, and the other parts still narrow. */
   readonly faults: readonly Fault[];
+  /** What admission refuses: those, and patterns that no module can match. A stored one of these just never matches. */
+  readonly mistakes: readonly Fault[];
   readonly #namespaceSelector: MatchSpec["namespaceSelector"];
   readonly #objectSelector: MatchSpec["objectSelector"];
   readonly #modules: readonly Pattern[];
@@ -25,6 +29,7 @@ export class Match {
       problem ? { field: `spec.match.modules[${index}]`, message: `this is not an RE2 pattern: ${problem}` } : [],
     );
     this.faults = [...ofNamespace, ...ofObject, ...ofModules];
+    this.mistakes = [...this.faults, ...whiteSpaceFaults(modules, "spec.match.modules")];
     this.#namespaceSelector = ofNamespace.length > 0 ? undefined : namespaceSelector;
     this.#objectSelector = ofObject.length > 0 ? undefined : objectSelector;
     this.#modules = ofModules.length > 0 ? [] : patterns;
@@ -40,9 +45,12 @@ export class Match {
   }
 
   /** The rest of the match, for an object that it selects. */
-  matches({ namespace, module = "" }: Resolved): boolean {
+  matches(view: Resolved): boolean {
+    const { namespace, module = "" } = view;
     if (this.#namespaceSelector && !matchesSelector(this.#namespaceSelector, namespace?.metadata.labels)) return false;
-    return this.#modules.length === 0 || this.#modules.some((pattern) => pattern.matches(module));
+    if (this.#modules.length === 0) return true;
+    const spellings = (view.spellings ??= spellingsOf(module));
+    return this.#modules.some((pattern) => spellings.some((spelling) => pattern.matches(spelling)));
   }
 
   async appliesTo(subject: Subject): Promise<boolean> {

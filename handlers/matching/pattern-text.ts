@@ -1,3 +1,5 @@
+import type { Fault } from "../../index.ts";
+
 // What can be told from the text of an RE2 pattern, without compiling it.
 
 /** The plain text that a pattern needs in a module, with its case folded. It may say less than it could, never more. */
@@ -44,6 +46,16 @@ const groupSyntax = /\(\?[a-zA-Z-]+\)|\(\?(?:[a-zA-Z-]*:|P?<\w+>)/;
 const escape = /\\Q.*?(?:\\E|$)|\\./;
 const characterClass = /\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]?/;
 const syntax = new RegExp(`${groupSyntax.source}|${escape.source}|${characterClass.source}|\\{[\\d,]*\\}|[.…]`, "gs");
+
+/** No admitted module has white space. A pattern gets some by accident, as from a folded YAML scalar. */
+export function whiteSpaceFaults(patterns: readonly string[], path: string): Fault[] {
+  const message = "no module can match this, since it has a space or a line break";
+  const fix = "Write the pattern on one line, in single quotes.";
+  return patterns.flatMap((pattern, index) => {
+    const plain = /\s/.test(pattern) ? pattern.replace(syntax, (part) => (part.startsWith("[") ? "" : part)) : "";
+    return /\s(?![*?])/.test(plain) ? { field: `${path}[${index}]`, message, fix } : [];
+  });
+}
 
 /**
  * The pattern with its plain text unescaped, `…` for each dot, and a space for any other part that is not plain.

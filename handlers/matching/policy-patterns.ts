@@ -1,6 +1,6 @@
 import { modulesPath, patternLists, type Policy } from "../../apis/policy.ts";
 import { giveWay, type Fault, type Reader } from "../../index.ts";
-import { isAnchored } from "./pattern-text.ts";
+import { isAnchored, whiteSpaceFaults } from "./pattern-text.ts";
 import { Policies } from "./policies.ts";
 
 // The checks of the patterns in a Policy that is being written.
@@ -31,6 +31,7 @@ export async function invalidPatterns(policy: Policy, cluster: Reader): Promise<
         const problem = problems.get(text);
         if (problem) yield { field: `${path}[${index}]`, message: `this is not an RE2 pattern: ${problem}` };
       }
+      for (const fault of whiteSpaceFaults(patterns, path)) yield { ...fault, warning: true };
     }
   })();
 }

@@ -11,7 +11,7 @@ import { revisionOf } from "../cloud-resource-revision.ts";
 import { defaultsFor } from "../configuration-defaults.ts";
 import { withDefaults } from "../matching/defaults.ts";
 import { claimedOwner, provenOwner } from "./owner.ts";
-import { resolveVariables } from "./variables.ts";
+import { ignoresValueFrom, resolveVariables, type ResolvedVariables } from "./variables.ts";
 import type { Part, Resolved, Runnable } from "./view.ts";
 
 /** What resolving a view may look up. */
@@ -49,16 +49,36 @@ export class Subject {
     return new Subject(written, cluster, order);
   }
 
-  /** Gives nothing if a part needs a spec or a Revision that is missing, which other rules report. */
-  async resolve(parts: Iterable<Part>): Promise<Resolved | undefined> {
+  /**
+   * Gives nothing if a part needs a spec or a Revision that is missing, which other rules report. With `variableNames`,
+   * only the Contexts that feed those variables are looked up, and the others from Contexts may be unknown.
+   */
+  async resolve(parts: Iterable<Part>, variableNames?: readonly string[]): Promise<Resolved | undefined> {
     const resolved = this.#resolved;
+    let variables: ResolvedVariables | undefined;
     for (const part of parts) {
       if (resolved[part] !== undefined) continue;
+      if (part === "variables" && variableNames && (await this.#readsOtherContexts(variableNames))) {
+        variables = (await this.#look(part, variableNames)) as ResolvedVariables;
+        continue;
+      }
       const value = await (this.#parts[part] ??= this.#look(part) as Promise<never>);
       if (value === undefined) return undefined;
       resolved[part] = value;
     }
-    return resolved;
+    if (!variables) return resolved;
+    const { object, namespace, module, provider } = resolved;
+    return { object, namespace, module, provider, variables };
+  }
+
+  /** Whether Terraform would get none of its `valueFrom`. */
+  async ignoresValueFrom(): Promise<boolean> {
+    const configuration = await this.#findConfiguration();
+    return (
+      !!configuration &&
+      ignoresValueFrom(configuration.spec) &&
+      ignoresValueFrom(await this.#withDefaults(configuration))
+    );
   }
 
   /**
@@ -69,7 +89,12 @@ export class Subject {
     if (this.#written.kind === Configuration.kind) await (this.#defaults ??= defaultsFor(this.#written, this.#cluster));
   }
 
-  async #look(part: Part): Promise<Resolved[Part]> {
+  async #readsOtherContexts(variableNames: readonly string[]): Promise<boolean> {
+    const { valueFrom = [] } = (await (this.#configuration ??= this.#findConfiguration()))?.spec ?? {};
+    return valueFrom.some(({ context, name, key }) => context && !variableNames.includes(name || key));
+  }
+
+  async #look(part: Part, variableNames?: readonly string[]): Promise<Resolved[Part]> {
     const cluster = this.#cluster;
     if (part === "namespace") {
       const name = this.#written.metadata.namespace ?? "default";
@@ -85,10 +110,16 @@ export class Subject {
       const name = spec.providerRef?.name;
       return (name ? await cluster.get(Provider, { name }) : undefined) ?? null;
     }
-    // A Configuration has had its Policy defaults merged in by the time that it is judged.
-    const defaults = this.#written.kind === CloudResource.kind ? await defaultsFor(configuration, cluster) : [];
-    const variables = defaults.length > 0 ? withDefaults(spec.variables, defaults) : spec.variables;
-    return resolveVariables({ ...spec, variables }, cluster);
+    if (this.object.kind !== CloudResource.kind) return resolveVariables(spec, [], cluster, variableNames);
+    const inputs = (await revisionOf(this.object.spec?.plan, cluster))?.spec.inputs ?? [];
+    return resolveVariables(await this.#withDefaults(configuration), inputs, cluster, variableNames);
+  }
+
+  /** A Configuration has had its Policy defaults merged in by the time that it is judged. */
+  async #withDefaults(configuration: GeneratedConfiguration): Promise<GeneratedConfiguration["spec"]> {
+    const { spec } = configuration;
+    const defaults = this.#written.kind === CloudResource.kind ? await defaultsFor(configuration, this.#cluster) : [];
+    return defaults.length > 0 ? { ...spec, variables: withDefaults(spec.variables, defaults) } : spec;
   }
 
   async #findConfiguration(): Promise<GeneratedConfiguration | undefined> {

@@ -1,4 +1,5 @@
 import { approvesRun } from "../../apis/approval.ts";
+import { parseModule, type ModuleSource } from "../../apis/module-address.ts";
 import type { Provider } from "../../apis/provider.ts";
 import type { Variables } from "../../apis/variables.ts";
 import type { AdmissionRequest, Faults, KubeObject, Reader, Rule, RuleInfo } from "../../index.ts";
@@ -14,9 +15,10 @@ export interface ResolvedView {
   namespaceObject: KubeObject;
   terraform: {
     module: string;
+    source: ModuleSource;
     /**
-     * From the Revision, input defaults, the object, Policy defaults and Contexts. Reading one that comes from a Secret,
-     * or that `tfVars` may set, throws.
+     * From `tfVars`, the Revision, input defaults, the object, Policy defaults and Contexts. Reading one that comes from
+     * a Secret, or from an expression in `tfVars`, throws.
      */
     variables: Readonly<Variables>;
     provider: Provider | null;
@@ -42,7 +44,7 @@ async function viewOf(subject: Subject): Promise<ResolvedView | undefined> {
   return {
     object,
     namespaceObject: namespace,
-    terraform: { module, variables: guardedVariables(variables), provider },
+    terraform: { module, source: parseModule(module), variables: guardedVariables(variables), provider },
   };
 }
 

@@ -15,6 +15,8 @@ export interface Resolved {
   object: Runnable;
   namespace?: KubeObject;
   module?: string;
+  /** The forms of `module` that patterns are tried on, kept for all the Guardrails of a review. */
+  spellings?: readonly string[];
   variables?: ResolvedVariables;
   provider?: Provider | null;
   /** The same as CEL values. Expressions keep them here, so that each part is converted once a review. */

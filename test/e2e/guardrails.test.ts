@@ -116,16 +116,13 @@ const creates: [string, any, string[]][] = [
     order("a", {}, "1.0.0", { annotations: { [applyAnnotation]: "yes" } }),
     ["cloudresource/may-approve"],
   ],
-  [
-    "a way round: tfVars",
-    direct("a", { tfVars: "public = true" }),
-    ["guardrail/databases/private", "guardrail/databases/size"],
-  ],
+  ["a way round: tfVars", direct("a", { tfVars: "public = true" }), ["guardrail/databases/private"]],
+  ["a harmless tfVars", direct("a", { tfVars: 'name = "a"' }), []],
   ["a way round: a Secret", order("a", from({ secret: "sly", key: "k" }, "region")), [region]],
   ["a way round: a Context", order("a", from({ context: "site", key: "abroad" }, "region")), [region]],
   [
     "a way round: a Context's missing key",
-    order("a", from({ context: "site", key: "later", optional: true }, "public")),
+    order("a", from({ context: "site", key: "later" }, "public")),
     ["guardrail/databases/private"],
   ],
   ["a way round: a Revision's default", order("a", {}, "2.0.0"), [region]],
@@ -144,9 +141,9 @@ test.each(creates)("%s: the API server and check agree", async (_name, object, e
 });
 
 test("an unknown value says why", async () => {
-  const { message } = await api.dryRun(direct("a", { tfVars: "public = true" }));
+  const { message } = await api.dryRun(direct("a", { tfVars: "public = !false" }));
   expect(message).toContain(
-    "spec.variables.public: this rule cannot be checked, since variable public is unknown: spec.tfVars may set it",
+    "spec.variables.public: this rule cannot be checked, since variable public is unknown: spec.tfVars sets it to an expression",
   );
 });
 

@@ -62,8 +62,8 @@ describe("terraform.variables", () => {
     ]);
   });
 
-  const fromSecret = { valueFrom: [{ secret: "s", key: "k", name: "x" }] };
-  const optional = { valueFrom: [{ secret: "s", key: "k", name: "x", optional: true }] };
+  const fromSecret = { variables: { y: 2 }, valueFrom: [{ secret: "s", key: "k", name: "x" }] };
+  const optional = { variables: { y: 2 }, valueFrom: [{ secret: "s", key: "k", name: "x", optional: true }] };
   test.each<[string, object, string[]]>([
     ["terraform.variables.x == 1", { ...fromSecret, variables: { x: 1 } }, [`${denied} it comes from Secret s`]],
     ["has(terraform.variables.x)", fromSecret, []],
@@ -73,13 +73,13 @@ describe("terraform.variables", () => {
     ["terraform.variables.x == 1 || terraform.variables.y == 1", { ...fromSecret, variables: { y: 1 } }, []],
     ["terraform.variables.?x.orValue(1) == 1", fromSecret, [`${denied} is unknown`]],
     ["terraform.variables.x == 1", { tfVars: "x = 2", variables: { x: 1 } }, []],
-    ["!('x' in terraform.variables)", { tfVars: "y = 2" }, [`${denied} spec.tfVars may set it`]],
-    ["terraform.variables.all(name, name != 'x')", { tfVars: "y = 2" }, [`${denied} spec.tfVars may set any`]],
+    ["!('x' in terraform.variables)", { tfVars: "y = 1 + 1" }, []],
+    ["terraform.variables.all(name, name != 'x')", { tfVars: "x = 1 + 1" }, [`${denied} to an expression`]],
     ["!('x' in terraform.variables)", { tfVars: " \n" }, []],
-    ["terraform.variables.zone == 'far'", { valueFrom: [{ context: "site", key: "zone" }] }, []],
+    ["terraform.variables.zone == 'far'", { variables: { y: 2 }, valueFrom: [{ context: "site", key: "zone" }] }, []],
     [
       "terraform.variables.x == 1",
-      { valueFrom: [{ context: "gone", key: "x" }] },
+      { variables: { y: 2 }, valueFrom: [{ context: "gone", key: "x" }] },
       [`${denied} Context gone, which has no x`],
     ],
     ["terraform.variables.x == 1", {}, [`${denied} No (the expression failed:`]],
@@ -309,7 +309,7 @@ describe("check", () => {
       waiver({ rules: ["acme/small"], names: ["waived"] }),
       configuration("fine"),
       cloudResource("inherits"),
-      configuration("hidden", { tfVars: "size = 9" }),
+      configuration("hidden", { tfVars: "size = 1 + 1" }),
       cloudResource("waived"),
     ];
     expect(await check(extendGatehouse({ rules: [small] }), objects, "--complete")).toEqual([
@@ -324,7 +324,7 @@ test.each([
   ["a rule that returns text", () => "no", "it returned a string, and not { field, message }"],
   ["JSON of unknown variables", ({ terraform }: any) => void JSON.stringify(terraform.variables), "may set any"],
 ])("%s is told its mistake", async (_title, rule, message) => {
-  const objects = [namespace("default"), provider("aws"), configuration("c", { tfVars: "x = 1" })];
+  const objects = [namespace("default"), provider("aws"), configuration("c", { tfVars: "x = (" })];
   const files = folderWith({ "all.json": objects.map((one) => JSON.stringify(one)).join("\n") });
   const operator = extendGatehouse({ rules: [{ id: "acme/own", description: "", check: rule as any }] });
   expect(JSON.stringify(await runInProcess(operator, ["check", "--complete", files]))).toContain(message);

@@ -84,7 +84,9 @@ test.each<[string, number, (size: number) => any]>([
 
 test("a module with an SSH key, and a large tfVars or change log, are within the limits", async () => {
   const module = `git::ssh://git@git.example.test/a.git?sshkey=${x(9000)}`;
-  await expectFindings({ object: configuration("c", { module, tfVars: huge, variables: { a: huge } }) }, []);
+  await expectFindings({ object: configuration("c", { module, tfVars: huge, variables: { a: huge } }) }, [
+    "warn configuration/tf-vars Guardrails cannot tell",
+  ]);
   await expectFindings(
     { object: offering({ plan: { name: "a", revision: "1", description: "x", changeLog: huge } }) },
     [],
@@ -236,7 +238,7 @@ test("an order is warned when it and its Revision pass a limit together", () => 
   const cluster = [
     offering({ inputs: [input(0)], configuration: { module: "m", providerRef: { name: "aws" }, valueFrom } }),
   ];
-  return expectFindings({ object: cloudResource("o", { valueFrom }), cluster }, [
+  return expectFindings({ object: cloudResource("o", { valueFrom, variables: { k0: 1 } }), cluster }, [
     "warn cloudresource/configuration-admissible more than 500 entries",
   ]);
 });

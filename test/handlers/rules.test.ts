@@ -39,7 +39,7 @@ test.each<[string, any, ...string[]]>([
   ],
   [
     "a kept pin, versions off",
-    { object: pinned("1.5", { tfVars: "a" }), oldObject: pinned("1.5"), flags: versionsOff },
+    { object: pinned("1.5", { tfVars: "a = 1" }), oldObject: pinned("1.5"), flags: versionsOff },
   ],
   ["a removed pin, versions off", { object: pinned(), oldObject: pinned("1.5"), flags: versionsOff }],
   [
@@ -54,7 +54,7 @@ test.each<[string, any, ...string[]]>([
   ],
   [
     "an empty context beside a secret",
-    { object: configuration("c", { valueFrom: [{ context: "", secret: "s", key: "k" }] }) },
+    { object: configuration("c", { variables: { a: 1 }, valueFrom: [{ context: "", secret: "s", key: "k" }] }) },
     "deny configuration/value-from",
   ],
   [

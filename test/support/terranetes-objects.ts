@@ -49,11 +49,10 @@ export function configurationFrom(order: any, revision: any): any {
   const [{ name, namespace, uid, annotations }, own] = [order.metadata, structuredClone(order.spec)];
   const { configuration: template, inputs = [] } = structuredClone(revision.spec);
   const settings: [string, unknown][] = [
-    ...Object.entries(template.variables ?? {}),
     ...inputs.filter((input: any) => input.default).map((input: any) => [input.key, input.default.value]),
     ...Object.entries(own.variables ?? {}),
   ];
-  const variables = {};
+  const variables = template.variables ?? {};
   for (const [key, value] of settings) setAt(variables, key.split("."), value);
   return {
     apiVersion: order.apiVersion,
@@ -79,7 +78,7 @@ export function configurationFrom(order: any, revision: any): any {
       enableDriftDetection: own.enableDriftDetection,
       terraformVersion: own.terraformVersion,
       valueFrom: [...(template.valueFrom ?? []), ...(own.valueFrom ?? [])],
-      variables: settings.length > 0 ? variables : undefined,
+      variables: settings.length > 0 ? variables : template.variables,
     },
   };
 }

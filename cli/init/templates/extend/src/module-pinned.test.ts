@@ -8,7 +8,8 @@ test.each([
   ["https://git.example.com/bucket.git?ref=main", "spec.module"],
   ["https://git.example.com/bucket.git", "spec.module"],
 ])("the module %s has the fault %s", (module, field) => {
-  expect(modulePinned.check({ terraform: { module, variables: {}, provider: null } })?.field).toBe(field);
+  const source = { host: "git.example.com", path: "bucket", subdirectory: "", ref: "" };
+  expect(modulePinned.check({ terraform: { module, source, variables: {}, provider: null } })?.field).toBe(field);
 });
 
 test.each([
