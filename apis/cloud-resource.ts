@@ -1,4 +1,5 @@
 import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
+import { contextReads } from "./configuration-trim.ts";
 import { configurationStatus } from "./configuration.ts";
 import { api, labels } from "./keys.ts";
 import { boundedName, trimMetadata, trimOutputs, trimProviderRef } from "./limits.ts";
@@ -8,7 +9,7 @@ import { runStatusFields, statusFields } from "./status.ts";
 
 const { object, optional, string } = schema;
 
-/** An order for one version of a plan. Lookups keep its plan, Provider and outputs Secret. */
+/** An order for one version of a plan. Lookups keep its plan, Provider, outputs Secret and Context keys. */
 export const CloudResource = defineKind({
   ...api,
   kind: "CloudResource",
@@ -51,6 +52,7 @@ export const CloudResource = defineKind({
       plan: { name: boundedName(spec.plan.name), revision: boundedName(spec.plan.revision) },
       providerRef: trimProviderRef(spec.providerRef),
       writeConnectionSecretToRef: trimOutputs(spec.writeConnectionSecretToRef),
+      valueFrom: spec.valueFrom && contextReads(spec.valueFrom),
     },
     status: status?.configurationName ? { configurationName: boundedName(status.configurationName) } : undefined,
   }),

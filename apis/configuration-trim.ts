@@ -57,7 +57,7 @@ export function appliedPolicies(configuration: { metadata: { annotations?: Recor
 }
 
 /** The keys that it reads from Contexts. Undefined if even the names of those Contexts are too many. */
-function contextReads(valueFrom: RunSpec["valueFrom"] = []): RunSpec["valueFrom"] {
+export function contextReads(valueFrom: RunSpec["valueFrom"] = []): RunSpec["valueFrom"] {
   const reads = valueFrom.flatMap(({ context, key }) =>
     context && isObjectName(context) ? { context, key: boundedName(key) } : [],
   );

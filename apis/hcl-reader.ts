@@ -8,7 +8,7 @@ export const lineEnd = /\r?\n|(?:#|\/\/)[^\n]*|$/y;
 const opener = new RegExp(String.raw`["([{]|<<-?${identifier.source}\r?\n`, "uy");
 const quotedText = /(?:[^"\\$%\r\n]+|\$\$\{|%%\{|[$%](?!\{)|\\[^\r\n])*/y;
 const heredocLine = /(?:[^$%\r\n]+|\$\$\{|%%\{|[$%](?!\{))*(?:\r?\n)?/y;
-const lineOfOneWord = /[^\P{White_Space}\n]*(\P{White_Space}+)[^\P{White_Space}\n]*(?=\n)/uy;
+const lineOfOneWord = /[^\P{White_Space}\r\n]*(\P{White_Space}+)[^\P{White_Space}\r\n]*(?=\r?\n)/uy;
 const keywords = new Map<string, unknown>(Object.entries({ true: true, false: false, null: null }));
 
 /**

@@ -1,4 +1,4 @@
-import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
+import { defineIndex, defineKind, schema, type KubeObject, type ObjectOf, type Reader } from "../index.ts";
 import { ownApi } from "./keys.ts";
 
 const { array, object, optional, string } = schema;
@@ -45,9 +45,17 @@ export const Waiver = defineKind({
 });
 export type Waiver = ObjectOf<typeof Waiver>;
 
-export const waiversIn = defineIndex(Waiver, ({ spec }) => [spec.namespace]);
+const waiversIn = defineIndex(Waiver, ({ spec }) => [spec.namespace]);
 
-/** A Waiver whose date cannot be read is not in force. */
-export function isInForce({ spec }: Waiver, now: Date): boolean {
-  return Date.parse(spec.expires) > now.getTime();
+/** The Waiver that excuses the object from a rule for longest. One whose date cannot be read is not in force. */
+export async function waiverFor(
+  rule: string,
+  { metadata }: KubeObject,
+  now: Date,
+  cluster: Reader,
+): Promise<Waiver | undefined> {
+  return (await cluster.list(Waiver, { where: waiversIn(metadata.namespace ?? "") }))
+    .filter(({ spec }) => spec.rules.includes(rule) && Date.parse(spec.expires) > now.getTime())
+    .sort((a, b) => Date.parse(b.spec.expires) - Date.parse(a.spec.expires))
+    .find(({ spec }) => spec.names?.includes(metadata.name) ?? true);
 }

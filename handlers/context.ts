@@ -1,18 +1,25 @@
+import { CloudResource } from "../apis/cloud-resource.ts";
 import { anyKey } from "../apis/configuration-trim.ts";
 import { Configuration, configurationsReadingContext } from "../apis/configuration.ts";
 import { Context, contextExcess } from "../apis/context.ts";
 import { annotations } from "../apis/keys.ts";
 import { boundedName } from "../apis/limits.ts";
-import { defineHandler, type Fault, type Reader } from "../index.ts";
+import type { RunSpec } from "../apis/references.ts";
+import { planVersionKey, Revision } from "../apis/revision.ts";
+import { variable } from "../apis/variables.ts";
+import { defineHandler, sameJson, type Fault, type Reader } from "../index.ts";
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
 import { limitsOf } from "./checks/limits.ts";
+import { runnablesWhere } from "./guardrails/impact.ts";
+import { breaksGuardrails, impactReads } from "./guardrails/source-edits.ts";
+import type { Runnable } from "./resolved/view.ts";
 
 function readers({ metadata }: Context, cluster: Reader): Promise<readonly Configuration[]> {
   return cluster.list(Configuration, { where: configurationsReadingContext(metadata.name), expect: "none" });
 }
 
 export const contextHandler = defineHandler(Context, {
-  reads: [Configuration],
+  reads: impactReads,
   limits: limitsOf<Context>("context", contextExcess),
   rules: [
     {
@@ -40,6 +47,7 @@ export const contextHandler = defineHandler(Context, {
         return dropped.length > 0 ? keysInUse(dropped, object, await readers(object, cluster)) : undefined;
       },
     },
+    breaksGuardrails(Context, { field: "spec.variables", users: readersOfChangedKeys }),
     deleteGuard({
       id: "context/in-use",
       description: "No Configuration reads from it.",
@@ -49,6 +57,27 @@ export const contextHandler = defineHandler(Context, {
     }),
   ],
 });
+
+async function readersOfChangedKeys(
+  old: Context | undefined,
+  next: Context | undefined,
+  cluster: Reader,
+): Promise<Runnable[]> {
+  const [before = {}, after = {}] = [old?.spec?.variables, next?.spec?.variables];
+  const changed = Object.keys({ ...before, ...after }).filter(
+    (key) => !sameJson(variable(before, key), variable(after, key)),
+  );
+  const keys = new Set([anyKey, ...changed.map(boundedName)]);
+  const reads = (spec?: RunSpec): boolean =>
+    !!spec?.valueFrom?.some(({ context, key }) => context === next?.metadata.name && keys.has(key));
+  const revisions = (await cluster.list(Revision, { expect: "none" })).filter(({ spec }) => reads(spec?.configuration));
+  const versions = new Set(revisions.map(({ spec }) => spec && planVersionKey(spec.plan)));
+  return runnablesWhere(
+    cluster,
+    ({ kind, spec }) =>
+      reads(spec) || (kind === CloudResource.kind && versions.has(spec?.plan && planVersionKey(spec.plan))),
+  );
+}
 
 function* keysInUse(keys: string[], { metadata }: Context, configurations: readonly Configuration[]): Generator<Fault> {
   const using = new Map([anyKey, ...keys].map((key) => [boundedName(key), new Set<Configuration>()]));

@@ -1,16 +1,15 @@
-import { Configuration } from "../apis/configuration.ts";
 import { Guardrail } from "../apis/guardrail.ts";
 import { defineHandler } from "../index.ts";
-import { impactOf } from "./guardrails/impact.ts";
+import { changesNothing, impactOf, matchesSomething } from "./guardrails/impact.ts";
 import { prepare, type PreparedGuardrail } from "./guardrails/prepared.ts";
-import { resolvedReads } from "./resolved/subject.ts";
+import { impactReads } from "./guardrails/source-edits.ts";
 
 async function prepared(guardrail: Guardrail): Promise<PreparedGuardrail> {
   return (await prepare([guardrail]))[0] as PreparedGuardrail;
 }
 
 export const guardrailHandler = defineHandler(Guardrail, {
-  reads: [Configuration, ...resolvedReads],
+  reads: impactReads,
   rules: [
     {
       id: "guardrail/expressions-valid",
@@ -32,17 +31,17 @@ export const guardrailHandler = defineHandler(Guardrail, {
       alwaysEnforced: true,
       check: async ({ object }) => (await prepared(object)).match.mistakes,
     },
+    matchesSomething,
     {
       id: "guardrail/refuses-existing",
       severity: "warn",
       description: "No stored Configuration or CloudResource breaks its rules.",
       fix: "They keep running, and can be deleted. Mend or waive them; audit --with lists them all.",
-      async check({ operation, object, specUnchanged }, cluster) {
-        // An audit presents a stored Guardrail as a create, and reports the violators themselves.
-        if (specUnchanged || (operation === "create" && object.metadata.resourceVersion)) return;
-        const guardrail = await prepared(object);
+      async check(request, cluster) {
+        if (changesNothing(request)) return;
+        const guardrail = await prepared(request.object);
         const isBroken = guardrail.match.faults.length > 0 || guardrail.errors.length > 0;
-        return isBroken ? undefined : impactOf(guardrail, object.spec.mode, cluster);
+        return isBroken ? undefined : impactOf(guardrail, cluster);
       },
     },
   ],

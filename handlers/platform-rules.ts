@@ -1,11 +1,8 @@
-import { Configuration } from "../apis/configuration.ts";
-import { Guardrail } from "../apis/guardrail.ts";
-import { Waiver } from "../apis/waiver.ts";
 import type { HandlerSpec, Source } from "../index.ts";
 import { judgingApprovals } from "./checks/approval.ts";
 import { guardrailRules } from "./guardrails/rule-set.ts";
+import { impactReads } from "./guardrails/source-edits.ts";
 import type { ControllerAccounts } from "./resolved/owner.ts";
-import { resolvedReads } from "./resolved/subject.ts";
 import { asRule, type TerraformRule } from "./resolved/terraform-rule.ts";
 import type { Runnable } from "./resolved/view.ts";
 import { waiving } from "./waiver.ts";
@@ -25,6 +22,6 @@ export function platformRules(
     rules: judgingApprovals(own.map((rule) => asRule(rule, accounts))),
     ruleSets: [guardrailRules(accounts)],
     waive: waiving(accounts),
-    reads: [Guardrail, Waiver, Configuration, ...resolvedReads, ...reads],
+    reads: [...impactReads, ...reads],
   };
 }

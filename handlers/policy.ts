@@ -1,14 +1,25 @@
 import { Configuration, configurationsWithDefaultsFrom } from "../apis/configuration.ts";
 import { annotations } from "../apis/keys.ts";
 import { modulesPath, Policy, policyExcess, trimPolicy } from "../apis/policy.ts";
-import { defineHandler, kinds, nameList, sameJson, type Fault, type Rule } from "../index.ts";
+import { defineHandler, nameList, sameJson, type Fault, type Rule } from "../index.ts";
 import { impactOn } from "./checks/impact.ts";
 import { deleteGuard } from "./checks/in-use.ts";
 import { limitsOf } from "./checks/limits.ts";
 import { blankFields } from "./checks/required.ts";
+import { defaultsFor } from "./configuration-defaults.ts";
+import { runnablesWhere } from "./guardrails/impact.ts";
+import { breaksGuardrails, impactReads } from "./guardrails/source-edits.ts";
+import { withDefaults } from "./matching/defaults.ts";
 import { Policies } from "./matching/policies.ts";
 import { invalidPatterns, unanchoredPatterns } from "./matching/policy-patterns.ts";
-import { emptySelectorFaults, labelSelectorFaults, selectorFaults, type Labels } from "./matching/selector.ts";
+import {
+  emptySelectorFaults,
+  labelSelectorFaults,
+  namespaceLabels,
+  selectorFaults,
+  type Labels,
+} from "./matching/selector.ts";
+import { Subject } from "./resolved/subject.ts";
 
 const checkovPath = "spec.constraints.checkov";
 
@@ -45,8 +56,30 @@ const refusesExisting: Rule<Policy> = {
   },
 };
 
+const defaultsBreakGuardrails = breaksGuardrails(Policy, {
+  field: "spec.defaults",
+  on: ["create", "update", "delete"],
+  async users(old, next, cluster) {
+    const [before = [], after = []] = [old?.spec?.defaults, next?.spec?.defaults];
+    const defaults = [before, after].flatMap((all) => all.filter((_, at) => !sameJson(before[at], after[at])));
+    if (defaults.length === 0) return [];
+    const changed = new Policies([{ ...((next ?? old) as Policy), spec: { defaults } }]);
+    return runnablesWhere(cluster, async (object) => {
+      const { module = "" } = (await new Subject(object, cluster).resolve(["module"])) ?? {};
+      return (await changed.defaultsFor(module, () => namespaceLabels(object.metadata.namespace, cluster))).length > 0;
+    });
+  },
+  // A CloudResource's view has the defaults already.
+  async rewritten(object, cluster) {
+    const { kind, spec } = object as Configuration;
+    const entries = kind === Configuration.kind ? await defaultsFor(object, cluster) : [];
+    if (!spec || entries.length === 0) return object;
+    return { ...object, spec: { ...spec, variables: withDefaults(spec.variables, entries) } } as Configuration;
+  },
+});
+
 export const policyHandler = defineHandler(Policy, {
-  reads: [Policy, Configuration, kinds.Namespace],
+  reads: impactReads,
   limits: limitsOf<Policy>("policy", policyExcess),
   rules: [
     {
@@ -143,6 +176,7 @@ export const policyHandler = defineHandler(Policy, {
       check: ({ object }, cluster) => unanchoredPatterns(object, cluster),
     },
     refusesExisting,
+    defaultsBreakGuardrails,
     deleteGuard({
       id: "policy/in-use",
       description: "No Configuration has had its defaults merged in.",

@@ -1,7 +1,6 @@
 import { CloudResource, cloudResourcesOfVersion } from "../apis/cloud-resource.ts";
 import { sameRevisionSpec } from "../apis/empty-fields.ts";
 import { annotations, isMarked, labels } from "../apis/keys.ts";
-import { Policy } from "../apis/policy.ts";
 import type { PlanRef } from "../apis/references.ts";
 import { revisionExcess } from "../apis/revision-limits.ts";
 import { isOffered, planVersionKey, Revision } from "../apis/revision.ts";
@@ -16,13 +15,14 @@ import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
 import { outputFaults, valueFromFaults } from "./checks/run-spec.ts";
 import { typeFaults } from "./cloud-resource-inputs.ts";
+import { breaksGuardrails, impactReads } from "./guardrails/source-edits.ts";
 
 const canonicalKey = ({ name, revision }: PlanRef): string => `${name} ${canonicalVersion(revision)}`;
 const revisionsOfCanonicalVersion = defineIndex(Revision, ({ spec }) => [spec && canonicalKey(spec.plan)]);
 
 export function revisionHandler(updateProtection: boolean): Handler<Revision> {
   return defineHandler(Revision, {
-    reads: [CloudResource, Policy],
+    reads: impactReads,
     sameSpec: sameRevisionSpec,
     mutations: [planLabels("revision/plan-labels", labels.revisionName)],
     limits: limitsOf("revision", revisionExcess),
@@ -171,6 +171,7 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
           );
         },
       },
+      breaksGuardrails(Revision, { field: "spec", users: (_old, next, cluster) => users(next, cluster) }),
       deleteGuard({
         id: "revision/in-use",
         description: "No CloudResource uses it.",
@@ -190,8 +191,9 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
   });
 }
 
-async function users({ spec }: Revision, cluster: Reader): Promise<readonly CloudResource[]> {
-  return spec ? cluster.list(CloudResource, { where: cloudResourcesOfVersion(spec.plan), expect: "none" }) : [];
+async function users(revision: Revision | undefined, cluster: Reader): Promise<readonly CloudResource[]> {
+  const plan = revision?.spec?.plan;
+  return plan ? cluster.list(CloudResource, { where: cloudResourcesOfVersion(plan), expect: "none" }) : [];
 }
 
 function* dependencyFaults({ spec }: Revision): Generator<Fault> {

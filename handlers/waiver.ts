@@ -1,6 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
 import { Guardrail } from "../apis/guardrail.ts";
-import { isInForce, Waiver, waiversIn } from "../apis/waiver.ts";
+import { Waiver, waiverFor } from "../apis/waiver.ts";
 import {
   defineHandler,
   parseDuration,
@@ -34,17 +34,9 @@ function parseWaiverDuration(text: string): number {
 /** Finds the Waiver that excuses a denial. Of several, it names the one that lasts longest. */
 export function waiving(accounts: ControllerAccounts): NonNullable<HandlerSpec<Runnable>["waive"]> {
   return async ({ rule, request, now }, cluster) => {
-    const { object } = request;
-    const waivers = (await cluster.list(Waiver, { where: waiversIn(object.metadata.namespace ?? "") }))
-      .filter((waiver) => waiver.spec.rules.includes(rule) && isInForce(waiver, now))
-      .sort((a, b) => Date.parse(b.spec.expires) - Date.parse(a.spec.expires));
-    const covering = (name: string): Waiver | undefined =>
-      waivers.find(({ spec }) => spec.names?.includes(name) ?? true);
-    let waiver = covering(object.metadata.name);
-    if (!waiver && waivers.length > 0) {
-      const order = await provenOwner(object, () => isByController(request, accounts), cluster);
-      waiver = order && covering(order.metadata.name);
-    }
+    const own = await waiverFor(rule, request.object, now, cluster);
+    const order = !own && (await provenOwner(request.object, () => isByController(request, accounts), cluster));
+    const waiver = order ? await waiverFor(rule, order, now, cluster) : own;
     if (!waiver) return undefined;
     const { expires } = waiver.spec;
     return { reason: `waived by Waiver ${waiver.metadata.name} until ${expires}`, until: new Date(expires) };

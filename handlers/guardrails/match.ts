@@ -17,6 +17,7 @@ export class Match {
   readonly faults: readonly Fault[];
   /** What admission refuses: those, and patterns that no module can match. A stored one of these just never matches. */
   readonly mistakes: readonly Fault[];
+  readonly patternCount: number;
   readonly #namespaceSelector: MatchSpec["namespaceSelector"];
   readonly #objectSelector: MatchSpec["objectSelector"];
   readonly #modules: readonly Pattern[];
@@ -33,6 +34,7 @@ export class Match {
     this.#namespaceSelector = ofNamespace.length > 0 ? undefined : namespaceSelector;
     this.#objectSelector = ofObject.length > 0 ? undefined : objectSelector;
     this.#modules = ofModules.length > 0 ? [] : patterns;
+    this.patternCount = this.#modules.length;
     this.parts = [
       ...(this.#namespaceSelector ? (["namespace"] as const) : []),
       ...(this.#modules.length > 0 ? (["module"] as const) : []),
