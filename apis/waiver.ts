@@ -31,13 +31,13 @@ export const Waiver = defineKind({
         }),
         names: optional(
           array(string({ minLength: 1, maxLength: 253 }), {
-            description: "The Configurations and CloudResources that it covers. By default, all in the namespace.",
+            description: 'The Configurations and CloudResources that it covers. A name may end in *, so ["*"] is all.',
             minItems: 1,
             maxItems: 100,
           }),
         ),
         reason: string({ description: "Why the exception is made.", minLength: 1, maxLength: 1000 }),
-        expires: string({ description: "When it ends, such as 2030-01-15T00:00:00Z.", format: "date-time" }),
+        expires: string("When it ends: a time such as 2030-01-15T12:00:00Z, or a date for its start in UTC."),
       },
       "What is waived, where, why, and until when.",
     ),
@@ -57,5 +57,9 @@ export async function waiverFor(
   return (await cluster.list(Waiver, { where: waiversIn(metadata.namespace ?? "") }))
     .filter(({ spec }) => spec.rules.includes(rule) && Date.parse(spec.expires) > now.getTime())
     .sort((a, b) => Date.parse(b.spec.expires) - Date.parse(a.spec.expires))
-    .find(({ spec }) => spec.names?.includes(metadata.name) ?? true);
+    .find(({ spec }) => spec.names?.some((name) => covers(name, metadata.name)) ?? true);
+}
+
+function covers(pattern: string, name: string): boolean {
+  return pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
 }

@@ -31,6 +31,12 @@ function parseWaiverDuration(text: string): number {
   throw new Error(`--max-waiver-duration takes days, hours or minutes, such as 90d or 36h, not "${text}"`);
 }
 
+/** JavaScript also reads "5", a time with no zone, and 30 February. */
+function isDateOrTime(text: string): boolean {
+  const [, day] = /^(\d{4}-\d\d-\d\d)(?:T[\d:.]+(?:Z|[+-]\d\d:\d\d))?$/i.exec(text) ?? [];
+  return day !== undefined && new Date(day).toJSON()?.startsWith(day);
+}
+
 /** Finds the Waiver that excuses a denial. Of several, it names the one that lasts longest. */
 export function waiving(accounts: ControllerAccounts): NonNullable<HandlerSpec<Runnable>["waive"]> {
   return async ({ rule, request, now }, cluster) => {
@@ -55,14 +61,37 @@ export function waiverHandler(maxDuration: string, known: () => KnownRules): Han
         check: ({ object }) => idFaults(object, known()),
       },
       {
+        id: "waiver/names",
+        description:
+          "It has `names`, each a name or the start of one and `*`. One stored without them covers its namespace.",
+        fix: 'List the objects, or write names: ["*"] for the whole namespace.',
+        alwaysEnforced: true,
+        *check({ object: { metadata, spec }, oldObject }) {
+          // An audit presents a stored Waiver as a create.
+          const stored = oldObject?.spec ?? (metadata.resourceVersion ? spec : undefined);
+          const wasSo = stored && !stored.names && stored.namespace === spec.namespace;
+          if (!spec.names && !wasSo) yield { field: "spec.names", message: "a value is required" };
+          for (const [index, name] of (spec.names ?? []).entries()) {
+            if (/^[a-z\d.-]*\*?$/.test(name)) continue;
+            const message = "no object has such a name, and * may stand only at the end";
+            yield { field: `spec.names[${index}]`, message, warning: stored?.names?.includes(name) };
+          }
+        },
+      },
+      {
         id: "waiver/expiry",
-        description: "It expires within the longest duration allowed.",
+        description: "It expires at a date or a time within the longest duration allowed.",
         fix: "Choose an earlier date, and renew the Waiver if it is still needed then.",
         override: "Flag `--max-waiver-duration`.",
         check({ object: { spec } }) {
           const left = Date.parse(spec.expires) - Date.now();
-          if (Number.isNaN(left))
-            return { field: "spec.expires", message: "this is no date", fix: "Write it as 2030-01-15T00:00:00Z." };
+          if (Number.isNaN(left) || !isDateOrTime(spec.expires)) {
+            return {
+              field: "spec.expires",
+              message: "this is no date",
+              fix: "Write it as 2030-01-15, or as 2030-01-15T12:00:00Z.",
+            };
+          }
           return left > maxMs ? { field: "spec.expires", message: `this is more than ${maxDuration} away` } : undefined;
         },
       },

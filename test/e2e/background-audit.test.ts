@@ -85,7 +85,7 @@ test("Reports follow once their CRDs are installed, and none is for a clean obje
 
 test("a waived finding is skipped, and returns when the Waiver expires", async () => {
   const expires = new Date(Date.now() + 15_000).toISOString();
-  const spec = { rules: [rule], namespace: "pay", reason: "moving", expires };
+  const spec = { rules: [rule], namespace: "pay", names: ["*"], reason: "moving", expires };
   await api.given({ apiVersion: "kube-gatehouse.io/v1alpha1", kind: "Waiver", metadata: { name: "pay" }, spec });
   await expectShown(["skip"], 0);
   await expectShown(["fail"], 1);

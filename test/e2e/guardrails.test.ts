@@ -140,6 +140,25 @@ test.each(creates)("%s: the API server and check agree", async (_name, object, e
   expect(refusing.map(({ rule }): string => rule).sort()).toEqual(expected);
 });
 
+test("a Waiver takes a date as people type it, and empty names never mean the namespace", async () => {
+  const applying = (names: string) =>
+    plane.kubectl(
+      ["apply", "--dry-run=server", "-f", "-"],
+      `apiVersion: kube-gatehouse.io/v1alpha1
+kind: Waiver
+metadata: { name: typed }
+spec:
+  rules: [${region}]
+  namespace: pay
+  reason: A move
+  expires: ${expires.slice(0, 10)}
+  names: ${names}
+`,
+    );
+  expect(await applying('["ledger-*"]')).toMatchObject({ code: 0, stderr: "" });
+  expect((await applying("")).stderr).toContain("[waiver/names]");
+});
+
 test("an unknown value says why", async () => {
   const { message } = await api.dryRun(direct("a", { tfVars: "public = !false" }));
   expect(message).toContain(
@@ -214,6 +233,19 @@ describe("the life cycle beside Terranetes", () => {
       `deny Configuration ${region}`,
       `deny CloudResource ${region}`,
     ]);
+  });
+
+  test("an edit of a Revision or a Context names the orders that it breaks", async () => {
+    const warningsOn = async (object: object) =>
+      (await plane.kubectl(["apply", "--dry-run=server", "-f", "-"], JSON.stringify(object))).stderr;
+    const named = `${region} would refuse CloudResource pay/orders at`;
+    expect(await warningsOn(offer("3.0.0", "cn-north-1"))).toContain(named);
+    const where = (value: string) => context("where", { variables: { region: { description: "d", value } } });
+    const reader = direct("reader", from({ context: "where", key: "region" }, "region"));
+    await api.given(where("eu-west-2"), reader);
+    expect(await warningsOn(where("cn-north-1"))).toContain(`${region} would refuse Configuration pay/reader at`);
+    await kubectl(plane, "-n pay delete configuration reader --wait=false");
+    await terranetes.settle();
   });
 
   test("a tighter Guardrail names what it would refuse, and blocks its approval", async () => {

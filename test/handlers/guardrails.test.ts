@@ -31,6 +31,7 @@ const waiver = (spec = {}) =>
   own("Waiver", "w", {
     rules: ["guardrail/g/r"],
     namespace: "default",
+    names: ["*"],
     reason: "Why not",
     expires: "2030-01-15T00:00:00Z",
     ...spec,
@@ -158,6 +159,13 @@ test.each<[any, string[]]>([
     waiver({ rules: ["guardrail/g/x", "guardrail/x/r"] }),
     ["warn waiver/guardrail-exists no rule x", "warn waiver/guardrail-exists no Guardrail x"],
   ],
+  [waiver({ names: undefined }), ['deny waiver/names write names: ["*"]']],
+  [waiver({ names: ["a-*", "*-a"] }), ["deny waiver/names spec.names[1]"]],
+  ...["2030-02-30", "2030-02-01 10:00", "2030-02-01T10:00:00", "02/01/2030", "soon"].map((expires): [any, string[]] => [
+    waiver({ expires }),
+    ["deny waiver/expiry Write it as 2030-01-15, or"],
+  ]),
+  [waiver({ expires: "2030-02-01" }), []],
   [waiver({ expires: "2030-04-01T00:00:00Z" }), []],
   [waiver({ expires: "2030-04-01T00:00:01Z" }), ["deny waiver/expiry more than 90d away"]],
   [waiver({ expires: "2029-12-31T00:00:00Z" }), ["warn waiver/expired"]],
@@ -168,6 +176,11 @@ test.each<[any, string[]]>([
 test.each<[string, object, string]>([
   ["in force", {}, "warn guardrail/g/r waived by Waiver w until 2030-01-15T00:00:00Z: No"],
   ["by name", { names: ["c"] }, "warn guardrail/g/r"],
+  ["by a prefix", { names: ["d", "c*"] }, "warn guardrail/g/r"],
+  ["by another prefix", { names: ["cc*"] }, denied],
+  ["stored with no names", { names: undefined }, "warn guardrail/g/r"],
+  ["until a date", { expires: "2030-01-02" }, "warn guardrail/g/r until 2030-01-02:"],
+  ["on its date", { expires: "2030-01-01" }, denied],
   ["for another name", { names: ["d"] }, denied],
   ["in another namespace", { namespace: "gold" }, denied],
   ["of another rule", { rules: ["guardrail/g/s"] }, denied],
@@ -175,6 +188,15 @@ test.each<[string, object, string]>([
   ["with no date", { expires: "soon" }, denied],
 ])("a Waiver %s", (_name, spec, expected) =>
   expectFindings({ object: configuration("c"), cluster: [guardrail("false"), waiver(spec)] }, [expected]),
+);
+
+test.each<[string, object, object, string[]]>([
+  ["with no names can be renewed", { names: undefined }, { names: undefined, expires: "2030-02-01" }, []],
+  ["cannot take that elsewhere", { names: undefined }, { names: undefined, namespace: "gold" }, ["deny waiver/names"]],
+  ["cannot lose its names", { names: ["c"] }, { names: undefined }, ["deny waiver/names"]],
+  ["can keep an odd name", { names: ["*c"] }, { names: ["*c", "d"] }, ["warn waiver/names"]],
+])("a stored Waiver %s", (_name, before, after, expected) =>
+  expectFindings({ object: waiver(after), oldObject: waiver(before), cluster: [guardrail("true")] }, expected),
 );
 
 test("a built-in rule can be waived", () => {

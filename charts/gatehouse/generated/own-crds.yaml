@@ -265,7 +265,7 @@
                       type: string
                       minLength: 1
                       maxLength: 253
-                    description: The Configurations and CloudResources that it covers. By default, all in the namespace.
+                    description: The Configurations and CloudResources that it covers. A name may end in *, so ["*"] is all.
                     minItems: 1
                     maxItems: 100
                   reason:
@@ -275,8 +275,7 @@
                     maxLength: 1000
                   expires:
                     type: string
-                    description: When it ends, such as 2030-01-15T00:00:00Z.
-                    format: date-time
+                    description: "When it ends: a time such as 2030-01-15T12:00:00Z, or a date for its start in UTC."
                 description: What is waived, where, why, and until when.
     conversion:
       strategy: None

@@ -101,3 +101,4 @@ alwaysEnforced:
   - cloudresource/revision-limits
   - guardrail/expressions-valid
   - guardrail/match-valid
+  - waiver/names
