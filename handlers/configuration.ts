@@ -47,7 +47,8 @@ export function configurationHandler(allowed: RunPermissions, platform: Platform
       policyDefaults,
       generatedLabels,
     ],
-    rules: [...rules(allowed), oneWriterRule("configuration", platform.accounts), ...platform.rules],
+    rules: [...rules(allowed), ...platform.rules],
+    unique: [oneWriterRule("configuration", platform.accounts)],
     ruleSets: platform.ruleSets,
     waive: platform.waive,
   });

@@ -1,23 +1,33 @@
+import { approvesRun } from "../../apis/approval.ts";
 import {
   CloudResource,
   cloudResourcesInheritingSecret,
   cloudResourcesWritingSecret,
 } from "../../apis/cloud-resource.ts";
 import { Configuration, configurationsWritingSecret } from "../../apis/configuration.ts";
+import { boundedName } from "../../apis/limits.ts";
 import { planVersionKey, Revision, revisionsWritingSecret } from "../../apis/revision.ts";
-import type { Reader, Rule } from "../../index.ts";
+import type { Reader, Rule, UniqueKey } from "../../index.ts";
 import { revisionOf } from "../cloud-resource-revision.ts";
 import { claimedOwner, isByController, provenOwner, type ControllerAccounts } from "../resolved/owner.ts";
 import type { Runnable } from "../resolved/view.ts";
 import { describeObjects } from "./in-use.ts";
 
-/** Two runs that write one Secret overwrite each other's outputs. A CloudResource and its Configuration count once. */
-export function oneWriterRule(prefix: string, accounts: ControllerAccounts): Rule<Runnable> {
+/**
+ * Two runs that write one Secret overwrite each other's outputs. A CloudResource and its Configuration count once.
+ * Of two that are created at the same moment, neither can be approved, and a run that needs no approval claims its Secret.
+ */
+export function oneWriterRule(prefix: string, accounts: ControllerAccounts): Rule<Runnable> & UniqueKey<Runnable> {
   return {
     id: `${prefix}/one-secret-writer`,
-    severity: "warn",
+    ratcheting: (request) => !approvesRun(request),
+    field: "spec.writeConnectionSecretToRef",
+    key({ metadata, spec }) {
+      const name = spec?.enableAutoApproval && spec.writeConnectionSecretToRef?.name;
+      return name ? `the writer of Secret ${metadata.namespace}/${boundedName(name)}` : undefined;
+    },
     description: "No other Configuration or CloudResource in the namespace writes the same outputs Secret.",
-    fix: "Give each its own spec.writeConnectionSecretToRef.name, or the last to finish overwrites the other's outputs.",
+    fix: "Give each its own spec.writeConnectionSecretToRef.name, so that neither loses its outputs.",
     async check(request, cluster) {
       const { object } = request;
       const { namespace = "" } = object.metadata;
@@ -32,7 +42,7 @@ export function oneWriterRule(prefix: string, accounts: ControllerAccounts): Rul
       const isSelf = (other: Runnable): boolean =>
         [object, order].some((one) => one?.kind === other.kind && one.metadata.name === other.metadata.name) ||
         (order !== undefined && claimedOwner(other)?.name === order.metadata.name);
-      const others = (await writersOf(namespace, secret, cluster)).filter((other) => !isSelf(other));
+      const others = (await writersOf(namespace, boundedName(secret), cluster)).filter((other) => !isSelf(other));
       if (others.length === 0) return;
       const named = revision ? `Secret ${secret}, which Revision ${revision.metadata.name} names,` : `Secret ${secret}`;
       return {

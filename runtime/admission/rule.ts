@@ -131,4 +131,6 @@ export interface UniqueKey<T = KubeObject> extends Omit<RuleInfo, "severity"> {
    * @example key: ({ spec }) => spec.hosts.map((host, index) => ({ key: `serving ${host}`, field: `spec.hosts[${index}]` }))
    */
   key(object: T): string | undefined | readonly (string | { key: string; field: string } | undefined)[];
+  /** Replaces the search for stored holders, as when objects of other kinds can hold the key too. */
+  check?: Rule<T>["check"];
 }

@@ -43,7 +43,6 @@ function indexOf(unique: UniqueKey): IndexFunction<KubeObject> {
 export function uniquenessRule(kind: Kind, unique: UniqueKey): Rule {
   declareIndex(kind, indexOf(unique));
   return {
-    ...unique,
     check({ object }, cluster) {
       const keys = keysOf(unique, object);
       if (keys.size === 0) return;
@@ -56,6 +55,7 @@ export function uniquenessRule(kind: Kind, unique: UniqueKey): Rule {
       );
       return Promise.all(clashes).then((faults) => faults.flat());
     },
+    ...unique,
   };
 }
 

@@ -26,7 +26,7 @@ const expires = daysAhead(14);
 const policies = [
   ...sectionOf("docs/guardrails.md", "Seven everyday policies").matchAll(/```yaml\n(.*?)```/gs),
 ].flatMap(([, text]) => objectsIn(text!.replace(/(?<=expires: ").*(?=")/, expires)));
-const flags = ["--enable-access-checks", "--enable-namespace-protection", "--controllers="];
+const flags = ["--enable-access-checks", "--enable-namespace-protection", "--enable-auto-approval", "--controllers="];
 
 const module = "https://git.example.com/platform/db.git?ref=v1";
 const inputs = ["region", "public", "storage.gb", "password"].map((key) => ({ key, description: key }));
@@ -68,7 +68,7 @@ async function refusals(user: keyof typeof users, args: string, input?: object) 
 }
 
 async function command(...args: string[]) {
-  const { stdout } = await runInProcess(gatehouse, [...args, ...flags.slice(0, 2), "-o", "json"]);
+  const { stdout } = await runInProcess(gatehouse, [...args, ...flags.slice(0, 3), "-o", "json"]);
   return JSON.parse(stdout).findings as any[];
 }
 
@@ -84,7 +84,6 @@ beforeAll(async () => {
   const verbs = "get,list,create,update,patch,delete,deletecollection";
   await kubectl(plane, `-n pay create role tenant --verb=${verbs} --resource=configurations,cloudresources`);
   await kubectl(plane, "-n pay create rolebinding tenant --role=tenant --group=system:authenticated");
-  await eventually(() => expect(service.logs).toContainEqual(expect.objectContaining({ msg: "settings applied" })));
 });
 afterAll(async () => {
   await service.stop();
@@ -164,6 +163,26 @@ test("an unknown value says why", async () => {
   expect(message).toContain(
     "spec.variables.public: this rule cannot be checked, since variable public is unknown: spec.tfVars sets it to an expression",
   );
+});
+
+test("of Configurations that are created at once with one Secret, at most one can run", async () => {
+  for (const enableAutoApproval of [true, false]) {
+    const spec = { enableAutoApproval, writeConnectionSecretToRef: { name: `raced-${enableAutoApproval}` } };
+    const waiting = { annotations: { [applyAnnotation]: "false" } };
+    const racers = Array.from({ length: 8 }, (_, index) => direct(`racer-${index}`, spec, waiting));
+    const replies = await Promise.all(racers.map((one) => api.create(one)));
+    const stored = racers.filter((_, index) => replies[index]!.ok).map(({ metadata }) => metadata.name);
+    expect(stored.length).toBeGreaterThan(0);
+    if (enableAutoApproval) expect(stored).toHaveLength(1);
+    for (const name of stored) {
+      expect(await refusals("lead", `annotate configuration ${name} --overwrite ${applyAnnotation}=true`)).toEqual(
+        stored.length > 1 ? ["configuration/one-secret-writer"] : [],
+      );
+    }
+    await kubectl(plane, "-n pay delete configurations --all --wait=false");
+    await terranetes.settle();
+    expect(await api.list(direct("any"))).toEqual([]);
+  }
 });
 
 describe("the life cycle beside Terranetes", () => {

@@ -212,16 +212,35 @@ describe("one writer a Secret", () => {
   const order = { ...cloudResource("first", {}, { uid: "u" }), status: { configurationName: "first-abc" } };
   const ownerReferences = [{ apiVersion: order.apiVersion, kind: "CloudResource", name: "first", uid: "u" }];
   const generated = configuration("first-abc", writing, { ownerReferences });
-  const warning = "one-secret-writer also written by CloudResource default/first Give";
+  const refusal = "one-secret-writer also written by CloudResource default/first Give";
   test.each<[string, any, string[]]>([
     ["the CloudResource itself", order, []],
     ["its own Configuration", generated, []],
-    ["another that inherits the name", cloudResource("second"), [`warn cloudresource/${warning}`]],
+    ["another that inherits the name", cloudResource("second"), [`deny cloudresource/${refusal}`]],
     ["another with a name of its own", cloudResource("second", { writeConnectionSecretToRef: { name: "mine" } }), []],
     ["another namespace", configuration("c", writing, { namespace: "gold" }), []],
-    ["a Configuration", configuration("c", writing), [`warn configuration/${warning}`]],
-    ["one with a forged owner", configuration("c", writing, { ownerReferences }), [`warn configuration/${warning}`]],
+    ["a Configuration", configuration("c", writing), [`deny configuration/${refusal}`]],
+    ["one with a forged owner", configuration("c", writing, { ownerReferences }), [`deny configuration/${refusal}`]],
   ])("%s", (_name, object, expected) => expectFindings({ object, cluster: [offer, order, generated] }, expected));
+
+  const held = { finalizers: ["a/b"], annotations: { "terraform.appvia.io/apply": "false" } };
+  const [one, twin] = ["one", "twin"].map((name) => configuration(name, writing, held));
+  const changed = (metadata: object) => ({
+    oldObject: one,
+    object: configuration("one", writing, { ...held, ...metadata }),
+  });
+  test.each<[string, object, string[]]>([
+    ["can be deleted", { operation: "delete", object: one }, []],
+    ["can lose its finalizer", changed({ finalizers: [] }), ["warn configuration/one-secret-writer"]],
+    ["cannot be approved", changed({ annotations: {} }), ["deny configuration/one-secret-writer"]],
+    [
+      "can move on",
+      { oldObject: one, object: configuration("one", { writeConnectionSecretToRef: { name: "b" } }) },
+      [],
+    ],
+  ])("one of a stored pair %s", (_name, write, expected) =>
+    expectFindings({ ...write, cluster: [one, twin] }, expected),
+  );
 });
 
 describe("access checks", () => {

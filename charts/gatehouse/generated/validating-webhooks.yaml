@@ -34,7 +34,7 @@ always:
         port: 443
         path: /validate/terraform.appvia.io/configurations
     failurePolicy: Fail
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 5
     rules:
       - apiGroups:
@@ -46,6 +46,7 @@ always:
         operations:
           - CREATE
           - UPDATE
+          - DELETE
         scope: Namespaced
   - name: policies.terraform.appvia.io
     admissionReviewVersions:
