@@ -5,7 +5,7 @@ import { providerController } from "./controllers/provider.ts";
 import { cloudResourceHandler } from "./handlers/cloud-resource.ts";
 import { configurationHandler } from "./handlers/configuration.ts";
 import { contextHandler } from "./handlers/context.ts";
-import { namespaceHandler } from "./handlers/namespace.ts";
+import { namespaceAccessHandler, namespaceHandler } from "./handlers/namespace.ts";
 import { policyHandler } from "./handlers/policy.ts";
 import { providerHandler } from "./handlers/provider.ts";
 import { revisionHandler } from "./handlers/revision.ts";
@@ -132,6 +132,7 @@ function ownParts(
     cloudResources,
     ...accessChecks,
     namespaceHandler(flags["enable-namespace-protection"]),
+    namespaceAccessHandler(access.enabled),
     guardrailHandler,
     waiverHandler(flags["max-waiver-duration"], () => ({
       waivable: [configurations, cloudResources, ...accessChecks].flatMap(rulesOf),

@@ -26,7 +26,7 @@ const expires = daysAhead(14);
 const policies = [
   ...sectionOf("docs/guardrails.md", "Seven everyday policies").matchAll(/```yaml\n(.*?)```/gs),
 ].flatMap(([, text]) => objectsIn(text!.replace(/(?<=expires: ").*(?=")/, expires)));
-const flags = ["--enable-access-checks", "--enable-namespace-protection", "--enable-auto-approval", "--controllers="];
+const flags = ["--enable-access-checks", "--enable-auto-approval", "--controllers="];
 
 const module = "https://git.example.com/platform/db.git?ref=v1";
 const inputs = ["region", "public", "storage.gb", "password"].map((key) => ({ key, description: key }));
@@ -68,7 +68,7 @@ async function refusals(user: keyof typeof users, args: string, input?: object) 
 }
 
 async function command(...args: string[]) {
-  const { stdout } = await runInProcess(gatehouse, [...args, ...flags.slice(0, 3), "-o", "json"]);
+  const { stdout } = await runInProcess(gatehouse, [...args, ...flags.slice(0, 2), "-o", "json"]);
   return JSON.parse(stdout).findings as any[];
 }
 
@@ -230,6 +230,19 @@ describe("the life cycle beside Terranetes", () => {
   ])("a developer may not %s", async (args, id) =>
     expect(await refusals("dev", args)).toEqual([`cloudresource/${id}`]),
   );
+
+  test("deleting the Namespace needs destroy too", async () => {
+    await kubectl(plane, "create clusterrole remover --verb=delete --resource=namespaces");
+    await kubectl(plane, "create clusterrolebinding remover --clusterrole=remover --group=system:authenticated");
+    const deletion = "delete namespace pay --dry-run=server";
+    await eventually(async () =>
+      expect(await refusals("dev", deletion)).toEqual([
+        "namespace/may-destroy-cloudresources",
+        "namespace/may-destroy-configurations",
+      ]),
+    );
+    expect(await refusals("lead", deletion)).toEqual([]);
+  });
 
   test("the lead approves, and an update is planned again", async () => {
     for (const name of ["orders", "ledger"]) expect(await refusals("lead", approve(name))).toEqual([]);

@@ -281,6 +281,25 @@ describe("access checks", () => {
       (await admit(handler, { ...write, requesterCan: ({ verb }: any) => verbs.includes(verb) })).findings,
     ).toEqual([]);
   });
+
+  test.each<[string, string[], string[]]>([
+    ["gold", [], []],
+    ["default", [], ["configurations", "cloudresources"]],
+    ["default", ["configurations"], ["cloudresources"]],
+    ["default", ["configurations", "cloudresources"], []],
+  ])("deleting the Namespace %s, with destroy on %j", async (name, granted, lacking) => {
+    const { findings } = await admit(
+      handlers.findLast(({ kind }) => kind.kind === "Namespace")!,
+      {
+        operation: "delete",
+        object: namespace(name),
+        cluster: [configuration("c"), cloudResource("o")],
+        requesterCan: (access) =>
+          access.verb === "destroy" && access.namespace === name && granted.includes(access.kind.plural),
+      },
+    );
+    expect(findings.map(({ rule }) => rule)).toEqual(lacking.map((plural) => `namespace/may-destroy-${plural}`));
+  });
 });
 
 describe("check", () => {

@@ -269,3 +269,33 @@ enableAccessChecks:
           - UPDATE
           - DELETE
         scope: Namespaced
+  - name: access.namespaces.terraform.appvia.io
+    admissionReviewVersions:
+      - v1
+    clientConfig:
+      service:
+        namespace: RELEASE_NAMESPACE
+        name: gatehouse
+        port: 443
+        path: /validate/terraform.appvia.io/namespaces/access
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 5
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - kube-node-lease
+            - kube-public
+            - kube-system
+    rules:
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        resources:
+          - namespaces
+        operations:
+          - DELETE
+        scope: Cluster
