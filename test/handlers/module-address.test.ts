@@ -105,8 +105,8 @@ test.each<[string, object, ...string[]]>([
 test("sh changes no admitted address, but to cut it at an & that we warn of", () => {
   // No slash is generated, and the shell has no PATH, so a wrongly admitted text could run no program.
   const piece = fc.oneof(
-    { weight: 12, arbitrary: fc.constantFrom(..."q_@+=:,.-~?é", "%20", "?q=", "&q=") },
-    fc.constantFrom(..." \t\n\r\u00a0!\"#$%&'()*;<>[\\]^`{|}", "$q", "{q,z}", "[q]"),
+    { weight: 12, arbitrary: fc.constantFrom(..."q_@+=:,.-~?é".split(""), "%20", "?q=", "&q=") },
+    fc.constantFrom(..." \t\n\r\u00a0!\"#$%&'()*;<>[\\]^`{|}".split(""), "$q", "{q,z}", "[q]"),
   );
   const start = fc.constantFrom("", "git::https://h.test/", "git@h.test:");
   const texts = fc.sample(fc.tuple(start, fc.array(piece, { minLength: 1, maxLength: 8 })), {
