@@ -9,7 +9,12 @@ import { boundedName } from "../../apis/limits.ts";
 import { planVersionKey, Revision, revisionsWritingSecret } from "../../apis/revision.ts";
 import type { Reader, Rule, UniqueKey } from "../../index.ts";
 import { revisionOf } from "../cloud-resource-revision.ts";
-import { claimedOwner, isByController, provenOwner, type ControllerAccounts } from "../resolved/owner.ts";
+import {
+  claimedOwner,
+  isByControllerUnlessRatcheted,
+  provenOwner,
+  type ControllerAccounts,
+} from "../resolved/owner.ts";
 import type { Runnable } from "../resolved/view.ts";
 import { describeObjects } from "./in-use.ts";
 
@@ -36,9 +41,9 @@ export function oneWriterRule(prefix: string, accounts: ControllerAccounts): Rul
       const revision = isOrder && !own ? await revisionOf(object.spec?.plan, cluster) : undefined;
       const secret = (own ?? revision?.spec.configuration.writeConnectionSecretToRef)?.name;
       if (!secret) return;
-      // A rule that looks at the requester is never ratcheted, so it looks only on a create.
-      const isWriter = (): boolean | undefined => request.operation === "create" && isByController(request, accounts);
-      const order = isOrder ? object : await provenOwner(object, isWriter, cluster);
+      const order = isOrder
+        ? object
+        : await provenOwner(object, () => isByControllerUnlessRatcheted(request, accounts), cluster);
       const isSelf = (other: Runnable): boolean =>
         [object, order].some((one) => one?.kind === other.kind && one.metadata.name === other.metadata.name) ||
         (order !== undefined && claimedOwner(other)?.name === order.metadata.name);

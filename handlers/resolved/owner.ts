@@ -1,3 +1,4 @@
+import { approvesRun } from "../../apis/approval.ts";
 import { CloudResource } from "../../apis/cloud-resource.ts";
 import { api } from "../../apis/keys.ts";
 import type { AdmissionRequest, Kind, KubeObject, Reader } from "../../index.ts";
@@ -17,6 +18,14 @@ export function isByController(request: AdmissionRequest, accounts: ControllerAc
   } catch {
     return undefined;
   }
+}
+
+/** A rule that looks at the requester is never ratcheted, and Terranetes must be able to remove its finalizers. */
+export function isByControllerUnlessRatcheted(
+  request: AdmissionRequest,
+  accounts: ControllerAccounts,
+): boolean | undefined {
+  return request.specUnchanged && !approvesRun(request) ? undefined : isByController(request, accounts);
 }
 
 /** The CloudResource that a Configuration says it was made from. Anyone can write such a reference. */

@@ -1,9 +1,8 @@
-import { approvesRun } from "../../apis/approval.ts";
 import { parseModule, type ModuleSource } from "../../apis/module-address.ts";
 import type { Provider } from "../../apis/provider.ts";
 import type { Variables } from "../../apis/variables.ts";
-import type { AdmissionRequest, Faults, KubeObject, Reader, Rule, RuleInfo } from "../../index.ts";
-import { isByController, type ControllerAccounts } from "./owner.ts";
+import type { Faults, KubeObject, Reader, Rule, RuleInfo } from "../../index.ts";
+import { isByControllerUnlessRatcheted, type ControllerAccounts } from "./owner.ts";
 import { Subject } from "./subject.ts";
 import { guardedVariables, UnknownValue } from "./variables.ts";
 import type { Runnable } from "./view.ts";
@@ -49,13 +48,10 @@ async function viewOf(subject: Subject): Promise<ResolvedView | undefined> {
 }
 
 export function asRule(rule: TerraformRule, accounts: ControllerAccounts): Rule<Runnable> {
-  // A rule that looks at the requester is never ratcheted, and Terranetes must be able to remove its finalizers.
-  const writer = (request: AdmissionRequest): boolean | undefined =>
-    request.specUnchanged && !approvesRun(request) ? undefined : isByController(request, accounts);
   return {
     ...rule,
     async check(request, cluster): Promise<Faults> {
-      const subject = await Subject.of(request.object, () => writer(request), cluster);
+      const subject = await Subject.of(request.object, () => isByControllerUnlessRatcheted(request, accounts), cluster);
       const view = await viewOf(subject);
       if (!view) return undefined;
       let readVariables = false;
