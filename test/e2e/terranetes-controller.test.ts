@@ -57,6 +57,7 @@ const order = (size = 2) => cloudResource("orders", { ...spelledOut, variables: 
 const direct = (size = 2) =>
   configuration("direct", {
     ...spelledOut,
+    writeConnectionSecretToRef: { name: "direct", keys: [] },
     tfVars: "",
     valueFrom: [{ context: "shared", key: "zone", name: "", optional: false }],
     variables: { size },
