@@ -47,7 +47,9 @@ export function oneWriterRule(prefix: string, accounts: ControllerAccounts): Rul
       const isSelf = (other: Runnable): boolean =>
         [object, order].some((one) => one?.kind === other.kind && one.metadata.name === other.metadata.name) ||
         (order !== undefined && claimedOwner(other)?.name === order.metadata.name);
-      const others = (await writersOf(namespace, boundedName(secret), cluster)).filter((other) => !isSelf(other));
+      const startsRun = approvesRun(request) || !!object.spec?.enableAutoApproval;
+      const writers = await writersOf(namespace, boundedName(secret), !startsRun, cluster);
+      const others = writers.filter((other) => !isSelf(other));
       if (others.length === 0) return;
       const named = revision ? `Secret ${secret}, which Revision ${revision.metadata.name} names,` : `Secret ${secret}`;
       return {
@@ -58,16 +60,21 @@ export function oneWriterRule(prefix: string, accounts: ControllerAccounts): Rul
   };
 }
 
-async function writersOf(namespace: string, secret: string, cluster: Reader): Promise<Runnable[]> {
+async function writersOf(
+  namespace: string,
+  secret: string,
+  trustsCache: boolean,
+  cluster: Reader,
+): Promise<Runnable[]> {
   const key = `${namespace}/${secret}`;
   const [configurations, naming, revisions] = await Promise.all([
-    cluster.list(Configuration, { namespace, where: configurationsWritingSecret(key), expect: "none" }),
-    cluster.list(CloudResource, { namespace, where: cloudResourcesWritingSecret(key), expect: "none" }),
-    cluster.list(Revision, { where: revisionsWritingSecret(secret), expect: "none" }),
+    cluster.list(Configuration, { namespace, where: configurationsWritingSecret(key), expect: "none", trustsCache }),
+    cluster.list(CloudResource, { namespace, where: cloudResourcesWritingSecret(key), expect: "none", trustsCache }),
+    cluster.list(Revision, { where: revisionsWritingSecret(secret), expect: "none", trustsCache }),
   ]);
   if (configurations.length + naming.length + revisions.length === 0) return [];
   const versions = new Set(revisions.map(({ spec }) => spec && planVersionKey(spec.plan)));
-  const query = { namespace, where: cloudResourcesInheritingSecret(namespace), expect: "none" } as const;
+  const query = { namespace, where: cloudResourcesInheritingSecret(namespace), expect: "none", trustsCache } as const;
   const inheriting = versions.size > 0 ? await cluster.list(CloudResource, query) : [];
   const orders = [...naming, ...inheriting.filter(({ spec }) => spec && versions.has(planVersionKey(spec.plan)))];
   const orderNames = new Set<string | undefined>(orders.map(({ metadata }) => metadata.name));

@@ -43,6 +43,8 @@ export interface Query<T> {
    * object that is too large to cache may be abridged (`isAbridged`).
    */
   expect?: "some" | "none";
+  /** In a flood of writes, the cache's answer is enough, as it is for a warning. For a rule that gets a second look. */
+  trustsCache?: boolean;
 }
 
 /** Reads objects. They come without `managedFields` and kubectl's last-applied annotation. */

@@ -71,9 +71,10 @@ export class LookupReader implements RuleReader {
 
   // In a flood of pending writes, finding those that matter takes a search of them all, and often a list. A warning is
   // not worth that.
-  #trusts(pending: PendingWrites, scope: Scope): boolean {
+  #trusts(pending: PendingWrites, query: Pick<Query<unknown>, "namespace" | "trustsCache">): boolean {
     if (!pending.has()) return true;
-    return this.#purpose === "warning" && (pending.size > maxReadByName || pending.isUntracked(scope));
+    const mayTrust = query.trustsCache ?? this.#purpose === "warning";
+    return mayTrust && (pending.size > maxReadByName || pending.isUntracked(query));
   }
 
   async #listLive<T extends KubeObject>(kind: Kind<T>, query: Query<T>): Promise<readonly T[]> {

@@ -206,8 +206,7 @@ describe("with 40 Revisions stored", () => {
     proxy.intercept = undefined;
     return { urls: reads.map(({ url }) => url), bytes: reads.reduce((sum, { bytes }) => sum + bytes, 0) };
   }
-  const ofPlan = (name: string) =>
-    `revisions?labelSelector=terraform.appvia.io/plan=${name}&limit=500`;
+  const ofPlan = (name: string) => `revisions?labelSelector=terraform.appvia.io/plan=${name}&limit=500`;
   const order = (name: string, version?: string) => cloudResource("order", { plan: { name, revision: version } });
 
   test("no create, mistyped plan or repeated create reads the whole kind", async () => {
@@ -315,10 +314,17 @@ test("while a large cache fills, writes get their verdicts, and a warning starts
   await api.given(provider("aws"));
   await eventually(() => expect(limits).toEqual(["20", "40", "80", "160", "320", "500"]));
 
-  const { ok, warnings } = await api.dryRun(configuration("c", { writeConnectionSecretToRef: { name: "outputs" } }));
+  const writer = configuration("c", { writeConnectionSecretToRef: { name: "outputs" } });
+  expect(await api.dryRun(writer)).toMatchObject({ ok: true, warnings: [] });
+  const { ok, warnings } = await api.dryRun({
+    apiVersion: "kube-gatehouse.io/v1alpha1",
+    kind: "Guardrail",
+    metadata: { name: "g" },
+    spec: { rules: [{ name: "r", expression: "true", message: "No." }] },
+  });
 
-  expect([ok, narrowed]).toEqual([true, []]);
-  expect(warnings).toEqual([expect.stringContaining("not checked: the cache of configurations is still filling")]);
+  expect([ok, narrowed.length, limits.length]).toEqual([true, 1, 6]);
+  expect(warnings).toContainEqual(expect.stringContaining("not checked: the cache of configurations is still filling"));
 });
 
 test("--lookups=live sees what no cache has, such as a Namespace's new labels", async () => {
