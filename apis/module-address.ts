@@ -16,7 +16,7 @@ const address = /^(\w+::)?([a-z][\w+.-]*:\/\/)?(?:[^/?&]*@)?([^/?&:]*)([^?&]*)(?
 /** What Terranetes would fetch, in whichever way the address is spelled. Any text gives an answer. */
 export function parseModule(text: string): ModuleSource {
   const [, getter, scheme, name = "", rest = "", query = ""] = address.exec(text) ?? [];
-  const host = (domainToASCII(name) || name.toLowerCase()).replace(/\.$/, "");
+  const host = (/^[a-z\d.-]*$/.test(name) ? name : domainToASCII(name) || name.toLowerCase()).replace(/\.$/, "");
   // After a scheme, a colon begins a port. Without one it begins the path, as in git@host:path.
   const [repository = "", ...inside] = rest.replace(scheme ? /^:\d*/ : /^:/, "").split("//");
   const segments = segmentsOf(repository);

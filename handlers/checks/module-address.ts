@@ -10,11 +10,14 @@ export const moduleAddressInfo = {
   fix: "Write it plainly, as in git::https://HOST/PATH//SUBDIRECTORY?ref=TAG.",
 };
 
+/** Most addresses have this form, which passes every check below. */
+const plain = /^[\w@:/-]+(?:\.\w[\w@:/-]*)*(?:\?ref=[\w./-]*)?$/;
 const shellSyntax = /[^\p{L}\p{M}\p{N}_@%+=:,./?&~-]|(?<![\w/:])~/u;
 // Of a letter, a digit, or one of - . _ ~
 const needlessEscape = /%(?:2[de]|3\d|[46][1-9a-f]|[57][\da]|5f|7e)/i;
 
 export function moduleAddressFault(text: string, field: string): Fault | undefined {
+  if (plain.test(text)) return undefined;
   const message = refusalOf(text);
   if (message) return { field, message };
   if (!text.includes("&")) return undefined;
