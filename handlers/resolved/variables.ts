@@ -17,7 +17,7 @@ export interface ResolvedVariables {
   /** The variables whose values are unknown. `isSet` is false when Terraform may not receive the variable at all. */
   unknown: Map<string, { reason: string; isSet: boolean }>;
   /** Whether it has `tfVars` that could not be read. If so, any other variable may be set too. */
-  hasTfVars: boolean;
+  hasUnreadTfVars: boolean;
 }
 
 /** Terranetes passes the file that holds `variables` and `valueFrom` only if there are `variables`. */
@@ -36,7 +36,7 @@ export async function resolveVariables(
   wanted?: readonly string[],
 ): Promise<ResolvedVariables> {
   const { variables = {}, valueFrom = [], tfVars } = spec;
-  const resolved: ResolvedVariables = { known: variables, unknown: new Map(), hasTfVars: false };
+  const resolved: ResolvedVariables = { known: variables, unknown: new Map(), hasUnreadTfVars: false };
   // With no prototype, any name can be assigned.
   if (tfVars || valueFrom.length > 0) resolved.known = Object.assign(Object.create(null) as Variables, variables);
   if (tfVars) addTfVars(resolved, tfVars);
@@ -49,7 +49,7 @@ export async function resolveVariables(
 
 function addTfVars(resolved: ResolvedVariables, text: string): void {
   const { values, problem } = readTfVars(text);
-  resolved.hasTfVars = problem !== undefined;
+  resolved.hasUnreadTfVars = problem !== undefined;
   for (const [name, value] of values) {
     if (name in resolved.known) continue;
     if (value !== computed) resolved.known[name] = value;
@@ -123,7 +123,7 @@ export function valueOfVariable(variables: ResolvedVariables, name: string): unk
 
 /** The names of all the variables that Terraform receives. Throws `UnknownValue` if there may be others. */
 export function variableNames(variables: ResolvedVariables): string[] {
-  if (variables.hasTfVars)
+  if (variables.hasUnreadTfVars)
     throw new UnknownValue("the list of variables is unknown: spec.tfVars cannot be read, and may set any");
   return [
     ...Object.keys(variables.known),
@@ -131,14 +131,15 @@ export function variableNames(variables: ResolvedVariables): string[] {
   ];
 }
 
-function expectKnown({ unknown, hasTfVars }: ResolvedVariables, name: string): void {
-  const reason = unknown.get(name)?.reason ?? (hasTfVars ? "spec.tfVars cannot be read, and may set it" : undefined);
+function expectKnown({ unknown, hasUnreadTfVars }: ResolvedVariables, name: string): void {
+  const reason =
+    unknown.get(name)?.reason ?? (hasUnreadTfVars ? "spec.tfVars cannot be read, and may set it" : undefined);
   if (reason) throw new UnknownValue(`variable ${name} is unknown: ${reason}`);
 }
 
 /** The variables as an object that throws `UnknownValue` at any read whose answer is unknown. */
 export function guardedVariables(variables: ResolvedVariables): Variables {
-  if (variables.unknown.size === 0 && !variables.hasTfVars) return { ...variables.known };
+  if (variables.unknown.size === 0 && !variables.hasUnreadTfVars) return { ...variables.known };
   // `await` asks for then, and JSON.stringify for toJSON.
   const isProbe = (name: string): boolean => (name === "then" || name === "toJSON") && !variables.unknown.has(name);
   const get = (name: string | symbol): unknown =>

@@ -18,10 +18,13 @@ relaxable:
   - configuration/generated-labels
   - configuration/provider-ref
   - configuration/module
+  - configuration/module-address
   - configuration/plan
+  - configuration/tf-vars
   - configuration/auth
   - configuration/outputs
   - configuration/value-from
+  - configuration/value-from-ignored
   - configuration/auto-approval
   - configuration/terraform-version
   - configuration/namespace-exists
@@ -39,14 +42,17 @@ relaxable:
   - policy/selector-empty
   - policy/pattern-anchored
   - policy/refuses-existing
+  - policy/breaks-guardrails
   - policy/in-use
   - context/variables
   - context/key-in-use
+  - context/breaks-guardrails
   - context/in-use
   - revision/plan-labels
   - revision/plan
   - revision/version
   - revision/module
+  - revision/module-address
   - revision/dependencies
   - revision/inputs
   - revision/update-in-use
@@ -56,6 +62,7 @@ relaxable:
   - revision/input-default-type
   - revision/input-repeated
   - revision/version-respelled
+  - revision/breaks-guardrails
   - revision/in-use
   - revision/one-per-version
   - cloudresource/latest-revision
@@ -65,6 +72,7 @@ relaxable:
   - cloudresource/auth
   - cloudresource/outputs
   - cloudresource/value-from
+  - cloudresource/value-from-ignored
   - cloudresource/auto-approval
   - cloudresource/revision-exists
   - cloudresource/provider-ref
@@ -81,7 +89,10 @@ relaxable:
   - cloudresource/may-approve
   - cloudresource/may-destroy
   - namespace/holds-resources
+  - namespace/may-destroy-configurations
+  - namespace/may-destroy-cloudresources
   - guardrail/fields-exist
+  - guardrail/matches-something
   - guardrail/refuses-existing
   - waiver/rules
   - waiver/expiry
