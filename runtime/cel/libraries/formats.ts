@@ -28,7 +28,7 @@ function textOf(value: Value): string {
 function literalOf(value: Value): string {
   const [type, text] = [typeOf(value), textOf(value)];
   charge(text.length);
-  if (type === "double") return Number.isFinite(value) ? (value as number).toFixed(6) : `"${text}"`;
+  if (type === "double") return Number.isFinite(value) ? formatted(value, "f").replaceAll(",", "") : `"${text}"`;
   if (type === "timestamp" || type === "duration") return `${type}("${text}")`;
   if (type !== "string" && type !== "bytes") return text;
   // Go escapes these otherwise than JSON does.
@@ -48,7 +48,7 @@ function formatted(value: Value, verb: string, precision = "6"): string {
   const digits = { minimumFractionDigits: Number(precision), maximumFractionDigits: Number(precision) };
   // Given the double's exact digits, a tie is rounded as Go rounds it.
   // oxlint-disable-next-line number-arg-out-of-range -- Up to 100 digits are allowed since ES2018.
-  const exact = value.toFixed(100) as unknown as number;
+  const exact = Number.isInteger(value) ? value && BigInt(value) : (value.toFixed(100) as unknown as number);
   return new Intl.NumberFormat("en-US", { ...digits, roundingMode: "halfEven" }).format(exact);
 }
 

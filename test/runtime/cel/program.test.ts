@@ -26,6 +26,7 @@ test.each([
   ["int(timestamp('1969-12-31T23:59:59.5Z'))", -1n],
   ["timestamp('2030-03-01T00:00:00Z').getDayOfYear('-00:30')", 58n],
   ["string(ip('::1.2.3.4'))", "::102:304"],
+  ["'%s'.format([[1e23, -0.0]])", "[99999999999999991611392.000000, -0.000000]"],
   ["'%.1f %x'.format([0.25, 'hi'])", "0.2 6869"],
   ["[?optional.none(), ?(optional.of(1)), // why?\n 2]", [1n, 2n]],
   ["['::1'].all(ip, ip.isCanonical(ip))", true],
