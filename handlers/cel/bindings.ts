@@ -1,3 +1,4 @@
+import { parseModule } from "../../apis/module-address.ts";
 import { loadCel, Unknown, type KubeObject } from "../../index.ts";
 import {
   hasVariable,
@@ -14,6 +15,7 @@ type CelMap = InstanceType<typeof LazyMap>;
 /** The part of the view that each field of `terraform` comes from. */
 export const terraformParts: Record<string, Part> = {
   module: "module",
+  source: "module",
   variables: "variables",
   provider: "provider",
 };
@@ -31,6 +33,7 @@ function terraformField({ module, variables, provider }: Resolved, field: string
   if (field === "variables" && variables) return new VariablesMap(variables);
   if (field === "provider" && provider !== undefined) return objectValue(provider);
   if (field === "module" && module !== undefined) return module;
+  if (field === "source" && module !== undefined) return parseModule(module);
   // Only an old object is judged with a part missing.
   return new Unknown("the stored object has no spec, or its Revision is gone");
 }

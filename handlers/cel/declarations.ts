@@ -43,6 +43,7 @@ export const objects = {
 
 export const terraformFields: Record<string, Schema> = {
   module: text,
+  source: objectWith(each("host path subdirectory ref", text)),
   variables: map,
   provider: anything,
 };

@@ -14,6 +14,7 @@ test.each([
   ["true && nope", 1, 9, "Unknown variable: nope"],
   ["true &&\n  terraform.module == 1", 2, 13, "no such overload"],
   ["has(terraform.modul)", 1, 15, "modul"],
+  ["terraform.source.rev == ''", 1, 18, "host, path, subdirectory, ref"],
   ["(true) && terraform.module.matches('(')", 1, 36, "missing closing )"],
   ["true && 'a'.formt([])  == ''", 1, 9, "string.formt("],
   ["sets.contains(1, 2)", 1, 1, "sets.contains(int, int)"],
@@ -28,7 +29,7 @@ test.each([
 test.each<[string, object]>([
   ["true", { parts: [], variableNames: [], isAboutWrite: false }],
   [
-    "terraform.module != '' && has(terraform.variables.a)",
+    "terraform.source.ref != '' && has(terraform.variables.a)",
     { parts: ["module", "variables"], variableNames: ["a"] },
   ],
   ["namespaceObject.metadata.name == '' || terraform.?provider.hasValue()", { parts: ["namespace", "provider"] }],

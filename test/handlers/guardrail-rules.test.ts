@@ -80,6 +80,7 @@ test.each([
   ["terraform.variables.storage.gb < 5", "variable storage.gb is not set"],
   ["int(1e19) > 0", "the expression failed"],
   ["string(1000000.0) == '1e+06'", undefined],
+  ["terraform.source.host == 'git.example.com' && semver(terraform.source.ref, true).major() == 2", undefined],
   [
     "!known(terraform.variables.password) && !known(terraform.variables) && known(terraform.variables.storage)",
     undefined,
