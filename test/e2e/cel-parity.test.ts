@@ -114,8 +114,9 @@ test("a corpus of expressions gives the same results in a Guardrail as in a Vali
   const items = groups.flatMap((expressions, group) => {
     const metadata = { name: `g${group}` };
     const objectSelector = { matchLabels: { group: metadata.name } };
-    const over = (root: string) => expressions.map((text) => text.replace(/\bv(?=\.)/g, root));
-    const rules = over("terraform.variables").map((expression, at) => ({
+    // `terraform.variables` leaves out nulls, so both read the object.
+    const texts = expressions.map((text) => text.replace(/\bv(?=\.)/g, "object.spec.variables"));
+    const rules = texts.map((expression, at) => ({
       name: `r${at}`,
       expression,
       message: "false",
@@ -124,7 +125,7 @@ test("a corpus of expressions gives the same results in a Guardrail as in a Vali
       { apiGroups: ["terraform.appvia.io"], apiVersions: ["*"], resources: ["configurations"], operations: ["CREATE"] },
     ];
     // The last one always fails, which shows that the policy is in force.
-    const validations = [...over("object.spec.variables"), "false"].map((expression, at) => ({
+    const validations = [...texts, "false"].map((expression, at) => ({
       expression,
       message: `false r${at}`,
     }));
