@@ -25,6 +25,8 @@ const unknownPlanFix = `kubectl get revisions lists the plans and versions on of
 export function cloudResourceHandler(allowed: RunPermissions, platform: PlatformRules): Handler<CloudResource> {
   return defineHandler(CloudResource, {
     reads: [Revision, Provider, Policy, kinds.Namespace, Configuration, ...platform.reads],
+    // Deletes stay possible while we are down. A claim on a Secret goes once its write is stored.
+    on: ["create", "update"],
     sameSpec: sameRunSpec,
     limits: limitsOf<CloudResource>("cloudresource", ({ spec }) => runSpecExcess(spec)),
     mutations: [latestRevision, fillProvider, planLabels("cloudresource/plan-labels", labels.revision)],

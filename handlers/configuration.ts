@@ -28,6 +28,8 @@ import type { PlatformRules } from "./platform-rules.ts";
 export function configurationHandler(allowed: RunPermissions, platform: PlatformRules): Handler<Configuration> {
   return defineHandler(Configuration, {
     reads: [kinds.Namespace, Provider, Policy, ...platform.reads],
+    // Deletes stay possible while we are down. A claim on a Secret goes once its write is stored.
+    on: ["create", "update"],
     sameSpec: sameRunSpec,
     limits: limitsOf("configuration", configurationExcess),
     mutations: [

@@ -7,7 +7,7 @@ import { boundedName } from "../apis/limits.ts";
 import type { RunSpec } from "../apis/references.ts";
 import { planVersionKey, Revision } from "../apis/revision.ts";
 import { variable } from "../apis/variables.ts";
-import { defineHandler, sameJson, type Fault, type Reader } from "../index.ts";
+import { defineHandler, isAbridged, sameJson, type Fault, type Reader } from "../index.ts";
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
 import { limitsOf } from "./checks/limits.ts";
 import { runnablesWhere } from "./guardrails/impact.ts";
@@ -82,6 +82,7 @@ async function readersOfChangedKeys(
 function* keysInUse(keys: string[], { metadata }: Context, configurations: readonly Configuration[]): Generator<Fault> {
   const using = new Map([anyKey, ...keys].map((key) => [boundedName(key), new Set<Configuration>()]));
   for (const configuration of configurations) {
+    if (isAbridged(configuration)) using.get(anyKey)?.add(configuration);
     for (const { context, key } of configuration.spec?.valueFrom ?? []) {
       if (context === metadata.name) using.get(key)?.add(configuration);
     }

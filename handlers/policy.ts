@@ -36,7 +36,7 @@ const refusesExisting: Rule<Policy> = {
     const [earlier, all, configurations] = await Promise.all([
       cluster.list(Policy, { expect: "none" }),
       cluster.list(Policy),
-      cluster.list(Configuration),
+      cluster.list(Configuration, { expect: "none" }),
     ]);
     if (configurations.length === 0) return;
     const replacingThisOne = (policies: readonly Policy[], policy?: Policy): Policies => {

@@ -177,7 +177,7 @@ const refusesExisting: Rule<Provider> = {
       newlyRefuses: ({ metadata: { labels } }: Configuration, namespace: Labels): boolean =>
         unmatchedSelector(after, namespace, labels) !== undefined && !unmatchedSelector(before, namespace, labels),
     };
-    const using = cluster.list(Configuration, { where: configurationsOfProvider(metadata.name) });
+    const using = cluster.list(Configuration, { where: configurationsOfProvider(metadata.name), expect: "none" });
     return using.then((configurations) => impactOn(configurations, change, cluster));
   },
 };

@@ -1,18 +1,22 @@
-import type { Configuration } from "../../apis/configuration.ts";
+import { Configuration } from "../../apis/configuration.ts";
 import { giveWay, kinds, type Fault, type Reader } from "../../index.ts";
 import { namespaceLabels, type Labels } from "../matching/selector.ts";
 import { describeObjects } from "./in-use.ts";
+import { withLargeObjects } from "./large-objects.ts";
+
+const mostLargeObjects = 40;
 
 /** Warns of the existing Configurations that a change would newly refuse. */
 export async function impactOn(
-  configurations: readonly Configuration[],
+  listed: readonly Configuration[],
   change: {
     field: string;
     readsNamespaces: boolean;
     newlyRefuses: (configuration: Configuration, namespace: Labels) => boolean;
   },
   cluster: Reader,
-): Promise<Fault | undefined> {
+): Promise<Fault[]> {
+  const { objects: configurations, leftOut } = await withLargeObjects(Configuration, listed, cluster, mostLargeObjects);
   const namespaces = change.readsNamespaces && configurations.length > 0 ? await cluster.list(kinds.Namespace) : [];
   const labels = new Map<string | undefined, Labels>(
     namespaces.map(({ metadata }) => [metadata.name, metadata.labels]),
@@ -25,9 +29,9 @@ export async function impactOn(
       labels.set(namespace, await namespaceLabels(namespace, cluster));
     if (change.newlyRefuses(configuration, labels.get(namespace))) refused.push(configuration);
   }
-  if (refused.length === 0) return undefined;
-  return {
-    field: change.field,
-    message: `this would refuse ${describeObjects(refused)} at the next spec change or approval`,
-  };
+  const messages = [
+    refused.length > 0 && `this would refuse ${describeObjects(refused)} at the next spec change or approval`,
+    leftOut > 0 && `${leftOut} very large Configurations were not checked`,
+  ];
+  return messages.flatMap((message) => (message ? { field: change.field, message } : []));
 }

@@ -17,6 +17,7 @@ import {
 } from "../resolved/owner.ts";
 import type { Runnable } from "../resolved/view.ts";
 import { describeObjects } from "./in-use.ts";
+import { withLargeObjects } from "./large-objects.ts";
 
 /**
  * Two runs that write one Secret overwrite each other's outputs. A CloudResource and its Configuration count once.
@@ -73,9 +74,12 @@ async function writersOf(
     cluster.list(Revision, { where: revisionsWritingSecret(secret), expect: "none", trustsCache }),
   ]);
   if (configurations.length + naming.length + revisions.length === 0) return [];
-  const versions = new Set(revisions.map(({ spec }) => spec && planVersionKey(spec.plan)));
+  const versions = new Set(
+    (await withLargeObjects(Revision, revisions, cluster)).objects.map(({ spec }) => spec && planVersionKey(spec.plan)),
+  );
   const query = { namespace, where: cloudResourcesInheritingSecret(namespace), expect: "none", trustsCache } as const;
-  const inheriting = versions.size > 0 ? await cluster.list(CloudResource, query) : [];
+  const listed = versions.size > 0 ? await cluster.list(CloudResource, query) : [];
+  const { objects: inheriting } = await withLargeObjects(CloudResource, listed, cluster);
   const orders = [...naming, ...inheriting.filter(({ spec }) => spec && versions.has(planVersionKey(spec.plan)))];
   const orderNames = new Set<string | undefined>(orders.map(({ metadata }) => metadata.name));
   return [...orders, ...configurations.filter((configuration) => !orderNames.has(claimedOwner(configuration)?.name))];

@@ -3,7 +3,15 @@ import { Configuration } from "../../apis/configuration.ts";
 import type { Guardrail } from "../../apis/guardrail.ts";
 import { sizeExcess } from "../../apis/limits.ts";
 import { waiverFor } from "../../apis/waiver.ts";
-import { giveWay, type AdmissionRequest, type Fault, type Kind, type Reader, type Rule } from "../../index.ts";
+import {
+  giveWay,
+  isAbridged,
+  type AdmissionRequest,
+  type Fault,
+  type Kind,
+  type Reader,
+  type Rule,
+} from "../../index.ts";
 import { describeObjects } from "../checks/in-use.ts";
 import { provenOwner } from "../resolved/owner.ts";
 import { Subject, WholeCloudResource, WholeConfiguration } from "../resolved/subject.ts";
@@ -13,7 +21,7 @@ import type { PreparedGuardrail, PreparedRule } from "./prepared.ts";
 
 // The caches keep no variables, so each object that matches is read live. These bound the time and memory of a search.
 const readsAtOnce = 4;
-const most = { searchedCharacters: 50_000_000, rulesRun: 25_000, objects: 500 };
+const most = { searchedCharacters: 50_000_000, rulesRun: 25_000, objects: 500, abridged: 3 };
 const large = { values: 2000, characters: 50_000, weight: 64 };
 
 /** A change to the cluster, and the stored objects that it may touch. */
@@ -32,7 +40,7 @@ export function changesNothing({ operation, object, specUnchanged }: AdmissionRe
   return specUnchanged || (operation === "create" && !!object.metadata.resourceVersion);
 }
 
-/** The stored CloudResources and Configurations, as the caches keep them. */
+/** The stored CloudResources and Configurations, as the caches keep them. One that is abridged may pass any test. */
 export async function runnablesWhere(
   cluster: Reader,
   test?: (object: Runnable) => boolean | Promise<boolean>,
@@ -42,7 +50,7 @@ export async function runnablesWhere(
   if (!test) return all;
   for (const object of all) {
     await giveWay(cluster);
-    if (await test(object)) found.push(object);
+    if (isAbridged(object) || (await test(object))) found.push(object);
   }
   return found;
 }
@@ -119,19 +127,21 @@ async function firstMatching<G extends { match: Match }>(
   wanted: number,
 ): Promise<{ matching: [Runnable, G[]][]; isComplete: boolean }> {
   const matching: [Runnable, G[]][] = [];
-  let searched = 0;
-  for (const object of candidates) {
+  let [searched, abridged] = [0, 0];
+  for (const listed of candidates) {
     if (matching.length === wanted || searched > most.searchedCharacters) return { matching, isComplete: false };
     await giveWay(cluster);
+    if (isAbridged(listed) && ++abridged > most.abridged) continue;
+    const object = isAbridged(listed) ? await readWhole(listed, cluster) : listed;
     // A generated Configuration is judged through its CloudResource.
-    if (await provenOwner(object, () => false, cluster)) continue;
+    if (!object || (await provenOwner(object, () => false, cluster))) continue;
     const selecting = guardrails.filter(({ match }) => match.selects(object));
     const view = await new Subject(object, cluster).resolve(new Set(selecting.flatMap(({ match }) => match.parts)));
     const found = view ? selecting.filter(({ match }) => match.matches(view)) : [];
     for (const { match } of selecting) searched += match.patternCount * (view?.module?.length ?? 0);
     if (found.length > 0) matching.push([object, found]);
   }
-  return { matching, isComplete: true };
+  return { matching, isComplete: abridged <= most.abridged };
 }
 
 function readWhole({ kind, metadata }: Runnable, cluster: Reader): Promise<Runnable | undefined> {

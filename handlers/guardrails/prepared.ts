@@ -90,7 +90,8 @@ export class PreparedGuardrail {
   /** Matches the subject, looks up what the rule reads, and judges it. With no write, a rule about one passes. */
   async judge(rule: PreparedRule, subject: Subject, write?: Write): Promise<RuleFault | undefined> {
     if (rule.isAboutWrite && !write) return undefined;
-    const resolved = (await this.match.appliesTo(subject)) && (await subject.resolve(rule.parts));
+    const resolved =
+      (await this.match.appliesTo(subject)) && (await subject.resolve(rule.parts, variablesNamedBy([rule])));
     return resolved ? this.faultOf(rule, resolved, subject, write && (await givenFor(rule, write))) : undefined;
   }
 
@@ -121,6 +122,12 @@ export class PreparedGuardrail {
     const message = `Guardrail ${this.name} cannot be applied: ${why}`;
     return { field, message, fix: "Ask your platform team to correct it.", hasFailed: true };
   }
+}
+
+/** The Terraform variables that the rules name, or nothing if they may read any. */
+export function variablesNamedBy(rules: readonly PreparedRule[]): string[] | undefined {
+  const lists = rules.flatMap(({ compiled }) => compiled.map(({ variableNames }) => variableNames));
+  return lists.every((names) => names !== undefined) ? lists.flat() : undefined;
 }
 
 function describeError({ message, line, column }: CompileError): string {

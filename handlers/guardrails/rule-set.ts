@@ -4,7 +4,7 @@ import { sameJson, type AdmissionRequest, type Reader, type Rule, type RuleSet }
 import { isByController, type ControllerAccounts } from "../resolved/owner.ts";
 import { Subject } from "../resolved/subject.ts";
 import type { Runnable } from "../resolved/view.ts";
-import { prepare } from "./prepared.ts";
+import { prepare, variablesNamedBy } from "./prepared.ts";
 
 /** The rules of every stored Guardrail. */
 export function guardrailRules(accounts: ControllerAccounts): RuleSet<Runnable> {
@@ -13,9 +13,9 @@ export function guardrailRules(accounts: ControllerAccounts): RuleSet<Runnable> 
     description: "It passes the rules of each [Guardrail](guardrails.md) that matches it.",
     fix: "The Guardrail's rule says how.",
     override: "A Waiver, or the Guardrail's `mode: warn`.",
-    async load(request, cluster) {
+    async load(request, cluster, only) {
       const stored = await cluster.list(Guardrail);
-      return stored.length === 0 ? [] : rulesOf(stored, request, accounts, cluster);
+      return stored.length === 0 ? [] : rulesOf(stored, request, accounts, cluster, only);
     },
   };
 }
@@ -27,6 +27,7 @@ async function rulesOf(
   request: AdmissionRequest<Runnable>,
   accounts: ControllerAccounts,
   cluster: Reader,
+  only: ReadonlySet<string> | undefined,
 ): Promise<Rule<Runnable>[]> {
   const subject = await Subject.of(request.object, () => isByController(request, accounts), cluster);
   const selecting = (await prepare(stored)).filter((guardrail) => guardrail.match.selects(subject.object));
@@ -34,8 +35,9 @@ async function rulesOf(
   // that the failure costs no rule that could do without.
   const matchView = await subject.resolve(new Set(selecting.flatMap(({ match }) => match.parts))).catch(() => {});
   const matching = matchView ? selecting.filter((guardrail) => guardrail.match.matches(matchView)) : selecting;
-  const resolved =
-    matchView && (await subject.resolve(new Set(matching.flatMap(({ ruleParts }) => ruleParts))).catch(() => {}));
+  const asked = only && matching.flatMap(({ rules }) => rules.filter(({ info }) => only.has(info.id)));
+  const parts = new Set(asked?.flatMap((rule) => rule.parts) ?? matching.flatMap(({ ruleParts }) => ruleParts));
+  const resolved = matchView && (await subject.resolve(parts, asked && variablesNamedBy(asked)).catch(() => {}));
 
   // Ratcheting runs a rule again on the stored object.
   const isThroughOwner = subject.object !== request.object;

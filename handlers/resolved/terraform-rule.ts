@@ -14,7 +14,8 @@ export interface ResolvedView {
   namespaceObject: KubeObject;
   terraform: {
     module: string;
-    source: ModuleSource;
+    /** Always given. It is optional so that a test which builds a view need not. */
+    source?: ModuleSource;
     /**
      * From `tfVars`, the Revision, input defaults, the object, Policy defaults and Contexts. Reading one that comes from
      * a Secret, or from an expression in `tfVars`, throws.

@@ -17,6 +17,8 @@ type Waived = string | { reason: string; until: Date } | undefined;
 export interface HandlerSpec<T> extends MatchSpec {
   /** Tells apart several handlers of one kind, in their routes and webhook names. A DNS label. */
   name?: string;
+  /** The operations that are sent to it. By default, all that its rules and mutations run on. */
+  on?: readonly Operation[];
   limits?: Limits<T>;
   rules?: readonly Rule<T>[];
   /** Rules that come from stored objects. Their findings follow those of `rules`. */
@@ -108,7 +110,7 @@ export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: Handler
     kind,
     subresource ? [] : (declared.rules ?? []).filter((rule) => enabled.includes(rule)),
   );
-  const possible = allOperations.filter(
+  const possible = (declared.on ?? allOperations).filter(
     (operation) => !subresource || operation === (subresource.operation === "UPDATE" ? "update" : "create"),
   );
   const operations = {

@@ -92,9 +92,14 @@ export interface RuleSet<T = KubeObject> extends Omit<RuleInfo, "severity" | "al
   id: string;
   /**
    * Gives the rules to run on this write. They are given the same reader, so they can share what they look up. When
-   * one denies after a read from a cache, the rules are loaded and run again on live reads.
+   * some deny after a read from a cache, the set is loaded again, and those are run on live reads. Their ids are then in
+   * `only`, so that a set can spare itself the lookups of the others.
    */
-  load(request: AdmissionRequest<T>, cluster: Reader): readonly Rule<T>[] | Promise<readonly Rule<T>[]>;
+  load(
+    request: AdmissionRequest<T>,
+    cluster: Reader,
+    only?: ReadonlySet<string>,
+  ): readonly Rule<T>[] | Promise<readonly Rule<T>[]>;
 }
 
 /** Whether a rule's id is `declared`, or has that form when `declared` is a rule set's. */

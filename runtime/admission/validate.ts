@@ -67,19 +67,13 @@ async function confirm(rule: Rule | RuleSet, run: Run, found: readonly Finding[]
   const reader = context.reader("confirmation");
   if (!("load" in rule)) return runRule(rule, { ...run, reader });
   // Only the rules that refused are run again, so that only what decided the denial is read.
-  const rules = await rule.load(request, reader);
   const refusing = new Set(found.filter(isDenial).map((finding) => finding.rule));
-  const confirmed = await validate(
-    rules.filter(({ id }) => refusing.has(id)),
-    request,
-    context,
-    reader,
-  );
+  const rules = (await rule.load(request, reader, refusing)).filter(({ id }) => refusing.has(id));
+  const confirmed = await validate(rules, request, context, reader);
   // If none still refuses, the cache was behind, and the others may have been judged on old data too.
-  if (!confirmed.some(isDenial)) return validate(rules, request, context, reader);
-  const places = new Map(rules.map(({ id }, index) => [id, index]));
-  const all = [...found.filter((finding) => !refusing.has(finding.rule)), ...confirmed];
-  return all.sort((a, b) => (places.get(a.rule) ?? 0) - (places.get(b.rule) ?? 0));
+  if (!confirmed.some(isDenial)) return runSet(rule, { ...run, reader });
+  const order = [...new Set(found.map((finding) => finding.rule))];
+  return order.flatMap((id) => (refusing.has(id) ? confirmed : found).filter((finding) => finding.rule === id));
 }
 
 /**

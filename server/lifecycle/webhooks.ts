@@ -152,7 +152,8 @@ function readClientCa(path: string): string {
   try {
     const text = readFileSync(path, "utf8");
     // Node takes any text for a CA, and would then refuse every caller.
-    return new X509Certificate(text) && text;
+    if (new X509Certificate(text).ca) return text;
+    throw new Error("its first certificate is no CA's");
   } catch (cause) {
     throw new Error(`--client-ca must name a file of PEM certificates: ${messageOf(cause)}`, { cause });
   }

@@ -46,7 +46,6 @@ always:
         operations:
           - CREATE
           - UPDATE
-          - DELETE
         scope: Namespaced
   - name: policies.terraform.appvia.io
     admissionReviewVersions:
