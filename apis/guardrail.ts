@@ -50,6 +50,7 @@ export const Guardrail = defineKind({
   kind: "Guardrail",
   plural: "guardrails",
   scope: "Cluster",
+  policy: true,
   optional: true,
   description: "Rules in CEL that Configurations and CloudResources must pass.",
   columns: [

@@ -80,6 +80,7 @@ export const Policy = defineKind({
   kind: "Policy",
   plural: "policies",
   scope: "Cluster",
+  policy: true,
   categories: ["terraform"],
   description: "Limits and default values that apply to Configurations.",
   fields: {

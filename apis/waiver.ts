@@ -9,6 +9,7 @@ export const Waiver = defineKind({
   kind: "Waiver",
   plural: "waivers",
   scope: "Cluster",
+  policy: true,
   optional: true,
   description: "Until it expires, turns some rules' denials of Configurations and CloudResources into warnings.",
   columns: [

@@ -4,6 +4,7 @@ import { droppedPartsWarnings, type Flags, type Operator } from "../runtime/oper
 import { messageOf, printable } from "../runtime/base/text.ts";
 import { addAuditFlags, addCheckFlags, type AuditFlags, type CheckFlags } from "./check/flags.ts";
 import { addDoctorFlags, type DoctorFlags } from "./doctor/flags.ts";
+import { exitCodes, type Outcome } from "./exit-codes.ts";
 import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf } from "./flags.ts";
 import type { ManifestSet } from "./manifests.ts";
 import { OperatorCommand } from "./operator-command.ts";
@@ -11,8 +12,6 @@ import { serve } from "./serve.ts";
 import { spellOutSwitches } from "./switches.ts";
 import { print } from "./terminal.ts";
 import { imageName } from "./values.ts";
-
-const exitCodes = { passed: 0, failed: 1, couldNotRun: 2 };
 
 /** The exit code of the running command, and the code to use instead if the command throws. */
 interface ExitStatus {
@@ -103,9 +102,9 @@ function addCommands(program: Command, operator: Operator, status: ExitStatus, s
   developing.action(async () => (await import("./dev/command.ts")).dev(served, optionsOf(developing, operator, true)));
 
   // For check, audit and doctor, exit code 1 means a finding, so a failure to run must exit with 2.
-  const judge = async (passes: () => Promise<boolean>): Promise<void> => {
+  const judge = async (run: () => Promise<Outcome>): Promise<void> => {
     status.codeOnError = exitCodes.couldNotRun;
-    if (!(await passes())) status.code = exitCodes.failed;
+    status.code = exitCodes[await run()];
   };
   const fileCommands = (): Promise<typeof import("./check/command.ts")> => import("./check/command.ts");
 

@@ -31,10 +31,11 @@ export interface AuditOptions {
   onProgress?(resource: string, done: number, total: number | undefined): void;
 }
 
-/** The cluster with the files applied, if there are any, and as it stands. */
+/** The cluster with the files applied, if there are any, and as it stands, under its live settings. */
 interface States {
   proposed: Overlay | undefined;
   current: Overlay;
+  modeOf: Connection["modeOf"];
 }
 
 /** Runs the rules and mutations on every stored object, as if it were being created. It only reads. */
@@ -44,7 +45,7 @@ export async function audit(assembly: Assembly, cluster: Connection, options: Au
   const existing = { ...liveCluster(client), now: options.at };
   if (onlyNamespace) await requireNamespace(client, onlyNamespace);
   const applied = files && (await check(assembly, files, existing, { defaultNamespace, cluster }));
-  const states = { proposed: applied?.overlay, current: new Overlay(existing) };
+  const states = { proposed: applied?.overlay, current: new Overlay(existing), modeOf: cluster.modeOf };
   let { findings = [], checked = 0 } = applied?.report ?? {};
   const audited = new Catalog(assembly).all.filter(
     ({ kind, handlers }) => handlers.some(judgesCreates) && (!onlyNamespace || kind.scope === "Namespaced"),
@@ -73,7 +74,7 @@ export async function audit(assembly: Assembly, cluster: Connection, options: Au
   const optional = assembly.kinds.filter(isOptional).map(resourceName);
   for (const resource of missing.filter((name) => !optional.includes(name)))
     cluster.note(`skipped ${resource}, which this cluster does not have`);
-  return { findings, checked, skipped: applied?.report.skipped ?? 0, lacksObjects: false };
+  return { findings, checked, skipped: applied?.report.skipped ?? 0 };
 }
 
 /** A mistyped namespace holds nothing, and so would pass. A tenant may well not be allowed to read Namespaces. */
@@ -118,12 +119,12 @@ async function auditKind(
 async function auditObject(
   known: KnownKind,
   object: KubeObject,
-  { proposed, current }: States,
+  { proposed, current, modeOf }: States,
 ): Promise<Reported[] | undefined> {
   const reviewed = { kind: known.kind, key: keyOf(object.metadata), order: undefined, kindsRead: new Set<string>() };
   const reviewIn = (overlay: Overlay): Promise<StoredFindings | undefined> => {
     const context = offlineContext(overlay.existing, () => new View(overlay, reviewed));
-    return reviewStored(known.handlers, object, context);
+    return reviewStored(known.handlers, object, { ...context, modeOf });
   };
   const found = await reviewIn(proposed ?? current);
   if (!found) return undefined;

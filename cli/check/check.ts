@@ -10,7 +10,7 @@ import { GuardedKinds } from "./files/guarded.ts";
 import type { Manifests } from "./files/manifests.ts";
 import { withPlaceholderNamed } from "./files/placeholders.ts";
 import type { Change, Report, Reported } from "./report.ts";
-import type { Prediction, ReviewOptions } from "./review/admission.ts";
+import type { Prediction } from "./review/admission.ts";
 import { Catalog } from "./review/catalog.ts";
 import { classify } from "./review/classify.ts";
 import type { ExistingObjects } from "./review/existing-objects.ts";
@@ -18,17 +18,18 @@ import { withGiven } from "./review/given.ts";
 import { leftToTheCluster } from "./review/left-to-the-cluster.ts";
 import { ObjectsRead } from "./review/objects-read.ts";
 import type { Overlay } from "./review/overlay.ts";
+import { markSelfExempted } from "./review/self-exempted.ts";
 import { settle } from "./review/settle.ts";
 import type { Submission } from "./review/submission.ts";
 
-export interface CheckOptions extends Pick<ReviewOptions, "modeOf"> {
+export interface CheckOptions {
   /** The user who applies the files, as with kubectl's `--as` and `--as-group`. */
   as?: { username: string; groups: readonly string[] | undefined } | undefined;
   /** The namespace of the objects that name none. By default, `default`. */
   defaultNamespace?: string | undefined;
   /** Objects that answer lookups, and get no findings. */
   given?: Manifests | undefined;
-  /** Where to find the CRDs that are not among the files. */
+  /** Gives the live settings, and the CRDs that are not among the files. */
   cluster?: Connection;
 }
 
@@ -48,7 +49,7 @@ export async function check(
   assembly: Assembly,
   read: Manifests,
   stored: ExistingObjects,
-  { defaultNamespace = "default", given, as, modeOf, cluster }: CheckOptions = {},
+  { defaultNamespace = "default", given, as, cluster }: CheckOptions = {},
 ): Promise<Checked> {
   const declared = new Catalog(assembly).all.map(({ kind }) => kind);
   const crds = await knownCrds([...(given?.manifests ?? []), ...read.manifests], declared, cluster);
@@ -62,10 +63,17 @@ export async function check(
   );
   const user = as && impersonated(as.username, as.groups);
   const objectsRead = new ObjectsRead();
-  const predictions = [...(await settle(submissions, overlay, { user, modeOf, objectsRead }))];
+  const options = { user, modeOf: cluster?.modeOf };
+  const settled = await settle(submissions, overlay, { ...options, objectsRead });
+  if (given || cluster) await markSelfExempted(settled, overlay, options);
+  const predictions = [...settled];
   const findings = predictions.flatMap(([submission, prediction]) => {
     const { kind, key, subject, manifest } = submission;
-    const all = [...prediction.findings, ...leftToTheCluster(submission, prediction)];
+    const all = [
+      ...prediction.findings,
+      ...refusedNulls(submission, prediction),
+      ...leftToTheCluster(submission, prediction),
+    ];
     return relevantFindings(submission, all, objectsRead.has(kind, key)).map((finding): Reported => {
       const explained = withPlaceholderNamed(finding, manifest.value);
       return { ...explained, subject, location: manifest.locate(finding.field) };
@@ -73,13 +81,12 @@ export async function check(
   });
   const checked = submissions.filter(({ isChecked, kind }) => isChecked || kind.importedSchema).length;
   // A given chart or Kustomization may make objects that the lookups missed, so its finding is shown too.
-  const faults = [...read.faults, ...(given?.faults ?? []), ...crds.faults];
+  const faults = [...read.faults, ...(given?.faults ?? []).map(asGiven), ...crds.faults];
   const report = {
     findings: inFileOrder([...faults, ...mistakes, ...findings], read.files),
     changes: predictions.flatMap(([submission, prediction]) => changeOf(submission, prediction) ?? []),
     checked,
     skipped: submissions.length - checked + others.length,
-    lacksObjects: predictions.some(([, { lacksObjects }]) => lacksObjects),
   };
   return { report, overlay };
 }
@@ -93,6 +100,20 @@ function relevantFindings({ kind, isChecked, manifest }: Submission, findings: F
   const relevant = findings.filter(({ rule }) => wasRead || rule !== "manifest/duplicate");
   if (!manifest.isForeign) return relevant;
   return wasRead || kind.importedSchema ? relevant.map((finding) => ({ ...finding, severity: "warn" })) : [];
+}
+
+function asGiven(fault: Reported): Reported {
+  if (!fault.command) return fault;
+  return { ...fault, command: undefined, message: "not checked: this must be built. Pipe the result to --given -" };
+}
+
+/** Server-side apply refuses these, though the rules have been run as if they were left out. */
+function refusedNulls({ nulls }: Submission, { findings }: Prediction): Finding[] {
+  const fault = { message: "is null, which server-side apply refuses", fix: "Give it a value, or remove it." };
+  const reported = new Set(findings.filter(({ rule }) => rule.startsWith("schema/")).map(({ field }) => field));
+  return nulls.flatMap((field) =>
+    reported.has(field) ? [] : { ...fault, rule: "schema/type", severity: "deny", field },
+  );
 }
 
 function changeOf({ kind, subject, manifest, object }: Submission, { mutated }: Prediction): Change | undefined {

@@ -2,14 +2,14 @@ import { audit } from "./audit.ts";
 import { check, guardedBy, type Checked } from "./check.ts";
 import { readInputs, type Inputs } from "./files/inputs.ts";
 import type { Manifests } from "./files/manifests.ts";
-import { liveModes } from "./connection.ts";
+import { connectionOf } from "./connection.ts";
 import type { Report } from "./report.ts";
 import { liveCluster, noCluster } from "./review/existing-objects.ts";
 import { assemble, declaredRules, type Assembly, type Operator } from "../../runtime/operator/operator.ts";
-import { objectNames, withDefaults, type StartOptions } from "../../runtime/operator/options.ts";
-import { printable } from "../../runtime/base/text.ts";
+import type { StartOptions } from "../../runtime/operator/options.ts";
 import { Client } from "../../runtime/client/client.ts";
 import { failingSeverities, type AuditFlags, type CheckFlags, type ReportFlags } from "./flags.ts";
+import type { Outcome } from "../exit-codes.ts";
 import { withCluster } from "../cluster.ts";
 import { asAnnotations } from "./formats/github.ts";
 import { asJson } from "./formats/json.ts";
@@ -20,13 +20,13 @@ import { painter, print } from "../terminal.ts";
 
 export { importCrds } from "../import/import-crds.ts";
 
-/** Resolves to whether the manifests pass, and throws if they could not be checked. */
+/** Throws if the manifests could not be checked. */
 export async function runCheck(
   operator: Operator,
   options: StartOptions,
   paths: readonly string[],
   flags: CheckFlags,
-): Promise<boolean> {
+): Promise<Outcome> {
   requireSensible(paths, flags);
   const { kustomize, exclude, defaultNamespace } = flags;
   const as = flags.as ? { username: flags.as, groups: flags.asGroup } : undefined;
@@ -34,9 +34,8 @@ export async function runCheck(
   const manifests = await read(assembly, { paths, kustomize, exclude, readElsewhere: flags.given });
   const given = flags.given && (await read(assembly, { paths: flags.given, exclude, readElsewhere: paths }));
   const overCluster = async (client: Client, contextNamespace: string | undefined): Promise<Checked> => {
-    const cluster = { client, note: (message: string): void => note(operator, message) };
-    const modeOf = await liveModes(assembly, cluster, objectNames(assembly, withDefaults(options)).settings);
-    const live = { as, given, modeOf, cluster, defaultNamespace: defaultNamespace ?? contextNamespace };
+    const cluster = await connectionOf(assembly, options, client);
+    const live = { as, given, cluster, defaultNamespace: defaultNamespace ?? contextNamespace };
     return check(assembly, manifests, liveCluster(client), live);
   };
   const offline = noCluster(flags.complete, assembly.namespace);
@@ -61,13 +60,13 @@ function requireSensible(paths: readonly string[], flags: CheckFlags): void {
   }
 }
 
-/** Resolves to whether the stored objects pass, and throws if they could not be checked. */
-export async function runAudit(operator: Operator, options: StartOptions, flags: AuditFlags): Promise<boolean> {
+/** Throws if the stored objects could not be checked. */
+export async function runAudit(operator: Operator, options: StartOptions, flags: AuditFlags): Promise<Outcome> {
   const assembly = assemble(operator, options);
   const files = flags.with && (await read(assembly, { paths: flags.with, exclude: flags.exclude }));
   const bar = new ProgressBar(process.stderr);
-  const report = await withCluster(operator, options, (client, contextNamespace) => {
-    const cluster = { client, note: (message: string): void => (bar.clear(), note(operator, message)) };
+  const report = await withCluster(operator, options, async (client, contextNamespace) => {
+    const cluster = await connectionOf(assembly, options, client, () => bar.clear());
     const { onlyNamespace, at, defaultNamespace = contextNamespace } = flags;
     return audit(assembly, cluster, { files, defaultNamespace, onlyNamespace, at, onProgress: bar.show.bind(bar) });
   }).finally(() => bar.clear());
@@ -78,23 +77,25 @@ function read(assembly: Assembly, inputs: Inputs): Promise<Manifests> {
   return readInputs(inputs, guardedBy(assembly), assembly.name);
 }
 
-function note({ name }: Operator, message: string): void {
-  process.stderr.write(`${name}: ${printable(message)}\n`);
-}
-
 async function conclude(
-  report: Report,
+  whole: Report,
   { name, version }: Operator,
   assembly: Assembly,
   flags: ReportFlags,
-): Promise<boolean> {
+): Promise<Outcome> {
+  const failing = failingSeverities(flags);
+  const listsAll = failing.includes("unchecked");
+  // An unread file that has nothing of ours beside it is another tool's business.
+  const findings = whole.findings.filter(({ subject, isAdvisory }) => listsAll || subject || !isAdvisory);
+  const report = { ...whole, findings };
   const formats = {
-    text: () => asText(report, painter(process.stdout)),
+    text: () => asText(report, painter(process.stdout), listsAll),
     json: () => asJson(report),
     sarif: () => asSarif(report, { name, version, rules: declaredRules(assembly) }),
     github: () => asAnnotations(report),
   };
   await print(formats[flags.output]());
-  const failing = failingSeverities(flags);
-  return !report.findings.some(({ severity }) => failing.includes(severity));
+  if (findings.some(({ severity }) => failing.includes(severity))) return "failed";
+  const isInDoubt = findings.some(({ severity, isAdvisory }) => severity === "unchecked" && !isAdvisory);
+  return isInDoubt && !flags.failOn ? "unchecked" : "passed";
 }

@@ -1,7 +1,8 @@
+import { objectNames, withDefaults, type StartOptions } from "../../runtime/operator/options.ts";
 import { declaredRules, type Assembly } from "../../runtime/operator/operator.ts";
 import { modeUnder, parseSettings } from "../../runtime/operator/settings.ts";
 import type { ReviewContext } from "../../runtime/admission/context.ts";
-import { messageOf } from "../../runtime/base/text.ts";
+import { messageOf, printable } from "../../runtime/base/text.ts";
 import { hasReason } from "../../runtime/client/api-error.ts";
 import type { Client } from "../../runtime/client/client.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
@@ -11,12 +12,28 @@ export interface Connection {
   client: Client;
   /** Tells the user of something that could not be read, and that the run does without. */
   note(message: string): void;
+  /** The live settings. */
+  modeOf: ReviewContext["modeOf"];
+}
+
+export async function connectionOf(
+  assembly: Assembly,
+  options: StartOptions,
+  client: Client,
+  beforeNote?: () => void,
+): Promise<Connection> {
+  const note = (message: string): void => {
+    beforeNote?.();
+    process.stderr.write(`${assembly.name}: ${printable(message)}\n`);
+  };
+  const { settings } = objectNames(assembly, withDefaults(options));
+  return { client, note, modeOf: await liveModes(assembly, { client, note }, settings) };
 }
 
 /** The modes that the cluster's settings give the rules. Settings that are forbidden or invalid relax nothing. */
-export async function liveModes(
+async function liveModes(
   assembly: Assembly,
-  cluster: Connection,
+  cluster: Omit<Connection, "modeOf">,
   name: string,
 ): Promise<ReviewContext["modeOf"]> {
   const [{ namespace }, rules] = [assembly, declaredRules(assembly)];

@@ -39,10 +39,6 @@ export function addCheckFlags(command: Command): void {
   command.option("--given <paths...>", "files or folders whose objects answer lookups, and get no findings");
   addSwitch(command, "complete", "the files are everything: an object that they lack does not exist");
   addSwitch(command, "cluster", "lay the files over a live cluster, which is only read");
-  command.option(
-    "--settings-configmap <name>",
-    "with --cluster, the live settings; empty reads none (default: NAME-settings)",
-  );
   addSwitch(command, "diff", "show what the mutations would change");
   command.option("--as <user>", "the user who applies the files, for rules that depend on who is asking");
   command.option("--as-group <group>", "a group of that user; it can be repeated", repeated);
@@ -70,11 +66,12 @@ function addReportFlags(command: Command): void {
     "the namespace of manifests that name none (default: with a cluster, that of its context; or else default)",
     namespaceName,
   );
+  command.option("--settings-configmap <name>", "a cluster's live settings; empty reads none (default: NAME-settings)");
   addKubeconfigFlag(command, "that of ~/.kube/config, or the Pod's own");
   command.addOption(new Option("-o, --output <format>", "how to print the findings").choices(outputs).default("text"));
   command.option(
     "--fail-on <severities>",
-    "which of deny, warn and unchecked fail, comma-separated (default: deny)",
+    "which of deny, warn and unchecked fail, comma-separated (default: deny, and exit 3 if a rule that could deny is unchecked)",
     addSeverities,
   );
   addSwitch(command, "strict", "also fail on warnings and unchecked rules");

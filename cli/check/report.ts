@@ -15,6 +15,10 @@ export interface Reported extends Finding {
   location?: Location;
   /** In an audit: the cluster as it stands does not have it, and the files bring it. */
   isNew?: boolean;
+  /** For an unchecked rule: the object that the files lack, in the words of its message. */
+  lacks?: string | undefined;
+  /** For an unbuilt chart or Kustomization: the command that checks it. */
+  command?: string | undefined;
 }
 
 /** What the mutations do to one object. */
@@ -34,8 +38,6 @@ export interface Report {
   checked: number;
   /** Objects of other kinds. */
   skipped: number;
-  /** Whether a rule is unchecked for want of an object that the files lack. */
-  lacksObjects: boolean;
 }
 
 export function countOf({ findings }: Report, wanted: Severity): number {

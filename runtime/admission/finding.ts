@@ -10,6 +10,8 @@ export interface Finding extends Omit<Fault, "warning"> {
   severity: Severity;
   /** True for a denial that the handler's `waive` has made a warning. */
   waived?: boolean;
+  /** True for an `unchecked` finding that could at most have been a warning. */
+  isAdvisory?: boolean;
 }
 
 /** Thrown by a reader that cannot know the answer. The message says what it lacks. */
@@ -42,10 +44,15 @@ export function isOverflow({ message }: Finding): boolean {
   return message === overflow;
 }
 
-export function notChecked({ id }: Pick<RuleInfo, "id">, severity: "warn" | "unchecked", error: unknown): Finding {
+export function notChecked({ id }: Pick<RuleInfo, "id">, severity: Severity, error: unknown): Finding {
   return { rule: id, severity, field: "", message: `not checked: ${messageOf(error)}` };
 }
 
 export function isDenial({ severity }: Finding): boolean {
   return severity === "deny";
+}
+
+/** The finding with its verdict put in doubt. */
+export function asUnchecked(finding: Finding, message = finding.message): Finding {
+  return { ...finding, severity: "unchecked", message, ...(finding.severity === "warn" && { isAdvisory: true }) };
 }

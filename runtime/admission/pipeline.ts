@@ -3,7 +3,7 @@ import { sameJson } from "../base/json.ts";
 import type { KubeObject } from "../kube/object.ts";
 import { subresourceIn } from "../kube/subresources.ts";
 import { modeOf, warnOfFailure, type ReviewContext } from "./context.ts";
-import { isDenial, notChecked, type Finding, type Unanswerable } from "./finding.ts";
+import { asUnchecked, isDenial, notChecked, type Finding, type Unanswerable } from "./finding.ts";
 import type { Handler } from "./handler.ts";
 import { selects, type Phase } from "./match.ts";
 import { mutate, type Mutated } from "./mutate.ts";
@@ -133,7 +133,7 @@ async function runIfSelected(
 function perhapsNotSelected({ plan }: Handler, object: KubeObject, step: Mutated, why: Unanswerable): Mutated {
   const findings = step.findings.map((finding): Finding => {
     const message = `not checked: ${why.message} (if the rule applies: ${finding.message})`;
-    return finding.severity === "unchecked" ? finding : { ...finding, severity: "unchecked", message };
+    return finding.severity === "unchecked" ? finding : asUnchecked(finding, message);
   });
   const unapplied = sameJson(object, step.object) ? [] : plan.mutations;
   return {
@@ -147,5 +147,5 @@ function perhapsNotSelected({ plan }: Handler, object: KubeObject, step: Mutated
 function uncheckedIfUndecided(finding: Finding, undecided: readonly string[]): Finding {
   if (finding.severity === "unchecked" || !undecided.some((field) => isAtOrBelow(finding.field, field))) return finding;
   const message = `not checked, since a mutation may set it (as written: ${finding.message})`;
-  return { ...finding, severity: "unchecked", message };
+  return asUnchecked(finding, message);
 }

@@ -1,5 +1,5 @@
 import { isStrict, modeOf, RuleError, type ReviewContext, type RuleReader } from "./context.ts";
-import { findingsOf, isDenial, notChecked, Unanswerable, type Finding } from "./finding.ts";
+import { asUnchecked, findingsOf, isDenial, notChecked, Unanswerable, type Finding } from "./finding.ts";
 import { trackingUser } from "./requester.ts";
 import type { AdmissionRequest, Rule, RuleSet } from "./rule.ts";
 import { giveWay, isSliceOver, untilDeadline } from "./turns.ts";
@@ -106,11 +106,11 @@ function outcomeOfFailure(
   context: ReviewContext,
   reader = context.reader("verdict"),
 ): Outcome {
-  if (cause instanceof Unanswerable) return [notChecked(rule, "unchecked", cause)];
+  const severity = modeOf(rule, context) === "deny" ? "deny" : "warn";
+  if (cause instanceof Unanswerable) return [asUnchecked(notChecked(rule, severity, cause))];
   // One of a set's rules has failed, and has already been reported.
   if (cause instanceof RuleError) return cause;
   const error = new RuleError(rule, cause);
-  const severity = modeOf(rule, context) === "deny" ? "deny" : "warn";
   const reported = context.reportFailure?.(error, severity, reader);
   if (reported) return [reported];
   return severity === "warn" ? [notChecked(rule, "warn", cause)] : error;

@@ -39,6 +39,7 @@ export interface Definition {
   shortNames: readonly string[];
   spokes: readonly Spoke[];
   isOptional: boolean;
+  isPolicy?: boolean | undefined;
 }
 
 /** A kind of object, typed by `T`. */
@@ -85,6 +86,8 @@ export interface CustomKind<P extends TProperties> extends KindNames {
   shortNames?: readonly string[];
   /** True if the operator also works where the CRD is missing: it starts, and its rules find no such objects. */
   optional?: boolean;
+  /** True if its objects set or lift rules for others. `check` then doubts a pass that is owed to a checked one. */
+  policy?: boolean;
   /** Other versions to serve, through the conversion webhook. */
   spokes?: readonly Spoke<NoInfer<Described<P>>>[];
   /** Saves memory: lookups and controllers get only what this returns. Rules still get the whole object under review. */
@@ -126,6 +129,7 @@ export function defineKind(
       shortNames,
       spokes,
       isOptional,
+      isPolicy: declared.policy,
     },
     ...(declared.openAPIV3Schema && { importedSchema: declared.openAPIV3Schema }),
     trim: declared.trim as Kind["trim"],

@@ -60,13 +60,14 @@ function withEmbeddedFields(described: OpenApiSchema): OpenApiSchema {
 
 /**
  * What the API server does before any webhook. With `isReadable` false, `metadata` has a value of the wrong type and
- * the request goes no further. Other wrong types are found by `objectFaults`.
+ * the request goes no further. Other wrong types are found by `objectFaults`. `nulls` are the fields that a create drops, and that
+ * a server-side apply keeps and is then refused for.
  */
 export function decodeObject(
   kind: Kind,
   given: JsonObject | KubeObject,
-): { object: KubeObject; faults: ObjectFault[]; isReadable: boolean } {
-  const { value, unknown } = decodeValue(schemaOf(kind, given.apiVersion), given);
+): { object: KubeObject; faults: ObjectFault[]; isReadable: boolean; nulls: string[] } {
+  const { value, unknown, nulls } = decodeValue(schemaOf(kind, given.apiVersion), given);
   const object = value as KubeObject;
   const wrongTypes = schemaFaults({ properties: { metadata: metadataSchema } }, { metadata: object.metadata });
   const unknownFields = unknown.map(({ field, known }): ObjectFault => {
@@ -77,6 +78,9 @@ export function decodeObject(
     object,
     faults: [...wrongTypes.map((fault) => ({ ...fault, isOverlooked: false })), ...unknownFields],
     isReadable: wrongTypes.length === 0,
+    nulls: nulls.filter(
+      (field) => !/(?:^|\.)metadata\b/.test(field) && !(kind.hasStatus && isAtOrBelow(field, "status")),
+    ),
   };
 }
 

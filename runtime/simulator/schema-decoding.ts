@@ -12,13 +12,15 @@ export interface UnknownField {
  * A copy of the value as the API server holds it before admission: unknown fields pruned, nulls dropped unless they are
  * allowed, and defaults filled in. A value of the wrong type is left for validation.
  */
-export function decodeValue(described: OpenApiSchema, value: unknown): { value: unknown; unknown: UnknownField[] } {
-  const decoding: Decoding = { unknown: [], defaulted: 0 };
-  return { value: decode(described, value, "", decoding, false), unknown: decoding.unknown };
+export function decodeValue(described: OpenApiSchema, value: unknown): Decoding & { value: unknown } {
+  const decoding: Decoding = { unknown: [], nulls: [], defaulted: 0 };
+  return { value: decode(described, value, "", decoding, false), ...decoding };
 }
 
 interface Decoding {
   unknown: UnknownField[];
+  /** The fields whose null was dropped. */
+  nulls: string[];
   /** How many values have come from defaults. */
   defaulted: number;
   /** Whether unknown fields and nulls stay. */
@@ -60,8 +62,9 @@ function decode(
     if (item === undefined) continue;
     const field = ownValue(properties, name) ?? additionalProperties;
     if (field) {
-      if (item === null && !field.nullable && field.default === undefined && !decoding.keepsAll) continue;
-      setOwn(decoded, name, decode(field, item, childPath(path, name), decoding, false));
+      if (item === null && !field.nullable && field.default === undefined && !decoding.keepsAll) {
+        decoding.nulls.push(childPath(path, name));
+      } else setOwn(decoded, name, decode(field, item, childPath(path, name), decoding, false));
     } else if (keepsUnknown || decoding.keepsAll) setOwn(decoded, name, cloneJson(item));
     else decoding.unknown.push({ field: childPath(path, name), known: Object.keys(properties) });
   }
@@ -74,5 +77,5 @@ function decode(
 
 /** A copy of the value with its defaults filled in, and nothing taken away. */
 export function withDefaults<T>(described: OpenApiSchema, value: T): T {
-  return decode(described, value, "", { unknown: [], defaulted: 0, keepsAll: true }, false) as T;
+  return decode(described, value, "", { unknown: [], nulls: [], defaulted: 0, keepsAll: true }, false) as T;
 }

@@ -55,6 +55,7 @@ export async function knownCrds(
         severity: "unchecked",
         field,
         message,
+        isAdvisory: !declared.some((known) => known.kind === kind),
         location: manifest.locate(field),
       });
     }

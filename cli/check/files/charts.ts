@@ -18,5 +18,5 @@ export function unrenderedChart(chart: string, command: string): Reported {
   const render = `helm template ${shellPath(chart)} | ${command} check -`;
   const message = `not checked: this chart makes objects that ${command} checks. Render it: ${render}`;
   const location = startOf(join(chart, "Chart.yaml"));
-  return { rule: "file/template", severity: "unchecked", field: "", message, location };
+  return { rule: "file/template", severity: "unchecked", field: "", message, location, command: render };
 }

@@ -1,8 +1,9 @@
+import { isDenial } from "../../../runtime/admission/finding.ts";
 import { nameList } from "../../../runtime/base/text.ts";
 import { unrenderedChart } from "./charts.ts";
 import { excluding } from "./exclusions.ts";
 import type { GuardedKinds } from "./guarded.ts";
-import { unbuiltKustomizations, withoutPatches } from "./kustomization.ts";
+import { takesUnreadFiles, unbuiltKustomizations, withoutPatches } from "./kustomization.ts";
 import { buildKustomization } from "./kustomize-build.ts";
 import { manifestsIn, type Manifests } from "./manifests.ts";
 import { inPathOrder, readFiles } from "./read-files.ts";
@@ -37,7 +38,9 @@ async function readPaths(inputs: Inputs, guarded: GuardedKinds, command: string)
   const faults = [...found.faults, ...[...found.charts].map((chart) => unrenderedChart(chart, command))];
   const unbuilt = unbuiltKustomizations(found, command);
   if (paths.length === 0 || found.hasPassedOver || found.manifests.length + faults.length > 0) {
-    return { files: found.files, manifests: withoutPatches(found), faults: [...faults, ...unbuilt] };
+    const isAdvisory = !found.hasOurs && !takesUnreadFiles(found);
+    const all = [...faults, ...unbuilt].map((fault) => ({ ...fault, isAdvisory: isAdvisory && !isDenial(fault) }));
+    return { files: found.files, manifests: withoutPatches(found), faults: all };
   }
   const none = `no .yaml, .yml or .json file is there${exclude.length > 0 ? " that --exclude leaves in" : ""}`;
   const hint = unbuilt[0]?.message ?? (found.files.length > 0 ? "a manifest has an apiVersion and a kind" : none);

@@ -33,6 +33,8 @@ export interface FoundFiles extends Manifests {
   charts: Set<string>;
   /** Whether a broken or templated file that looks like another tool's manifest was passed over. */
   hasPassedOver: boolean;
+  /** Whether any file may make an object that the operator checks. */
+  hasOurs: boolean;
 }
 
 export async function manifestsIn(
@@ -46,6 +48,7 @@ export async function manifestsIn(
     kustomizations: [],
     charts: new Set(),
     hasPassedOver: false,
+    hasOurs: false,
   };
   for await (const source of sources) {
     found.files.push(source.name);
@@ -55,6 +58,7 @@ export async function manifestsIn(
       else found.hasPassedOver = true;
       continue;
     }
+    found.hasOurs ||= guarded.isMadeBy(source.text);
     const chart = source.origin === "walked" ? chartOf(source) : undefined;
     if (chart === undefined) addDocuments(found, source, guarded);
     else if (guarded.isMadeBy(source.text)) found.charts.add(chart);

@@ -1,4 +1,11 @@
-export const limits = { fileBytes: 32 * 2 ** 20, tokens: 500_000, depth: 100, aliasBytes: 4 * 2 ** 20 };
+export const limits = {
+  fileBytes: 32 * 2 ** 20,
+  tokens: 500_000,
+  depth: 100,
+  aliasBytes: 4 * 2 ** 20,
+  values: 2_000_000,
+  objects: 100_000,
+};
 
 /** Why a document cannot be read, and where in its text. */
 export class Unreadable extends Error {

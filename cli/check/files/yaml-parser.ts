@@ -18,6 +18,8 @@ const composing = { schema: "failsafe", uniqueKeys: false, resolveKnownTags: fal
 const tokensReadAtOnce = 10_000;
 /** The library builds a double-quoted string a character at a time, so this many take the memory of one token. */
 const quotedCharactersInToken = 8;
+/** A tag or an anchor. Any other text that begins like one is surely a value, such as the expression `!has(a.b)`. */
+const wellFormedMark = /^(?:&[\w-]+:?|!(?:[\w-]*!)?[\w/:-]+|!<.*>)$/;
 
 /** Throws `Unreadable` if the piece is not YAML or JSON that kubectl reads, or passes a limit. */
 export function parsePiece(piece: Piece, values: ValueReader): Placed[] {
@@ -69,6 +71,8 @@ class PieceParser {
       if (lexeme === "{" && previous === "{") throw templateFault(parser.offset - 1);
       // kubectl refuses a tab even on a line that holds nothing else.
       if (previous === "\n" && lexeme.startsWith("\t") && isInBlock(parser)) throw tabFault(parser.offset);
+      if ((type === "tag" || type === "anchor") && !wellFormedMark.test(lexeme))
+        throw unquotedFault(lexeme, parser.offset);
       if (type === "anchor" || type === "alias") this.#lastAnchorOrAlias = parser.offset;
       if (type === "block-scalar-header" && this.#isUnderItsKey()) {
         yield* parser.next(" ");
@@ -133,6 +137,11 @@ function isInBlock({ stack }: Parser): boolean {
 
 function templateFault(offset: number): Unreadable {
   return new Unreadable("file/template", offset, "this is a template that has not been rendered", helmFix);
+}
+
+function unquotedFault([mark]: string, offset: number): Unreadable {
+  const message = `YAML drops the start of a value that begins with ${mark}, so quote it`;
+  return new Unreadable("file/syntax", offset, message, "Put the whole value in double quotes.");
 }
 
 function tooLong(offset: number): Unreadable {

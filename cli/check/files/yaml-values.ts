@@ -24,22 +24,33 @@ export class ValueReader {
   readonly #anchors = new Map<string, Measured>();
   /** The values that were read ahead of their document, by offset. */
   readonly #early = new Map<number, Measured>();
+  readonly #counts = { values: 0, objects: 0 };
   #aliasBytes = 0;
 
   read(document: ParsedNode | null): Placed {
     this.#anchors.clear();
+    this.#count("objects", 1, document?.range[0]);
     return this.#node(document);
   }
 
   /** Reads a map ahead of its document. `read` then takes an empty map at `standIn` to stand for it. */
   readEarly(map: ParsedNode | null, standIn: number): void {
+    this.#count("objects", 1, standIn);
     this.#early.set(standIn, this.#node(map));
+  }
+
+  /** A value takes far more memory than its text, so a file of small ones must be stopped well within its size limit. */
+  #count(what: "values" | "objects", more: number, offset = 0): void {
+    if ((this.#counts[what] += more) <= limits[what]) return;
+    const message = `the file has more than ${limits[what].toLocaleString("en")} ${what}`;
+    throw new Unreadable("file/limit", offset, message, "Split it into several files.");
   }
 
   #node(node: ParsedNode | null): Measured {
     if (!node) return { value: null, place: { offset: 0 }, size: bytesAroundValue, depth: 0 };
     const [offset] = node.range;
     if (isAlias(node)) return this.#alias(node.source, offset);
+    if (!isScalar(node)) this.#count("values", node.items.length, offset);
     const read = isScalar(node) ? scalar(node) : isMap(node) ? this.#map(node) : this.#list(node as YAMLSeq.Parsed);
     if (read.depth > limits.depth) throw tooDeep(offset);
     if (node.anchor) this.#anchors.set(node.anchor, read);

@@ -3,17 +3,18 @@ import { countOf, describe, titleOf, type Change, type Report, type Reported } f
 import type { Severity } from "../../../runtime/admission/finding.ts";
 import { fieldChanges } from "../../../runtime/base/field-path.ts";
 import { stringifyJson } from "../../../runtime/base/json.ts";
-import { printable } from "../../../runtime/base/text.ts";
+import { nameList, printable } from "../../../runtime/base/text.ts";
 import type { Paint, Style } from "../../terminal.ts";
 
 const styles: Record<Severity, Style> = { deny: "red", warn: "yellow", unchecked: "cyan" };
 const excerptWidth = 120;
 const maxMessageLength = 2000;
 
-/** The report for people. */
-export function asText(report: Report, paint: Paint): string {
+/** The report for people. Unless `listsAll`, the unchecked rules that the closing line accounts for are not listed. */
+export function asText(report: Report, paint: Paint, listsAll: boolean): string {
   const changes = (report.changes ?? []).map((change) => changeLines(change, paint));
-  const findings = folded(report.findings).map((finding) => findingLines(finding, paint));
+  const listed = report.findings.filter(({ lacks, command }) => listsAll || !(lacks ?? command));
+  const findings = folded(listed).map((finding) => findingLines(finding, paint));
   return `${[...changes, ...findings, summary(report, paint)].map((lines) => lines.join("\n")).join("\n\n")}\n`;
 }
 
@@ -75,7 +76,7 @@ function changeLines({ subject, location, before, after }: Change, paint: Paint)
 }
 
 function summary(report: Report, paint: Paint): string[] {
-  const { checked, skipped, findings, changes, lacksObjects } = report;
+  const { checked, skipped, findings, changes } = report;
   const nouns: [Severity, string][] = [
     ["deny", "denial"],
     ["warn", "warning"],
@@ -92,6 +93,16 @@ function summary(report: Report, paint: Paint): string[] {
     changes && `Mutations change ${plural(changes.length, "object")}.`,
     skipped > 0 && `Skipped ${skipped.toLocaleString("en")} of ${skipped === 1 ? "another kind" : "other kinds"}.`,
   ];
-  const advice = "To check those rules, add the objects that they need, or pass --cluster or --complete.";
-  return [sentences.filter(Boolean).join(" "), ...(lacksObjects ? [advice] : [])];
+  return [sentences.filter(Boolean).join(" "), ...closingLine(findings)];
+}
+
+function closingLine(findings: readonly Reported[]): string[] {
+  const distinct = (part: "lacks" | "command"): string =>
+    nameList([...new Set(findings.flatMap((each) => each[part] ?? []))], 3);
+  const [lacks, commands] = [distinct("lacks"), distinct("command")];
+  const steps = [
+    lacks && `add --given PATH or --cluster, or --complete if nothing else exists: ${lacks}`,
+    commands && `run ${commands}`,
+  ].filter(Boolean);
+  return steps.length > 0 ? [printable(`To check the rest, ${steps.join("; and ")}`)] : [];
 }

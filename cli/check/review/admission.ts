@@ -12,6 +12,7 @@ import type { UserInfo } from "../../../runtime/kube/permissions.ts";
 import { decodeObject, objectFaults, schemaOf, withStatusOf } from "../../../runtime/simulator/object-validation.ts";
 import { asStored } from "../../../runtime/simulator/stored-form.ts";
 import { validationRuleFaults } from "../../../runtime/simulator/validation-rules.ts";
+import type { Reported } from "../report.ts";
 import { offlineContext } from "./context.ts";
 import type { ObjectsRead } from "./objects-read.ts";
 import type { Overlay } from "./overlay.ts";
@@ -20,15 +21,13 @@ import { View, type ReviewedObject } from "./view.ts";
 
 /** What would become of one manifest. */
 export interface Prediction {
-  findings: Finding[];
+  findings: Reported[];
   /** What lookups find once it is applied. Nothing when it is refused. */
   admitted: KubeObject | undefined;
   /** The object after the mutations, if they change it. */
   mutated: KubeObject | undefined;
   /** A change to one of these kinds may change the prediction. */
   kindsRead: ReadonlySet<string>;
-  /** Whether a rule is unchecked for want of an object that the files lack. */
-  lacksObjects?: boolean | undefined;
 }
 
 export interface ReviewOptions {
@@ -56,7 +55,7 @@ export async function admit(submission: Submission, overlay: Overlay, options: R
   const { user = unknownUser, modeOf, only, objectsRead } = options;
   const { kind, key, order, object, handlers, stored: oldObject } = submission;
   if (!object || !submission.isChecked) return withoutWebhooks(submission);
-  const reviewed: ReviewedObject = { kind, key, order, kindsRead: new Set(), objectsRead };
+  const reviewed: ReviewedObject = { kind, key, order, kindsRead: new Set(), objectsRead, lacking: [] };
   // Handlers see the kind's own version, and the schema is that of the manifest's.
   const hub = converted(kind, object, kind.apiVersion);
   let mutated = object;
@@ -83,12 +82,16 @@ export async function admit(submission: Submission, overlay: Overlay, options: R
   const all = [...submission.findings, ...findings];
   const accepted = schema && !schema.findings.some(breaksSchema) && !all.some(isDenial) ? schema.prepared : undefined;
   return {
-    findings: all,
+    findings: all.map((found) => (found.severity === "unchecked" ? withLack(found, reviewed) : found)),
     admitted: accepted && asStored(accepted),
     mutated: sameJson(object, mutated) ? undefined : mutated,
     kindsRead: reviewed.kindsRead,
-    lacksObjects: reviewed.lacksObjects && all.some(({ severity }) => severity === "unchecked"),
   };
+}
+
+function withLack(finding: Finding, { lacking = [] }: ReviewedObject): Reported {
+  const isUndecided = finding.message.startsWith("not checked, since a mutation");
+  return { ...finding, lacks: lacking.find((reason) => isUndecided || finding.message.includes(reason)) };
 }
 
 /** `prepared` is the object as the validating webhook would get it. */

@@ -91,11 +91,18 @@ export class Catalog {
       if (named.kind !== kind) return finding("kind", `must be spelled ${named.kind}`);
       return finding("apiVersion", `is not a version of ${named.kind}`, `Use ${versionsOf(named).join(" or ")}.`);
     }
-    if (inGroup.length === 0) {
-      if (!named || !missesGroup(named, apiVersion as string)) return undefined;
-      const message = `is not in the group ${named.group}, so the object is skipped`;
-      return { ...finding("apiVersion", message, `Did you mean ${named.apiVersion}?`), severity: "warn" };
+    const guarded = this.all.find((known) => known.isChecked && known.kind.group === group && known.kind.kind === kind);
+    if (guarded) {
+      const message = `not checked: the rules see ${guarded.kind.apiVersion}, and only an API server can convert to that`;
+      return { rule: "manifest/conversion", severity: "unchecked", field: "apiVersion", message };
     }
+    const isNear = named && isNearAny(group ?? "", this.#own);
+    if (named && (isNear || lacksGroup(named, apiVersion as string))) {
+      const message = `${named.kind} is in the group ${named.group}, so this object is skipped`;
+      const fix = `Did you mean ${named.apiVersion}?`;
+      return { ...finding("apiVersion", message, fix), severity: isNear ? "unchecked" : "warn" };
+    }
+    if (inGroup.length === 0) return undefined;
     // Something else may well define more kinds in the same group.
     const fix = `Check the spelling. The known ones are ${nameList(inGroup.map((own) => own.kind).sort(), 15)}.`;
     return { ...finding("kind", `is not a known kind of ${group}, so the object is skipped`, fix), severity: "warn" };
@@ -121,11 +128,24 @@ function lettersOf(kind: string): string {
 
 const maxGroupTypos = 2;
 
-/** Whether the kind's group is left out or misspelled. Other groups may well have a kind of the same name. */
-function missesGroup({ group, kind }: Kind, apiVersion: string): boolean {
-  if (!group || Object.values(kinds).some((builtin) => sameKind(builtin, { apiVersion, kind }))) return false;
-  const [written = "", version] = apiVersion.toLowerCase().split("/");
-  return version === undefined || written === "" || distance(written, group) <= maxGroupTypos;
+function lacksGroup({ kind }: Kind, apiVersion: string): boolean {
+  return !/.\//.test(apiVersion) && !Object.values(kinds).some((builtin) => sameKind(builtin, { apiVersion, kind }));
+}
+
+/**
+ * Whether a group looks meant for one of ours: misspelled, made only of their words, or under the same owner, such as
+ * "appvia". Other projects may well have a kind of the same name.
+ */
+function isNearAny(written: string, own: readonly Kind[]): boolean {
+  const wordsOf = (group: string): string[] =>
+    group
+      .toLowerCase()
+      .replace(/\.[^.]*$/, "")
+      .split(/[-._]/);
+  const [words, ours] = [wordsOf(written), own.flatMap(({ group }) => wordsOf(group))];
+  const isNear = ({ group }: Kind): boolean =>
+    distance(written.toLowerCase(), group) <= maxGroupTypos || words.at(-1) === wordsOf(group).at(-1);
+  return own.some(isNear) || words.every((word) => ours.includes(word));
 }
 
 function versionsOf({ apiVersion, group, definition }: Kind): string[] {

@@ -56,7 +56,7 @@ function mistakeIn(manifest: Manifest, catalog: Catalog): Reported | undefined {
   const mayBeOurs = (): boolean =>
     catalog.all.some(({ kind, isChecked }) => isChecked && kind.kind.toLowerCase() === subject.kind.toLowerCase());
   if (!mistake || (manifest.isForeign && !mayBeOurs())) return undefined;
-  const severity = manifest.isForeign ? "warn" : mistake.severity;
+  const severity = manifest.isForeign && mistake.severity === "deny" ? "warn" : mistake.severity;
   // Once a placeholder is filled in, a skipped object may be one of ours.
   const blamed = withPlaceholderNamed(mistake, manifest.value);
   return {

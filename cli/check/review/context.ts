@@ -1,3 +1,4 @@
+import { asUnchecked } from "../../../runtime/admission/finding.ts";
 import type { ReviewContext } from "../../../runtime/admission/context.ts";
 import { ruleFailure } from "../../../runtime/audit/stored-object.ts";
 import { messageOf } from "../../../runtime/base/text.ts";
@@ -17,7 +18,7 @@ export function offlineContext({ authorize, now }: ExistingObjects, reader: () =
       if (cause instanceof ApiError) return undefined;
       if (used instanceof View && used.sawUnvalidated) {
         const message = `not checked: the rule failed, perhaps on a malformed object: ${messageOf(cause)}`;
-        return { rule, severity: "unchecked", field: "", message };
+        return asUnchecked({ rule, severity, field: "", message });
       }
       return ruleFailure(error, severity);
     },

@@ -1,4 +1,4 @@
-import { Unanswerable } from "../../../runtime/admission/finding.ts";
+import { isDenial, Unanswerable } from "../../../runtime/admission/finding.ts";
 import { sameJson } from "../../../runtime/base/json.ts";
 import { keyOf } from "../../../runtime/kube/object.ts";
 import type { Manifests } from "../files/manifests.ts";
@@ -21,8 +21,9 @@ export async function withGiven(
   defaultNamespace: string,
 ): Promise<ExistingObjects> {
   const { submissions, mistakes, overlay } = await classify(given.manifests, catalog, existing, defaultNamespace);
-  const unreadable = [...given.faults, ...mistakes].find(({ severity }) => severity === "deny");
-  if (unreadable) throw new Error(`cannot use the given ${withPlace(unreadable)}`);
+  const unreadable = given.faults.find(isDenial) ?? mistakes[0];
+  if (unreadable)
+    throw new Error([`cannot use the given ${withPlace(unreadable)}`, unreadable.fix].filter(Boolean).join(". "));
   const predictions = await settle(submissions, overlay, { only: "mutate", modeOf: () => "off" });
 
   // The reasons why objects cannot be used: by kind and key for a `get`, and by kind alone for a list.

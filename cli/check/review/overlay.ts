@@ -61,6 +61,11 @@ export class Overlay {
     this.#undeclared = undeclared;
   }
 
+  /** The overlay as it was before any objects were replaced. */
+  withoutSubmissions(): Overlay {
+    return new Overlay(this.existing, this.#undeclared);
+  }
+
   layer(kind: Kind): Layer {
     return remembered(this.#layers, kindId(kind), () => {
       const entries = this.#undeclared(kind).map(

@@ -3,7 +3,7 @@ import type { Finding } from "../../../runtime/admission/finding.ts";
 import { isJsonObject } from "../../../runtime/base/json.ts";
 import { tolerate } from "../../../runtime/client/api-error.ts";
 import { isDefined } from "../../../runtime/kube/crd.ts";
-import type { Kind } from "../../../runtime/kube/kind.ts";
+import { ownSchemaOf, type Kind } from "../../../runtime/kube/kind.ts";
 import { keyOf, type KubeObject } from "../../../runtime/kube/object.ts";
 import { decodeObject, type ObjectFault } from "../../../runtime/simulator/object-validation.ts";
 import { appliedOver, withServerFields } from "../../../runtime/simulator/stored-form.ts";
@@ -27,6 +27,8 @@ export interface Submission extends KnownKind {
   stored: KubeObject | undefined;
   /** What is wrong with it whatever the other objects are. */
   findings: Finding[];
+  /** The fields that are null, and may not be. */
+  nulls: string[];
 }
 
 export function findingOf({ cause, isOverlooked, ...fault }: ObjectFault, { handlers }: KnownKind): Finding {
@@ -54,7 +56,7 @@ export function subjectOf(
 /** The manifest as a create. */
 export function submit(known: KnownKind, manifest: Manifest, order: number, defaultNamespace: string): Submission {
   const subject = subjectOf(manifest, known.kind.scope, defaultNamespace);
-  const { object, faults, isReadable } = decodeObject(known.kind, manifest.value);
+  const { object, faults, isReadable, nulls } = decodeObject(known.kind, manifest.value);
   // An object that cannot be read keeps its name, so that a lookup can say why it is missing.
   const written = { name: textAt(manifest.value, "metadata.name") };
   const { name, generateName = "" }: { name: string; generateName?: string } = isReadable ? object.metadata : written;
@@ -67,6 +69,7 @@ export function submit(known: KnownKind, manifest: Manifest, order: number, defa
     key: keyOf({ namespace: subject.namespace, name: name || generated }),
     object: isReadable ? withServerMetadata(object, subject, undefined) : undefined,
     stored: undefined,
+    nulls: ownSchemaOf(known.kind) ? nulls : [],
     findings: [
       ...(known.isChecked ? helmActionsIn(manifest.value) : []),
       ...faults.map((fault) => findingOf(fault, known)),

@@ -16,8 +16,8 @@ export interface ReviewedObject {
   kindsRead: Set<string>;
   /** Collects the objects that its rules read. */
   objectsRead?: ObjectsRead | undefined;
-  /** Set once a lookup needs an object that the files lack. */
-  lacksObjects?: boolean;
+  /** Collects the reasons of the lookups that needed an object which the files lack. */
+  lacking?: string[];
 }
 
 /** What one rule sees of the cluster while it reviews one object. */
@@ -61,7 +61,7 @@ export class View implements Reader {
   }
 
   #lacking(reason: string): Unanswerable {
-    this.#reviewed.lacksObjects = true;
+    this.#reviewed.lacking?.push(reason);
     return new Unanswerable(reason);
   }
 
