@@ -3,13 +3,9 @@ import type { Cache, Change } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
 import { kinds } from "../kube/builtin-kinds.ts";
 import { sameKind, type Kind } from "../kube/kind.ts";
-import type { KubeObject } from "../kube/object.ts";
+import { namesOnly, type KubeObject } from "../kube/object.ts";
 import type { KindAudit } from "./kind-audit.ts";
 import type { Author } from "./schedule.ts";
-
-function namesOnly({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): KubeObject {
-  return { apiVersion, kind, metadata: { name, namespace } };
-}
 
 /** A cache that shows every change to a kind: one that the rules have anyway, or else one that keeps little. */
 export function watchOf(kind: Kind, declared: readonly Cache[], caches: Caches): Cache {

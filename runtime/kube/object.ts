@@ -57,6 +57,11 @@ export function refOf(key: string): ObjectRef {
   return slash < 0 ? { name: key } : { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
 }
 
+/** A `trim` for a cache that only has to show changes. */
+export function namesOnly({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): KubeObject {
+  return { apiVersion, kind, metadata: { name, namespace } };
+}
+
 /** Sorts by namespace and then name. It compares code units, so the order does not depend on the locale. */
 export function byName({ metadata: a }: { metadata: ObjectRef }, { metadata: b }: { metadata: ObjectRef }): number {
   if (a.namespace !== b.namespace) return (a.namespace ?? "") < (b.namespace ?? "") ? -1 : 1;

@@ -50,8 +50,8 @@ export interface ReconcileContext<T> extends PassContext {
 export interface Finalizer<T> {
   name: string;
   /**
-   * By default, every object needs the finalizer. When this turns false, or the object leaves `scope.labels`, clean-up
-   * runs and the finalizer is removed. In `cleanUp`, `metadata.deletionTimestamp` tells these cases from a deletion.
+   * By default, every object needs the finalizer until it is deleted, even one that has left `scope.labels`. Give this
+   * to have clean-up run, and the finalizer removed, as soon as it turns false.
    */
   needed?(object: T): boolean;
   /** The finalizer stays if this throws or asks for a requeue. */
@@ -106,7 +106,7 @@ export interface ControllerSpec<T> {
   absent?(ref: ObjectRef, context: PassContext): ReconcileResult | Promise<ReconcileResult>;
   /**
    * Called instead of `reconcile` for an object that exists outside `scope.labels`: one that left, or that a trigger
-   * named. It is no longer watched, so `absent` is not called when it is deleted later.
+   * named. When it is deleted later, the finalizer's `cleanUp` runs, and `absent` may not be called.
    */
   outOfScope?(object: T, context: PassContext): ReconcileResult | Promise<ReconcileResult>;
 }

@@ -12,6 +12,7 @@ import type { Controller } from "./controller.ts";
 export class LabelScope {
   readonly #selector: LabelSelector;
   readonly #query: string;
+  readonly #finalizer: string;
   readonly #annotation: string;
 
   /** Undefined when the controller's scope does not depend on labels. */
@@ -22,8 +23,8 @@ export class LabelScope {
   private constructor(selector: LabelSelector, finalizer = "") {
     this.#selector = selector;
     this.#query = selectorQuery(selector);
-    const digest = createHash("sha256").update(`${finalizer} ${this.#query}`).digest("hex");
-    this.#annotation = `kube-gatehouse/scope-${digest.slice(0, 12)}`;
+    this.#finalizer = finalizer;
+    this.#annotation = annotationOf(finalizer, this.#query);
   }
 
   includes({ metadata }: KubeObject): boolean {
@@ -35,8 +36,19 @@ export class LabelScope {
     return metadata.annotations?.[this.#annotation] !== undefined;
   }
 
+  /** Whether the object was also given that finalizer under another scope. */
+  isSharedOn({ metadata: { annotations = {} } }: KubeObject): boolean {
+    return Object.values(annotations).some(
+      (query) => query !== this.#query && annotationOf(this.#finalizer, query) in annotations,
+    );
+  }
+
   /** The part of a merge patch of `metadata` that adds the record, or removes it. */
   recordPatch(isHeld: boolean): object {
     return { annotations: { [this.#annotation]: isHeld ? this.#query : null } };
   }
+}
+
+function annotationOf(finalizer: string, query: string): string {
+  return `kube-gatehouse/scope-${createHash("sha256").update(`${finalizer} ${query}`).digest("hex").slice(0, 12)}`;
 }

@@ -46,7 +46,7 @@ export async function runPass(
     const finalizers = object.metadata.finalizers ?? [];
     const isHeld = finalizers.includes(finalizer.name);
     const isDeleting = object.metadata.deletionTimestamp !== undefined;
-    const isNeeded = isInScope && !isDeleting && (finalizer.needed?.(cloneJson(object)) ?? true);
+    const isNeeded = !isDeleting && (isInScope ? (finalizer.needed?.(cloneJson(object)) ?? true) : isHeld);
     if (isHeld && !isNeeded) {
       isLastPass = true;
       const unfinished = await finalizer.cleanUp(cloneJson(object), context);
@@ -55,9 +55,11 @@ export async function runPass(
     if (isHeld !== isNeeded || (labelScope && isRecorded !== isNeeded)) {
       const others = finalizers.filter((name) => name !== finalizer.name);
       const changed = isNeeded ? [...others, finalizer.name] : others;
-      await write({ finalizers: isHeld === isNeeded ? finalizers : changed, ...labelScope?.recordPatch(isNeeded) });
+      // A copy of the operator that has since taken the object over still has its own clean-up to do.
+      const stays = isHeld === isNeeded || (!isInScope && labelScope?.isSharedOn(object));
+      await write({ finalizers: stays ? finalizers : changed, ...labelScope?.recordPatch(isNeeded) });
     }
-    if (isDeleting && isInScope) return;
+    if (isDeleting) return;
   }
   return isInScope ? spec.reconcile(cloneJson(object), context) : spec.outOfScope?.(cloneJson(object), base);
 }

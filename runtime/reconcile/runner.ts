@@ -1,5 +1,5 @@
 import { messageOf } from "../base/text.ts";
-import { backoffDelay, longestTimerMs, pause } from "../base/timing.ts";
+import { longestTimerMs } from "../base/timing.ts";
 import type { Cache, Change } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
 import { clusterOf, type Cluster } from "../cache/cluster.ts";
@@ -7,7 +7,7 @@ import { ApiError, hasReason } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
 import { isAbridged } from "../kube/abridged.ts";
 import type { Kind } from "../kube/kind.ts";
-import { isNewer, keyOf, refOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
+import { isNewer, keyOf, namesOnly, refOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import type { MetricsRegistry } from "../telemetry/metrics.ts";
 import { parentKey } from "./children.ts";
@@ -34,8 +34,6 @@ interface Term {
   queue: WorkQueue;
   cluster: Cluster;
   signal: AbortSignal;
-  /** The latest search for objects that left `scope.labels` unseen. A new search ends the one before it. */
-  search?: AbortController;
 }
 
 const defaultBackoff = { baseMs: 25, maxMs: 300_000 };
@@ -46,6 +44,7 @@ export class ControllerRunner {
   readonly #controller: Controller;
   readonly #options: RunnerOptions;
   readonly #own: Cache;
+  readonly #unscoped: Cache | undefined;
   readonly #triggers: { trigger: Trigger; cache: Cache }[];
   readonly #settled: Promise<unknown>;
   readonly #metrics: ControllerMetrics;
@@ -81,7 +80,10 @@ export class ControllerRunner {
     // While a watch is down, passes read live, and may act on a state that the cache never shows. So after each new
     // list, everything is reconciled.
     for (const cache of all) cache.onListed(() => this.#term && this.#addEverything());
-    this.#own.onListed(() => this.#term && void this.#addObjectsThatLeft(this.#term));
+    // An object that leaves `scope.labels` keeps its finalizer, and only a watch with no selector shows its deletion.
+    const everything = { ...spec.scope, labels: undefined, kind: { ...kind, trim: namesOnly } };
+    this.#unscoped = this.#labelScope && spec.finalizer && caches.open(everything);
+    this.#unscoped?.subscribe(({ object }) => object && this.#addIfLeft(object));
   }
 
   /** Works until `finish` aborts, then waits for running passes. Aborting `cancel` also cancels their calls. */
@@ -94,12 +96,11 @@ export class ControllerRunner {
     const queue: WorkQueue = new WorkQueue((key) => this.#work(key, term), workers, backoff, this.#metrics);
     const term: Term = (this.#term = { queue, cluster: clusterOf(client.until(cancel), caches), signal: cancel });
     this.#addEverything();
-    void this.#addObjectsThatLeft(term);
+    for (const object of this.#unscoped?.store.list() ?? []) this.#addIfLeft(object);
     const resync = (): void => this.#addEverything();
     const timer = resyncPeriodMs > 0 ? setInterval(resync, Math.min(resyncPeriodMs, longestTimerMs)) : undefined;
     await finished;
     clearInterval(timer);
-    term.search?.abort();
     this.#term = undefined;
     await queue.stop();
   }
@@ -123,27 +124,9 @@ export class ControllerRunner {
     }
   }
 
-  // No watch event tells of an object that left `scope.labels` while there was no leader, or no watch.
-  async #addObjectsThatLeft(term: Term): Promise<void> {
-    const { name, kind, spec } = this.#controller;
+  #addIfLeft(object: KubeObject): void {
     const scope = this.#labelScope;
-    if (!scope || !spec.finalizer) return;
-    term.search?.abort();
-    const { signal } = (term.search = new AbortController());
-    const client = this.#options.client.until(signal);
-    for (let failures = 1; !signal.aborted; failures++) {
-      try {
-        for await (const { items } of client.pages(kind, { ...this.#own.scope, labels: undefined }, "metadata")) {
-          const left = items.filter((item) => scope.isRecordedOn(item) && !scope.includes(item));
-          for (const { metadata } of left) term.queue.add(keyOf(metadata));
-        }
-        return;
-      } catch (error) {
-        const entry = { controller: name, error: messageOf(error) };
-        if (!signal.aborted) this.#options.log.warn(entry, "could not look for objects that left the scope; retrying");
-        await pause(backoffDelay(failures, { ...defaultBackoff, baseMs: 1000 }), signal);
-      }
-    }
+    if (scope?.isRecordedOn(object) && !scope.includes(object)) this.#term?.queue.add(keyOf(object.metadata));
   }
 
   /** Filters and triggers never see an abridged object. An old version cannot be read again, so the new one looks created. */
@@ -167,9 +150,7 @@ export class ControllerRunner {
     const key = keyOf(((change.object ?? change.old) as KubeObject).metadata);
     const written = this.#written.get(key)?.metadata.resourceVersion;
     if (!isNewer(written, change.object?.metadata.resourceVersion)) this.#written.delete(key);
-    // An object that leaves the scope looks deleted. Its finalizer must be removed even if the filter ignores deletions.
-    const mayKeepFinalizer = !change.object && change.old && this.#labelScope?.isRecordedOn(change.old);
-    if (this.#term && (mayKeepFinalizer || (this.#controller.spec.filter?.(change) ?? true))) this.#term.queue.add(key);
+    if (this.#term && (this.#controller.spec.filter?.(change) ?? true)) this.#term.queue.add(key);
   }
 
   #childChanged({ old, object }: Change<KubeObject>): void {
