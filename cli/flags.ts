@@ -7,7 +7,7 @@ import { addSwitch, addSwitchOption } from "./switches.ts";
 import { duration, httpsUrl, list, switchValue, wholeNumber } from "./values.ts";
 
 /** The flags that decide verdicts, which every command takes. Add them first, so that the operator's own names win. */
-export function addRuleFlags(command: Command, { flags = {}, defaultNamespace = "default" }: Operator): void {
+export function addRuleFlags(command: Command, { flags = {}, defaultNamespace }: Operator): void {
   for (const [name, { description, default: preset, env }] of Object.entries(flags)) {
     if (typeof preset === "boolean") {
       const option = new OwnOption(`--${name}`, description).default(preset);
@@ -115,7 +115,7 @@ export function optionsOf(command: Command, operator: Operator, onlyGiven = fals
   const flags = Object.keys(operator.flags ?? {}).map((name) => [name, command.getOptionValue(ownAttribute(name))]);
   const options = {
     ...rest,
-    namespace: command.getOptionValue("namespace") as string,
+    namespace: command.getOptionValue("namespace") as string | undefined,
     flags: Object.fromEntries(flags) as object,
     caRotationPauseMs: caRotationPause,
     resyncPeriodMs: resyncPeriod,

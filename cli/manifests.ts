@@ -9,11 +9,12 @@ import { serveArguments } from "./serve-arguments.ts";
 
 export type ManifestSet = "install" | "crds" | "webhooks" | "rbac" | "rules";
 
-/** What `serve` would need, or register, given the same flags. Only `install` uses the image. */
+/** What `serve` would need, or register, given the same flags. Only `install` uses the image and `printedFlags`. */
 export function renderManifests(
   operator: Operator,
   set: ManifestSet,
   { image = "", ...given }: StartOptions & { image?: string },
+  printedFlags = given.flags,
 ): string {
   const options = withDefaults(given);
   const assembly = enabledParts(assemble(operator, given), options);
@@ -25,7 +26,10 @@ export function renderManifests(
   const install = (): object[] => [
     ...(options.registerCrds ? [] : crds()),
     ...rbac(),
-    ...workloadManifests(assembly, options, { image, ...serveArguments(operator, given) }),
+    ...workloadManifests(assembly, options, {
+      image,
+      ...serveArguments(operator, { ...given, namespace: assembly.namespace, flags: printedFlags }),
+    }),
     ...(options.enableWebhooksRegistration ? [] : webhooks()),
   ];
   const objects = { install, crds, webhooks, rbac }[set]();

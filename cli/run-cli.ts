@@ -3,7 +3,7 @@ import type { ImportOptions } from "./import/import-crds.ts";
 import { droppedPartsWarnings, type Flags, type Operator } from "../runtime/operator/operator.ts";
 import { messageOf, printable } from "../runtime/base/text.ts";
 import { addAuditFlags, addCheckFlags, type AuditFlags, type CheckFlags } from "./check/flags.ts";
-import { addDoctorFlags, type DoctorFlags } from "./doctor/flags.ts";
+import { addDoctorFlags, typedOptionsOf, type DoctorFlags } from "./doctor/flags.ts";
 import { exitCodes, type Outcome } from "./exit-codes.ts";
 import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf } from "./flags.ts";
 import type { ManifestSet } from "./manifests.ts";
@@ -144,6 +144,12 @@ function addCommands(program: Command, operator: Operator, status: ExitStatus, s
   printing.action(async (set: ManifestSet, { image }: { image?: string }) => {
     const flag = operator.flags?.["image"] ? "-i" : "--image";
     if (set === "install" && !image) printing.error(`error: install needs ${flag}, to name the container image`);
-    await print((await import("./manifests.ts")).renderManifests(operator, set, optionsOf(printing, operator)));
+    // A variable may hold a secret, so only the flags that were typed become the container's arguments.
+    const { flags: typed = {} } = typedOptionsOf(printing, operator);
+    for (const [name, { env }] of Object.entries(set === "install" ? (operator.flags ?? {}) : {})) {
+      if (!env || !process.env[env] || name in typed) continue;
+      process.stderr.write(`${operator.name}: ${env} is not printed: set it on the container, or give --${name}\n`);
+    }
+    await print((await import("./manifests.ts")).renderManifests(operator, set, optionsOf(printing, operator), typed));
   });
 }

@@ -45,7 +45,7 @@ export async function findInstallation(
   const service = (await webhooks.catch(() => [])).find(({ clientConfig }) => clientConfig.service)?.clientConfig
     .service;
   const knownNamespace = given.namespace ?? service?.namespace;
-  const namespace = knownNamespace ?? local.namespace ?? "default";
+  const namespace = knownNamespace ?? local.namespace ?? assemble(operator, local).namespace;
   const installed = (found: StartOptions, flags: Diagnosis, workload?: Workload): Installation => {
     const all = { ...found, ...given, flags: { ...found.flags, ...given.flags } };
     const options = withDefaults(all);

@@ -9,6 +9,7 @@ import { isPod, subresourceIn } from "../kube/subresources.ts";
 import { matchOf, type Match, type MatchSpec } from "./match.ts";
 import { hasSameSpec, isWellTyped } from "./request.ts";
 import type { AdmissionRequest, Limits, Mutation, Operation, Rule, RuleInfo, RuleSet, UniqueKey } from "./rule.ts";
+import { isScalable, onlyAboutReplicas } from "./scale.ts";
 import { uniquenessRule } from "./unique-key.ts";
 
 type Waived = string | { reason: string; until: Date } | undefined;
@@ -106,10 +107,8 @@ export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: Handler
     update: [...rulesOn("update"), ...ruleSets],
     delete: rulesOn("delete"),
   };
-  const rulesBySubresource = bySubresource(
-    kind,
-    subresource ? [] : (declared.rules ?? []).filter((rule) => enabled.includes(rule)),
-  );
+  const ownRules = subresource ? [] : (declared.rules ?? []).filter((rule) => enabled.includes(rule));
+  const rulesBySubresource = bySubresource(kind, ownRules, declared);
   const possible = (declared.on ?? allOperations).filter(
     (operation) => !subresource || operation === (subresource.operation === "UPDATE" ? "update" : "create"),
   );
@@ -158,10 +157,14 @@ function runsOn({ on = ["create", "update"] }: Pick<Rule, "on">, operation: Oper
   return on.includes(operation);
 }
 
-function bySubresource(kind: Kind, rules: readonly Rule[]): Map<string, Rule[]> {
+function bySubresource(kind: Kind, rules: readonly Rule[], spec: MatchSpec): Map<string, Rule[]> {
+  // The API server would test these on the Scale, which has neither the object's labels nor its fields.
+  const coversScale = isScalable(kind) && !spec.objectSelector && !spec.matchConditions?.length;
+  const usual = isPod(kind) ? podSubresources : coversScale ? ["scale"] : [];
   const found = new Map<string, Rule[]>();
-  for (const rule of rules) {
-    for (const name of rule.subresources ?? (isPod(kind) && runsOn(rule, "update") ? podSubresources : [])) {
+  for (const declared of rules) {
+    const rule = coversScale && !declared.subresources ? onlyAboutReplicas(declared) : declared;
+    for (const name of rule.subresources ?? (runsOn(rule, "update") ? usual : [])) {
       if (isPod(kind) === (name === "scale"))
         throw new Error(`rule ${rule.id}: ${kind.kind} has no subresource ${name}`);
       found.set(name, [...(found.get(name) ?? []), rule]);

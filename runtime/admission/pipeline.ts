@@ -78,7 +78,7 @@ function handles({ kind, plan: { match } }: Handler, phase: Phase, { operation, 
 async function runHandler(handler: Handler, phase: Phase, sent: Write, context: ReviewContext): Promise<Mutated> {
   const { kind, plan } = handler;
   const isScale = sent.subresource === "scale" && sent.object.kind !== kind.kind;
-  const write = isScale ? await asUpdateOfParent(handler, sent, context) : sent;
+  const write = isScale ? await asUpdateOfParent(kind, sent, context) : sent;
   const request = requestFor(write.object, write, plan.sameSpec);
   let step: Mutated = { object: sent.object, findings: [], undecided: [] };
   // The API server refuses a value of the wrong type next, and says so better than a mutation tripping over it.

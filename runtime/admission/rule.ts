@@ -68,7 +68,7 @@ export interface Rule<T = KubeObject> extends RuleInfo {
   ratcheting?: boolean | RequestTest<T>;
   /**
    * Updates through these subresources also run the rule, on the whole object. `scale` changes its `spec.replicas`. By
-   * default a rule on Pods' updates covers `ephemeralcontainers` and `resize`, and any other rule covers none.
+   * default a rule on updates covers `ephemeralcontainers` and `resize` of a Pod, and `scale` of a built-in workload.
    */
   subresources?: readonly ("scale" | "ephemeralcontainers" | "resize")[];
   /** Lets the rule call `requesterCan`, and gives the operator the permission that this needs. */

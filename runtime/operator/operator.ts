@@ -11,7 +11,7 @@ import type { Controller } from "../reconcile/controller.ts";
 import { createLogger, type Logger } from "../telemetry/logger.ts";
 import { MetricsRegistry, type Metrics } from "../telemetry/metrics.ts";
 import type { DoctorCheck } from "./doctor-check.ts";
-import { servedFrom } from "./own-namespace.ts";
+import { servedFrom, skipsOwnNamespace } from "./own-namespace.ts";
 
 /**
  * A command-line flag of your own. Its default gives its type: a switch, a whole number or text. If a built-in flag
@@ -69,14 +69,17 @@ export interface Operator<F extends Flags = Flags> extends OperatorParts {
   name: string;
   description?: string;
   version?: string;
-  /** Used when neither `--namespace` nor `KUBE_NAMESPACE` is set. By default, `default`. */
+  /**
+   * Used when neither `--namespace` nor `KUBE_NAMESPACE` is set. By default `default` or, if a handler would have
+   * to leave that namespace unguarded, the operator's name.
+   */
   defaultNamespace?: string;
   flags?: F;
   /** Commands that `dev` suggests trying. */
   devHints?: readonly string[];
   /**
    * Gives the parts that depend on flags or keep state. A part returned here replaces the top-level part of the same
-   * name, with a warning. Every command calls this once, some with no cluster, so it should only declare.
+   * name, with a warning. Every command calls this, some with no cluster, so it should only declare.
    */
   configure?(configuration: Configuration<NoInfer<F>>): OperatorParts;
 }
@@ -101,7 +104,8 @@ export function assemble<F extends Flags>(
 ): Assembly {
   const { name } = operator;
   const { log = createLogger("silent"), metrics = new MetricsRegistry() } = given;
-  const namespace = given.namespace ?? operator.defaultNamespace ?? "default";
+  const named = given.namespace ?? operator.defaultNamespace;
+  const namespace = named ?? "default";
   if (!isNamespaceName(name) || name.length > 40) {
     throw new Error(`"${name}" cannot name an operator: use at most 40 lowercase letters, digits and hyphens`);
   }
@@ -112,8 +116,10 @@ export function assemble<F extends Flags>(
     }),
   ) as FlagValues<F>;
   const configured = operator.configure?.({ flags, namespace, log, metrics }) ?? {};
-  for (const warning of droppedPartsWarnings(operator, configured)) log.warn(warning);
   const parts = { ...operator, ...configured };
+  // Users' objects are commonly in the default namespace, so it must not be the one that goes unguarded.
+  if (!named && parts.handlers?.some(skipsOwnNamespace)) return assemble(operator, { ...given, namespace: name });
+  for (const warning of droppedPartsWarnings(operator, configured)) log.warn(warning);
   const {
     handlers = [],
     controllers = [],

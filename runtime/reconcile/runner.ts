@@ -150,7 +150,9 @@ export class ControllerRunner {
     const key = keyOf(((change.object ?? change.old) as KubeObject).metadata);
     const written = this.#written.get(key)?.metadata.resourceVersion;
     if (!isNewer(written, change.object?.metadata.resourceVersion)) this.#written.delete(key);
-    if (this.#term && (this.#controller.spec.filter?.(change) ?? true)) this.#term.queue.add(key);
+    // An object that leaves the scope looks deleted. It may really be going, so a filter that ignores deletions is not asked.
+    const mayKeepFinalizer = !change.object && change.old && this.#labelScope?.isRecordedOn(change.old);
+    if (this.#term && (mayKeepFinalizer || (this.#controller.spec.filter?.(change) ?? true))) this.#term.queue.add(key);
   }
 
   #childChanged({ old, object }: Change<KubeObject>): void {
