@@ -103,7 +103,7 @@ function relevantFindings({ kind, isChecked, manifest }: Submission, findings: F
 }
 
 function asGiven(fault: Reported): Reported {
-  if (!fault.command) return fault;
+  if (!fault.command || fault.isAdvisory) return fault;
   return { ...fault, command: undefined, message: "not checked: this must be built. Pipe the result to --given -" };
 }
 

@@ -85,8 +85,8 @@ async function conclude(
 ): Promise<Outcome> {
   const failing = failingSeverities(flags);
   const listsAll = failing.includes("unchecked");
-  // An unread file that has nothing of ours beside it is another tool's business.
-  const findings = whole.findings.filter(({ subject, isAdvisory }) => listsAll || subject || !isAdvisory);
+  // A Kustomization with nothing of ours beside it is another tool's business.
+  const findings = whole.findings.filter(({ command, isAdvisory }) => listsAll || !(command && isAdvisory));
   const report = { ...whole, findings };
   const formats = {
     text: () => asText(report, painter(process.stdout), listsAll),

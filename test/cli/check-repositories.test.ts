@@ -58,7 +58,7 @@ describe("a file in a folder that names no group of ours", () => {
         configuration("db", {}, { namespace: "shop" }),
       ),
     };
-    const { code, brief } = await checkIn(files, ["."]);
+    const { code, brief } = await checkIn(files, [".", "--fail-on=deny"]);
     expect(code).toBe(0);
     expect(brief.filter((line) => line.startsWith("warn"))).toEqual([
       "warn a.yaml schema/type",
@@ -126,7 +126,7 @@ test("a chart that makes our kinds is unchecked once, and a plain file in it is 
     "my db/templates/x/b.yaml": template,
   };
   const { code, findings } = await checkIn(chart, ["."]);
-  expect(code).toBe(0);
+  expect(code).toBe(3);
   expect(findings).toMatchObject([
     {
       severity: "unchecked",
@@ -189,7 +189,7 @@ describe("Kustomize", () => {
   ])("the patch of %j is no object, and -k passes", async (kustomization) => {
     const files = overlay(kustomization, { "prod/size.yaml": patch({ variables: { size: "large" } }) });
     expect(await checkIn(files, ["."])).toMatchObject({
-      code: 0,
+      code: 3,
       findings: ["base", "prod"].map((folder) => ({
         severity: "unchecked",
         message: expect.stringContaining(`gatehouse check -k ${folder}`),
@@ -297,7 +297,7 @@ test("--default-namespace places the objects that name none", async () => {
   const selector = { namespace: { matchLabels: { "kubernetes.io/metadata.name": "shop" } } };
   const files = { "a.yaml": yaml(provider({ selector }), namespace("shop"), configuration("db")) };
   expect((await checkIn(files, ["."])).code).toBe(1);
-  expect((await checkIn(files, [".", "--default-namespace", "shop"])).code).toBe(0);
+  expect((await checkIn(files, [".", "--default-namespace", "shop", "--complete"])).code).toBe(0);
   expect(await checkIn(files, [".", "--default-namespace", "Shop"])).toMatchObject({ code: 2 });
 });
 
@@ -413,7 +413,7 @@ test("no documented recipe passes a banned module, with or without the platform'
       await codeOf(banned, yaml(provider())),
       await codeOf(banned, ""),
     ];
-    expect(codes, command).toEqual([0, 1, 1, 2]);
+    expect(codes, command).toEqual([0, 1, 3, 2]);
   }
 });
 

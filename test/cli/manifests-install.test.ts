@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import fc from "fast-check";
 import { defineController, kinds } from "kube-gatehouse";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { addRuleFlags, addServeFlags, optionsOf } from "../../cli/flags.ts";
 import { spellOutSwitches } from "../../cli/switches.ts";
 import { serveArguments } from "../../cli/serve-arguments.ts";
@@ -73,6 +73,18 @@ test("a flag's text reaches the program as text, past YAML and the kubelet's var
   expect(args).toEqual(["serve", "--namespace=default", "--greeting=a: b\n# $$(HOME) $$$$", "--loud=false"]);
 });
 
+test("a flag that comes from the environment is named, and its value is not printed", async () => {
+  const token = { description: "", default: "", env: "ACME_TOKEN" };
+  const operator = { ...controllerOnly, flags: { token, loud: { description: "", default: false, env: "ACME_LOUD" } } };
+  vi.stubEnv("ACME_TOKEN", "hunter2").stubEnv("ACME_LOUD", "true");
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const { stdout, stderr } = await runInProcess(operator, ["manifests", "install", "-i", "a/b:1"]);
+  expect(containerOf(objectsIn(stdout)).args).toEqual(["serve", "--namespace=default"]);
+  expect(stdout + stderr).not.toContain("hunter2");
+  expect(stderr).toContain("ACME_TOKEN is not printed: set it on the container, or give --token");
+  expect(containerOf(await install(operator, "--token=typed", "--loud")).args).toContain("--token=typed");
+});
+
 test("an operator's own --image and --namespace stay its own", async () => {
   const own = { image: { description: "", default: "" }, namespace: { description: "", default: "" } };
   const operator = { name: "greeter", defaultNamespace: "home", controllers, flags: own };
@@ -134,7 +146,7 @@ describe("serve, given the Deployment's arguments, has the options that the mani
     expect(spellings.length).toBeGreaterThan(50);
     fc.assert(
       fc.property(fc.array(fc.constantFrom(...spellings), { maxLength: 12 }), (given) => {
-        const options = parsed(controllerOnly, ["serve", ...given]);
+        const options = parsed(controllerOnly, ["serve", "--namespace=a", ...given]);
         expect(parsed(controllerOnly, serveArguments(controllerOnly, options).args)).toEqual(options);
       }),
       { seed: 1, numRuns: 300 },

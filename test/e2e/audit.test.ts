@@ -313,7 +313,7 @@ describe("with the CRDs", () => {
     expect(await placed("check", "--cluster", "--default-namespace=team-b")).toEqual(["team-b"]);
   });
 
-  test("check --cluster honours the live settings where it may read them", async () => {
+  test("check --cluster and audit honour the live settings where they may read them", async () => {
     const settings = {
       ...core("ConfigMap", "gatehouse-settings", "terraform-system"),
       data: { rules: "configuration/module-allowed: warn" },
@@ -327,6 +327,10 @@ describe("with the CRDs", () => {
       stderr: "",
     });
     expect(await run(["check", "--cluster", "--settings-configmap=", "-"], banned)).toMatchObject(denied);
+    await api.given(...banned);
+    expect((await run(["audit"])).brief).toContain("warn a configuration/module-allowed");
+    expect((await run(["audit", "--settings-configmap="])).brief).toContain("deny a configuration/module-allowed");
+    await api.delete(banned[0]!);
     const { stderr } = await run(
       ["check", "--cluster", "-"],
       [provider("other")],

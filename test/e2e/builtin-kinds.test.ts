@@ -133,6 +133,19 @@ test("check asks the cluster's RBAC about --as, and audit passes over a rule abo
   expect(await run("audit")).toEqual([]);
 });
 
+test("a rule on replicas covers scale with no option, and a rule on something else does not stop it", async () => {
+  await kubectl("create -f -", workload("ReplicaSet", 5));
+  const rules = [
+    rule("set/few", ({ object }) => object.spec.replicas > 3 && no("is too many", "spec.replicas")),
+    rule("set/owner", ({ object }) => !object.metadata.labels.owner && no("has no owner", "metadata.labels")),
+  ];
+  await serve(defineHandler(kinds.ReplicaSet, { rules }));
+  const scale = (replicas: number) => kubectl(`scale replicaset web --dry-run=server --replicas=${replicas}`);
+  await eventually(async () => expect(await scale(9)).toContain("is too many. [set/few]"));
+  expect(await scale(2)).toBe("");
+  await serve();
+});
+
 test("a handler whose resource the cluster does not serve is warned of at start", async () => {
   await serve(defineHandler(kinds.Job, { rules: [rule("job", () => {})] }));
   await eventually(() =>

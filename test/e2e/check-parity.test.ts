@@ -46,7 +46,14 @@ test("no schema verdict differs from a server-side dry run", async () => {
       checkSample(`--- ${text}\n`),
     ]);
     if (answer.ok) admitted++;
-    if (answer.ok === findings.some(({ severity }) => severity === "deny")) {
+    // A create drops a null that a server-side apply is refused for.
+    const isNull = ({ message }: any) => message.startsWith("is null");
+    if (answer.ok && text.includes("null") && sample.metadata.name) {
+      const applied = await plane.kubectl(["apply", "--server-side", "--dry-run=server", "-f", "-"], text);
+      const agrees = findings.some(isNull) ? applied.code !== 0 : !applied.stderr.includes('Invalid value: "null"');
+      if (!agrees) differences.push({ text, server: applied.stderr, check: findings[0]?.message });
+    }
+    if (answer.ok === findings.some((finding) => finding.severity === "deny" && !isNull(finding))) {
       differences.push({ text, server: answer.message, check: findings[0]?.message });
     } else if (findings.length === 0) {
       // Rules must also see what the server would store: defaults filled in, nulls and status dropped.

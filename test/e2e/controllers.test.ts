@@ -106,7 +106,7 @@ function scopedTo(namespace: string, steps: Set<string>, more = {}) {
   });
 }
 
-test("an object that leaves scope.labels is cleaned up and released, and only a deleted one is absent", async () => {
+test("an object that leaves scope.labels is cleaned up only once it is deleted", async () => {
   const maps = await mapsIn("leaving");
   const steps = new Set<string>();
   await maps.create("leaves", { labels: { shard: "a" }, finalizers: [theirs] });
@@ -116,12 +116,34 @@ test("an object that leaves scope.labels is cleaned up and released, and only a 
 
   await maps.patch("leaves", { labels: null });
   await eventually(() => expect(steps).toContain("outOfScope leaves"));
-  const { finalizers, annotations } = (await maps.metadata("leaves"))!;
-  expect([finalizers, annotations]).toEqual([[theirs], undefined]);
+  expect((await maps.metadata("leaves"))?.finalizers).toEqual([theirs, ours]);
   await maps.delete("deleted");
   await eventually(() =>
-    expect([...steps].slice(2)).toEqual(["cleanUp leaves", "outOfScope leaves", "cleanUp deleted", "absent deleted"]),
+    expect([...steps].slice(2)).toEqual(["outOfScope leaves", "cleanUp deleted", "absent deleted"]),
   );
+  await maps.delete("leaves");
+  await eventually(async () => expect((await maps.metadata("leaves"))?.finalizers).toEqual([theirs]));
+  expect([...steps].slice(5)).toEqual(["cleanUp leaves"]);
+});
+
+test("an object that has moved to another shard keeps its finalizer until that shard has cleaned up", async () => {
+  const maps = await mapsIn("moving");
+  const [ofA, ofB] = [new Set<string>(), new Set<string>()];
+  const shardB = scopedTo("moving", ofB, { scope: { namespace: "moving", labels: { matchLabels: { shard: "b" } } } });
+  await maps.create("moves", { labels: { shard: "a" } });
+  await run({ controllers: [scopedTo("moving", ofA)] });
+  await eventually(() => expect(ofA).toContain("reconcile moves"));
+  const second = await run({ controllers: [shardB] });
+  await maps.patch("moves", { labels: { shard: "b" } });
+  await eventually(() => expect(ofB).toContain("reconcile moves"));
+  await second.stop();
+  await maps.delete("moves");
+  await eventually(async () =>
+    expect(Object.values((await maps.metadata("moves"))!.annotations!)).toEqual(["shard=b"]),
+  );
+  await run({ controllers: [shardB] });
+  await eventually(async () => expect(await maps.metadata("moves")).toBeUndefined());
+  expect(ofB).toContain("cleanUp moves");
 });
 
 test("a finalizer is released past a filter and across a restart, and another shard's is left alone", async () => {
@@ -138,7 +160,8 @@ test("a finalizer is released past a filter and across a restart, and another sh
   await eventually(() => expect(steps.size).toBe(3));
   expect(first.logged[0]).toMatchObject({ key: "nowhere", msg: "a trigger gave no namespace" });
   await maps.patch("filtered", { labels: null });
-  await eventually(async () => expect(await maps.metadata("filtered")).not.toHaveProperty("finalizers"));
+  await maps.delete("filtered");
+  await eventually(async () => expect(await maps.metadata("filtered")).toBeUndefined());
 
   await first.stop();
   await maps.patch("while-down", { labels: null });

@@ -254,7 +254,8 @@ describe("what format version 2 adds", () => {
       await service.stop();
     });
 
-    await eventually(async () => expect((await api.get(held)).body.metadata.finalizers).toBeUndefined());
+    await api.delete(held);
+    await eventually(async () => expect((await api.get(held)).status).toBe(404));
     expect((await stored(plane, "validatingwebhookconfiguration/shards")).webhooks[0]).toMatchObject({
       objectSelector: { matchExpressions: [{ key: "tier", values: ["silver"] }] },
       matchConditions: [{ name: "not-silver" }],

@@ -80,7 +80,7 @@ describe.each([false, true])("with --complete=%s", (complete) => {
     ...["v1", "/v1", "v1alpha1", "acne.example/v1", "amce.example/v1", "ACME.example/v1"].map((apiVersion) => ({
       name: `our kind in ${apiVersion}`,
       objects: [{ ...main, apiVersion }],
-      findings: ["warn main manifest/kind"],
+      findings: [`${apiVersion.includes(".") ? "unchecked" : "warn"} main manifest/kind`],
     })),
     {
       name: "another kind in a group like ours",

@@ -18,7 +18,7 @@ test.each<[string, Record<string, string>, string | undefined]>([
   ["a variable for a version", { "team/c.yaml": ours.replace(/terraform[^"]+/, "${API}") }, "${API}, a variable"],
 ])("whether %s is unchecked", async (_title, files, message) => {
   const team = join(folderWith({ "team/m.yaml": foreign, ...files }), "team");
-  const { stdout } = await runInProcess(gatehouse, ["check", team, "-o", "json"]);
+  const { stdout } = await runInProcess(gatehouse, ["check", team, "-o", "json", "--fail-on=unchecked"]);
   const unchecked = JSON.parse(stdout).findings.filter(({ severity }: any) => severity === "unchecked");
   expect(unchecked).toMatchObject(message ? [{ message: expect.stringContaining(message) }] : []);
 });
