@@ -31,6 +31,8 @@ export interface CheckOptions {
   given?: Manifests | undefined;
   /** Gives the live settings, and the CRDs that are not among the files. */
   cluster?: Connection;
+  /** Whether the policies among the files may be a team's own, over a platform's that exist. */
+  doubtsPolicy?: boolean;
 }
 
 export interface Checked {
@@ -49,7 +51,7 @@ export async function check(
   assembly: Assembly,
   read: Manifests,
   stored: ExistingObjects,
-  { defaultNamespace = "default", given, as, cluster }: CheckOptions = {},
+  { defaultNamespace = "default", given, as, cluster, doubtsPolicy }: CheckOptions = {},
 ): Promise<Checked> {
   const declared = new Catalog(assembly).all.map(({ kind }) => kind);
   const crds = await knownCrds([...(given?.manifests ?? []), ...read.manifests], declared, cluster);
@@ -65,7 +67,7 @@ export async function check(
   const objectsRead = new ObjectsRead();
   const options = { user, modeOf: cluster?.modeOf };
   const settled = await settle(submissions, overlay, { ...options, objectsRead });
-  if (given || cluster) await markSelfExempted(settled, overlay, options);
+  if (doubtsPolicy) await markSelfExempted(settled, overlay, options);
   const predictions = [...settled];
   const findings = predictions.flatMap(([submission, prediction]) => {
     const { kind, key, subject, manifest } = submission;

@@ -33,15 +33,16 @@ export async function runCheck(
   const assembly = assemble(operator, options);
   const manifests = await read(assembly, { paths, kustomize, exclude, readElsewhere: flags.given });
   const given = flags.given && (await read(assembly, { paths: flags.given, exclude, readElsewhere: paths }));
+  const common = { as, given, doubtsPolicy: flags.cluster || given !== undefined };
   const overCluster = async (client: Client, contextNamespace: string | undefined): Promise<Checked> => {
     const cluster = await connectionOf(assembly, options, client);
-    const live = { as, given, cluster, defaultNamespace: defaultNamespace ?? contextNamespace };
+    const live = { ...common, cluster, defaultNamespace: defaultNamespace ?? contextNamespace };
     return check(assembly, manifests, liveCluster(client), live);
   };
   const offline = noCluster(flags.complete, assembly.namespace);
   const { report } = flags.cluster
     ? await withCluster(operator, options, overCluster)
-    : await check(assembly, manifests, offline, { as, given, defaultNamespace });
+    : await check(assembly, manifests, offline, { ...common, defaultNamespace });
   return conclude({ ...report, changes: flags.diff ? report.changes : undefined }, operator, assembly, flags);
 }
 

@@ -127,6 +127,10 @@ describe("with the CRDs", () => {
     // Of two new Policies, neither refuses what the other allows.
     const wider = { ...policy("^good/"), metadata: { name: "wider" } };
     expect((await check(policy("^other/"), wider)).brief).toEqual([]);
+    expect(await check(policy("^other/"), configuration("team", "new", "other/a"))).toMatchObject({
+      code: 3,
+      brief: expect.arrayContaining(["unchecked new configuration/module-allowed"]),
+    });
     const repaired = [policy("^other/"), configuration("team", "fine", "other/a")];
     expect(await run(["audit", "--with", "-"], repaired)).toMatchObject({ code: 0, findings: [] });
   });
@@ -286,7 +290,7 @@ describe("with the CRDs", () => {
     const tenant = await kubeconfigOf("team", "tenant");
     await eventually(async () => {
       const { code, findings, brief } = await run(["audit", "--only-namespace", "team"], [], tenant);
-      expect(code).toBe(0);
+      expect(code).toBe(3);
       expect(brief).toEqual(
         expect.arrayContaining(["unchecked fine configuration/module-allowed", "unchecked null audit/forbidden"]),
       );

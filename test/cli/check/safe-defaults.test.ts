@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { defineHandler, definePodHandlers, kinds } from "kube-gatehouse";
+import { defineHandler, definePodHandlers, kinds, type Reader } from "kube-gatehouse";
 import { limits } from "../../../cli/check/files/unreadable.ts";
 import { objectsIn } from "../../support/chart.ts";
 import { checkIn, configuration, manifest, namespace, platform, policy, provider, runIn, yaml } from "../repository.ts";
@@ -9,8 +9,8 @@ const banned = configuration("db", { module: "https://elsewhere.test/db.git" });
 const own = (kind: string, name: string, spec: object) => {
   return { apiVersion: "kube-gatehouse.io/v1alpha1", kind, metadata: { name }, spec };
 };
-const guardrail = (expression: string, more = {}) =>
-  own("Guardrail", "g", { rules: [{ name: "r", expression, message: "no" }], ...more });
+const guardrail = (expression: string) =>
+  own("Guardrail", "g", { rules: [{ name: "r", expression, message: "refused" }] });
 const service = yaml({ apiVersion: "v1", kind: "Service", metadata: { name: "web" } });
 
 describe("with no flag", () => {
@@ -43,16 +43,11 @@ describe("with no flag", () => {
   test.each([
     ["warn", 0],
     ["deny", 3],
-  ])("an unchecked rule of a Guardrail in mode %s exits %i", async (mode, code) => {
-    const rules = guardrail("namespaceObject.metadata.name != 'shop'", { mode });
-    const files = {
-      "a.yaml": yaml(configuration("db", {}, { namespace: "pay" })),
-      "b.yaml": `${platform}---\n${yaml(rules)}`,
-    };
-    expect(await checkIn(files, ["a.yaml", "--given", "b.yaml"])).toMatchObject({
-      code,
-      brief: ["unchecked a.yaml guardrail/g/r"],
-    });
+  ] as const)("an unchecked rule that could %s exits %i", async (severity, code) => {
+    const check = async (_request: unknown, cluster: Reader) => void (await cluster.list(kinds.Node));
+    const handler = defineHandler(kinds.Service, { rules: [{ id: "r", description: "", severity, check }] });
+    const result = await checkIn({ "a.yaml": service }, ["."], { name: "acme", handlers: [handler] });
+    expect(result).toMatchObject({ code, brief: ["unchecked a.yaml r"] });
   });
 
   test("a guarded kind in another version is unchecked", async () => {
@@ -84,7 +79,7 @@ describe("an object that passes only thanks to the team's own", () => {
     expect(findings.filter(({ severity }) => severity === "unchecked")).toMatchObject([{ name: "db", message }]);
   });
 
-  test("Policy is unchecked, and one that would pass anyway is not", async () => {
+  test("Policy is not one that would pass anyway", async () => {
     expect((await run([configuration("db"), policy("mine", "^https://")])).code).toBe(0);
   });
 });
