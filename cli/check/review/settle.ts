@@ -6,6 +6,8 @@ import type { FileEntry, Overlay } from "./overlay.ts";
 import type { Submission } from "./submission.ts";
 
 const maxRounds = 10;
+/** A few bytes can make a fault, which then takes a kilobyte of memory. */
+const maxSchemaFaults = 100_000;
 
 /**
  * Admits every submission against all the others. Lookups should find objects as mutated, and not find refused ones,
@@ -17,7 +19,16 @@ export async function settle(
   overlay: Overlay,
   options: ReviewOptions,
 ): Promise<Map<Submission, Prediction>> {
-  const predictions = new Map(submissions.map((submission) => [submission, withoutWebhooks(submission)]));
+  const predictions = new Map<Submission, Prediction>();
+  let faults = 0;
+  for (const submission of submissions) {
+    const asWritten = withoutWebhooks(submission);
+    predictions.set(submission, asWritten);
+    if ((faults += asWritten.findings.length) <= maxSchemaFaults) continue;
+    throw new Error(
+      `stopped at ${submission.manifest.file}, after ${maxSchemaFaults.toLocaleString("en")} schema faults`,
+    );
+  }
   let changed = updateOverlay(predictions, overlay);
   for (let round = 1; round <= maxRounds && changed.size > 0; round++) {
     for (const [submission, last] of predictions) {

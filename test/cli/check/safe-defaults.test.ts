@@ -156,6 +156,12 @@ test.each([
   });
 });
 
+test("a flood of schema faults ends the run clearly", async () => {
+  const text = JSON.stringify(configuration("db", { valueFrom: Array(101_000).fill(0) }));
+  const stderr = "gatehouse: stopped at a.json, after 100,000 schema faults\n";
+  expect(await checkIn({ "a.json": text }, ["a.json"])).toMatchObject({ code: 2, stderr });
+});
+
 describe("a Pod guard whose author named no namespace", () => {
   const handlers = definePodHandlers({
     rules: [{ id: "no", description: "", check: () => ({ field: "", message: "no" }) }],
