@@ -29,6 +29,7 @@ export async function serveGuardPage(plane: ControlPlane) {
   );
   const compiled = await promisify(execFile)("node_modules/.bin/tsc", ["-p", folder]).catch((failed) => failed);
   expect(compiled.stdout).toBe("");
+  await plane.kubectl(["create", "namespace", "guard"]);
   return serveProgram(plane, [join(folder, "guard.js")]);
 }
 

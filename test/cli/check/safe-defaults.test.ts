@@ -44,7 +44,7 @@ describe("with no flag", () => {
     ["warn", 0],
     ["deny", 3],
   ] as const)("an unchecked rule that could %s exits %i", async (severity, code) => {
-    const check = async (_request: unknown, cluster: Reader) => void (await cluster.list(kinds.Node));
+    const check = async (_request: unknown, cluster: Reader) => cluster.list(kinds.Node).then(() => []);
     const handler = defineHandler(kinds.Service, { rules: [{ id: "r", description: "", severity, check }] });
     const result = await checkIn({ "a.yaml": service }, ["."], { name: "acme", handlers: [handler] });
     expect(result).toMatchObject({ code, brief: ["unchecked a.yaml r"] });
