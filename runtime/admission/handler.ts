@@ -157,14 +157,14 @@ function runsOn({ on = ["create", "update"] }: Pick<Rule, "on">, operation: Oper
   return on.includes(operation);
 }
 
-function bySubresource(kind: Kind, rules: readonly Rule[], spec: MatchSpec): Map<string, Rule[]> {
+function bySubresource(kind: Kind, rules: readonly Rule[], spec: HandlerSpec<KubeObject>): Map<string, Rule[]> {
   // The API server would test these on the Scale, which has neither the object's labels nor its fields.
   const coversScale = isScalable(kind) && !spec.objectSelector && !spec.matchConditions?.length;
   const usual = isPod(kind) ? podSubresources : coversScale ? ["scale"] : [];
   const found = new Map<string, Rule[]>();
   for (const declared of rules) {
     const rule = coversScale && !declared.subresources ? onlyAboutReplicas(declared) : declared;
-    for (const name of rule.subresources ?? (runsOn(rule, "update") ? usual : [])) {
+    for (const name of rule.subresources ?? (runsOn(rule, "update") && runsOn(spec, "update") ? usual : [])) {
       if (isPod(kind) === (name === "scale"))
         throw new Error(`rule ${rule.id}: ${kind.kind} has no subresource ${name}`);
       found.set(name, [...(found.get(name) ?? []), rule]);
