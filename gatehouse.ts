@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { Plan } from "./apis/plan.ts";
 import { planController } from "./controllers/plan.ts";
 import { providerController } from "./controllers/provider.ts";
+import { runController } from "./controllers/run.ts";
 import { cloudResourceHandler } from "./handlers/cloud-resource.ts";
 import { configurationHandler } from "./handlers/configuration.ts";
 import { contextHandler } from "./handlers/context.ts";
@@ -9,7 +10,7 @@ import { namespaceAccessHandler, namespaceHandler } from "./handlers/namespace.t
 import { policyHandler } from "./handlers/policy.ts";
 import { providerHandler } from "./handlers/provider.ts";
 import { revisionHandler } from "./handlers/revision.ts";
-import { rulesOf, type Flag, type Handler, type Kind, type Operator, type Source } from "./index.ts";
+import { kinds, rulesOf, type Flag, type Handler, type Kind, type Operator, type Source } from "./index.ts";
 import { CloudResource } from "./apis/cloud-resource.ts";
 import { Configuration } from "./apis/configuration.ts";
 import { Waiver } from "./apis/waiver.ts";
@@ -19,6 +20,9 @@ import { platformRules } from "./handlers/platform-rules.ts";
 import { parseControllerAccounts } from "./handlers/resolved/owner.ts";
 import type { TerraformRule } from "./handlers/resolved/terraform-rule.ts";
 import type { Runnable } from "./handlers/resolved/view.ts";
+import { applyJobHandler } from "./handlers/run/apply-job.ts";
+import { givenRun, planAttachments } from "./handlers/run/given-plan.ts";
+import { refusedRuns } from "./handlers/run/refused-runs.ts";
 import { waiverHandler } from "./handlers/waiver.ts";
 import manifest from "./package.json" with { type: "json" };
 import { storedObjects } from "./handlers/switch-over/stored-objects.ts";
@@ -45,8 +49,14 @@ const ownFlags = {
   "enable-terraform-versions": { description: "let a Configuration choose its Terraform version", default: true },
   "enable-auto-approval": { description: "let users set spec.enableAutoApproval", default: false },
   "enable-access-checks": { description: "require the RBAC verbs approve and destroy", default: false },
+  "enable-plan-gate": { description: "judge each Terraform plan before Terranetes applies it", default: true },
+  "terraform-namespace": {
+    description: "the namespace of Terranetes, its Jobs and the Providers' Secrets; empty is --namespace",
+    default: "",
+  },
   "controller-accounts": {
-    description: "the user names of Terranetes's controller, comma-separated; empty is its account in --namespace",
+    description:
+      "the user names of Terranetes's controller, comma-separated; empty is its account in --terraform-namespace",
     default: "",
   },
   "max-waiver-duration": { description: "how far ahead a Waiver may expire", default: "90d" },
@@ -93,6 +103,7 @@ export function extendGatehouse<F extends Flags = Record<never, Flag>>(
     version,
     defaultNamespace,
     devHints,
+    attachments: planAttachments,
     flags: { ...ownFlags, ...extension.flags } as F & typeof ownFlags,
     configure(configuration) {
       const configured = extension.configure?.(configuration as Parameters<Configure<F>>[0]) ?? {};
@@ -105,15 +116,19 @@ export function extendGatehouse<F extends Flags = Record<never, Flag>>(
 export const gatehouse = extendGatehouse({});
 
 function ownParts(
-  { flags, namespace }: Parameters<Configure<typeof ownFlags>>[0],
+  { flags, attachments, namespace: ownNamespace }: Parameters<Configure<typeof ownFlags>>[0],
   added: Required<ExtensionParts>,
 ): Parts {
+  const namespace = flags["terraform-namespace"] || ownNamespace;
   const allowed = {
     autoApproval: flags["enable-auto-approval"],
     terraformVersions: flags["enable-terraform-versions"],
   };
   const accounts = parseControllerAccounts(flags["controller-accounts"], namespace);
-  const platform = platformRules(accounts, added.rules, added.reads);
+  const gateOptions = { namespace, accounts, own: added.rules, offline: attachments && givenRun(attachments) };
+  const platform = platformRules(gateOptions, added.reads, flags["enable-plan-gate"]);
+  // Files hold no Job of Terranetes's.
+  const gates = platform.runs && !attachments ? [applyJobHandler(namespace, platform)] : [];
   const access = {
     enabled: flags["enable-access-checks"],
     accounts,
@@ -133,6 +148,7 @@ function ownParts(
     ...accessChecks,
     namespaceHandler(flags["enable-namespace-protection"]),
     namespaceAccessHandler(access.enabled),
+    ...gates,
     guardrailHandler,
     waiverHandler(flags["max-waiver-duration"], () => ({
       waivable: [configurations, cloudResources, ...accessChecks].flatMap(rulesOf),
@@ -142,10 +158,12 @@ function ownParts(
   return {
     kinds: [Plan],
     handlers,
-    controllers: [providerController(namespace), planController],
+    controllers: [providerController(namespace), planController, runController(namespace, gates[0])],
+    permissions: gates.map(() => ({ kind: kinds.Secret, namespace, verbs: ["get"] })),
     doctorChecks: {
       "terranetes-webhooks": terranetesWebhooks,
       "terranetes-controllers": terranetesControllers(namespace),
+      "refused-runs": refusedRuns(namespace),
       "stored-objects": storedObjects(allowed),
     },
   };

@@ -5,7 +5,7 @@ export { isAbridged } from "./runtime/kube/abridged.ts";
 export { kinds } from "./runtime/kube/builtin-kinds.ts";
 export type { Source } from "./runtime/kube/scope.ts";
 export type { Cluster } from "./runtime/cache/cluster.ts";
-export { sameJson } from "./runtime/base/json.ts";
+export { parseJson, sameJson } from "./runtime/base/json.ts";
 export type { Condition } from "./runtime/kube/condition.ts";
 export { defineKind, defineSpoke, manifestOf, type Kind, type ObjectOf } from "./runtime/kube/kind.ts";
 export { mergePatch } from "./runtime/base/merge-patch.ts";
@@ -55,7 +55,7 @@ export type { Metrics } from "./runtime/telemetry/metrics.ts";
 export { parseDuration } from "./runtime/base/duration.ts";
 export { nameList } from "./runtime/base/text.ts";
 
-export { defineOperator, type Operator } from "./runtime/operator/operator.ts";
+export { defineOperator, type Attachment, type Operator } from "./runtime/operator/operator.ts";
 export type { Diagnosis, DoctorCheck } from "./runtime/operator/doctor-check.ts";
 export type { StartOptions } from "./runtime/operator/options.ts";
 export { start, type RunningOperator } from "./server/lifecycle/start.ts";

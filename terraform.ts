@@ -13,4 +13,6 @@ export { Waiver } from "./apis/waiver.ts";
 export { resolvedReads } from "./handlers/resolved/subject.ts";
 export { resolveView, type ResolvedView, type TerraformRule } from "./handlers/resolved/terraform-rule.ts";
 
+export type { Change } from "./handlers/run/plan.ts";
+
 export { extendGatehouse, type Extension } from "./gatehouse.ts";

@@ -10,12 +10,14 @@ import {
   valueFromExcess,
 } from "./limits.ts";
 import type { RunSpec } from "./references.ts";
+import type { Status } from "./status.ts";
 
 // A cache can hold tens of thousands of Configurations, so it keeps little of each, and a bounded amount even of one
 // that was stored past a limit. What it keeps must still show every Provider, Context and Policy that is in use.
 
 interface Cached extends KubeObject {
   spec?: RunSpec & { module: string };
+  status?: Status;
   /** The kinds of which it names too many to keep. The API server prunes unknown fields, so no user can set this. */
   unindexed?: string[];
 }
@@ -30,6 +32,14 @@ export function trimConfiguration(configuration: Cached): Cached {
     ...(reads ? [] : ["Context"]),
     ...(policies === undefined ? ["Policy"] : []),
   ];
+  // Enough to tell when a plan has finished, and when a refusal is a new one.
+  const stages = (configuration.status?.conditions ?? [])
+    .filter(({ type }) => type === "TerraformPlan" || type === "TerraformApply")
+    .map(({ name: _name, message: _message, detail = "", ...rest }) => ({
+      ...rest,
+      name: "",
+      detail: boundedName(detail),
+    }));
   return {
     apiVersion,
     kind,
@@ -43,6 +53,7 @@ export function trimConfiguration(configuration: Cached): Cached {
       writeConnectionSecretToRef: trimOutputs(spec.writeConnectionSecretToRef),
       valueFrom: reads?.length ? reads : undefined,
     },
+    ...(stages.length > 0 && { status: { conditions: stages } }),
     ...(unindexed.length > 0 && { unindexed }),
   };
 }

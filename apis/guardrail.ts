@@ -25,7 +25,7 @@ const variable = object({
 
 const byName = { "x-kubernetes-list-type": "map" as const, "x-kubernetes-list-map-keys": ["name"] };
 
-const rule = object({
+const ruleFields = {
   name: string({
     description: "Ends the rule's id, which is guardrail/GUARDRAIL/NAME.",
     pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$",
@@ -42,7 +42,35 @@ const rule = object({
     string({ description: "A CEL expression that gives the message. If it fails, message stands.", maxLength: 8192 }),
   ),
   fix: optional(string({ description: "What to do about it.", maxLength: 1000 })),
+};
+
+const planRule = object({
+  ...ruleFields,
+  expression: string({
+    description: "A CEL expression that must be true. It can also read terraform.plan and, with resources, change.",
+    maxLength: 8192,
+  }),
+  resources: optional(
+    array(string({ pattern: "^[-\\w]*[-\\w*]$", maxLength: 253 }), {
+      description:
+        "It is evaluated for each change of these types, which may end in *. Without them, once for the plan.",
+      minItems: 1,
+      maxItems: 100,
+    }),
+  ),
+  actions: optional(
+    array(schema.enum(["create", "update", "replace", "delete", "forget"]), {
+      description: "The changes of those resources to judge. By default create, update and replace.",
+      minItems: 1,
+      maxItems: 5,
+    }),
+  ),
 });
+
+const approval = object(
+  { notByAuthor: optional(schema.boolean("Nobody who changed the spec may approve, and auto-approval is refused.")) },
+  "Who may approve a run.",
+);
 
 /** A platform team's own rules for Configurations and CloudResources, in CEL. */
 export const Guardrail = defineKind({
@@ -56,6 +84,7 @@ export const Guardrail = defineKind({
   columns: [
     { name: "Mode", jsonPath: ".spec.mode" },
     { name: "Rules", jsonPath: ".spec.rules[*].name", priority: 1 },
+    { name: "Plan Rules", jsonPath: ".spec.planRules[*].name", priority: 1 },
   ],
   fields: {
     spec: object(
@@ -63,12 +92,16 @@ export const Guardrail = defineKind({
         mode: optional(schema.enum(["deny", "warn"], { description: "What a broken rule does.", default: "deny" })),
         match: optional(match),
         variables: optional(array(variable, { description: "Named parts of expressions.", maxItems: 50, ...byName })),
-        rules: array(rule, {
-          description: "Each is judged, relaxed and waived on its own.",
-          minItems: 1,
+        rules: array(object(ruleFields), {
+          description: "Judged on the manifest, and again on the plan. Each is relaxed and waived on its own.",
+          default: [],
           maxItems: 50,
           ...byName,
         }),
+        planRules: optional(
+          array(planRule, { description: "Judged on the plan, before its run.", maxItems: 50, ...byName }),
+        ),
+        approval: optional(approval),
       },
       "The rules, and what they apply to.",
     ),
@@ -78,4 +111,11 @@ export type Guardrail = ObjectOf<typeof Guardrail>;
 
 export function guardrailRuleId(guardrail: string, rule: string): string {
   return `guardrail/${guardrail}/${rule}`;
+}
+
+/** The name of the rule that `approval.notByAuthor` makes. */
+export const notByAuthor = "not-by-author";
+
+export function ruleNamesOf({ spec: { rules, planRules = [], approval: asked } }: Guardrail): string[] {
+  return [...rules, ...planRules].map(({ name }) => name).concat(asked?.notByAuthor ? notByAuthor : []);
 }

@@ -12,6 +12,9 @@ export const annotations = {
   skipDefaultsCheck: "terraform.appvia.io/skip-defaults-check",
   /** Terranetes sets this to "false" while a plan waits for approval. */
   apply: "terraform.appvia.io/apply",
+  /** Terranetes plans again when this is set to the current Unix time. */
+  retry: "terraform.appvia.io/retry",
+  authors: "kube-gatehouse/authors",
   orphan: "terraform.appvia.io/orphan",
   skipUpdateProtection: "terraform.appvia.io/revision.skip-update-protection",
 } as const;

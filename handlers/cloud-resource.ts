@@ -29,7 +29,12 @@ export function cloudResourceHandler(allowed: RunPermissions, platform: Platform
     on: ["create", "update"],
     sameSpec: sameRunSpec,
     limits: limitsOf<CloudResource>("cloudresource", ({ spec }) => runSpecExcess(spec)),
-    mutations: [latestRevision, fillProvider, planLabels("cloudresource/plan-labels", labels.revision)],
+    mutations: [
+      latestRevision,
+      fillProvider,
+      planLabels("cloudresource/plan-labels", labels.revision),
+      ...platform.mutations,
+    ],
     rules: [...rules(allowed), oneWriterRule("cloudresource", platform.accounts), ...platform.rules],
     ruleSets: platform.ruleSets,
     waive: platform.waive,

@@ -48,6 +48,7 @@ export function configurationHandler(allowed: RunPermissions, platform: Platform
       planLabels("configuration/plan-labels", labels.revisionVersion),
       policyDefaults,
       generatedLabels,
+      ...platform.mutations,
     ],
     rules: [...rules(allowed), ...platform.rules],
     unique: [oneWriterRule("configuration", platform.accounts)],

@@ -1,5 +1,5 @@
-import { Guardrail } from "../apis/guardrail.ts";
-import { defineHandler } from "../index.ts";
+import { Guardrail, ruleNamesOf } from "../apis/guardrail.ts";
+import { defineHandler, type Fault } from "../index.ts";
 import { changesNothing, impactOf, matchesSomething } from "./guardrails/impact.ts";
 import { prepare, type PreparedGuardrail } from "./guardrails/prepared.ts";
 import { impactReads } from "./guardrails/source-edits.ts";
@@ -11,6 +11,25 @@ async function prepared(guardrail: Guardrail): Promise<PreparedGuardrail> {
 export const guardrailHandler = defineHandler(Guardrail, {
   reads: impactReads,
   rules: [
+    {
+      id: "guardrail/rules",
+      description: "It has a rule, a plan rule or an approval. Names differ, and a plan rule reads nothing of a write.",
+      fix: "See kubectl explain guardrail.spec.",
+      alwaysEnforced: true,
+      async check({ object }) {
+        const names = ruleNamesOf(object);
+        const repeated = names.filter((name, at) => names.indexOf(name) < at);
+        const faults: Fault[] = repeated.map((name) => ({ field: "spec", message: `two rules are named ${name}` }));
+        if (names.length === 0) faults.push({ field: "spec", message: "it needs rules, planRules or approval" });
+        for (const [at, { resources, actions, isAboutWrite }] of (await prepared(object)).planRules.entries()) {
+          const field = `spec.planRules[${at}]`;
+          if (actions && !resources)
+            faults.push({ field, message: "actions need resources", fix: 'For all, give ["*"].' });
+          if (isAboutWrite) faults.push({ field, message: "a plan has no oldObject, oldTerraform or request" });
+        }
+        return faults;
+      },
+    },
     {
       id: "guardrail/expressions-valid",
       description: "Each expression is valid CEL, and passes the type check.",
@@ -41,7 +60,7 @@ export const guardrailHandler = defineHandler(Guardrail, {
         if (changesNothing(request)) return;
         const guardrail = await prepared(request.object);
         const isBroken = guardrail.match.faults.length > 0 || guardrail.errors.length > 0;
-        return isBroken ? undefined : impactOf(guardrail, cluster);
+        return isBroken || guardrail.rules.length === 0 ? undefined : impactOf(guardrail, cluster);
       },
     },
   ],

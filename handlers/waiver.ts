@@ -1,5 +1,5 @@
 import { closest, distance } from "fastest-levenshtein";
-import { Guardrail } from "../apis/guardrail.ts";
+import { Guardrail, ruleNamesOf } from "../apis/guardrail.ts";
 import { Waiver, waiverFor } from "../apis/waiver.ts";
 import {
   defineHandler,
@@ -151,7 +151,7 @@ async function missingGuardrails({ spec }: Waiver, cluster: Reader): Promise<Fau
     if (!parts) return [];
     const [, name, rule] = parts;
     const guardrail = guardrails.find(({ metadata }) => metadata.name === name);
-    if (guardrail?.spec.rules.some((each) => each.name === rule)) return [];
+    if (guardrail && ruleNamesOf(guardrail).includes(rule ?? "")) return [];
     const message = guardrail ? `Guardrail ${name} has no rule ${rule}` : `there is no Guardrail ${name}`;
     return { field: `spec.rules[${index}]`, message };
   });

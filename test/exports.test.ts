@@ -12,9 +12,9 @@ const entryPoints = [
     module: library,
     values: `ApiError Unknown containersOf defineController defineHandler defineIndex defineKind defineOperator
       definePodHandlers defineSpoke defineTrigger defineWatcher giveWay isAbridged isLabelValue isObjectName kinds loadCel
-      manifestOf matchesSelector mergePatch nameList ownerReference parseDuration requesterCan rulesOf runCli sameJson schema
+      manifestOf matchesSelector mergePatch nameList ownerReference parseDuration parseJson requesterCan rulesOf runCli sameJson schema
       selectorProblems setCondition start subresourceOf when`,
-    types: `Access AdmissionRequest Builtin Cluster Condition Controller Described Diagnosis DoctorCheck Fault
+    types: `Access AdmissionRequest Attachment Builtin Cluster Condition Controller Described Diagnosis DoctorCheck Fault
       Faults Finding Flag Handler HandlerSpec IndexMatch Infer Kind KubeObject LabelSelector Limits Logger Metrics
       Mutation ObjectOf ObjectRef Operator PassContext Predicate Reader ReconcileContext ReconcileResult Rule
       RuleInfo RuleSet RunningOperator Source Spoke StartOptions Subresources Trigger UniqueKey UserInfo
@@ -26,7 +26,7 @@ const entryPoints = [
     page: "docs/guardrails.md",
     values: `CloudResource Configuration Context Guardrail Plan Policy Provider Revision Waiver extendGatehouse
       resolveView resolvedReads`,
-    types: "Extension ResolvedView TerraformRule",
+    types: "Change Extension ResolvedView TerraformRule",
   },
   {
     file: "runtime/testing/index.ts",

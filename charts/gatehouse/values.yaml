@@ -13,10 +13,12 @@ enableRevisionUpdateProtection: true
 enableTerraformVersions: true
 enableAutoApproval: false
 enableAccessChecks: false
+enablePlanGate: true
+terraformNamespace: "" # where Terranetes and the Providers' Secrets are; by default, the release's
 controllerAccounts: []
 maxWaiverDuration: 90d
 auditInterval: 10m # 0 turns the background audit off
-controllers: [provider, plan]
+controllers: [provider, plan, run]
 extraArgs: []
 
 # Changing these restarts nothing. While all are empty, the chart leaves the ConfigMap to you.

@@ -52,3 +52,6 @@ export const request = objectWith({
   operation: text,
   userInfo: objectWith({ username: text, uid: text, groups: { type: "array" }, extra: map }),
 });
+
+export const change = objectWith({ ...each("address type name action", text), ...each("before after", anything) });
+export const plan = objectWith({ changes: { type: "array", items: change }, monthlyCost: anything });

@@ -1,7 +1,7 @@
 import { loadCel } from "../../index.ts";
 import type { Part, Resolved } from "../resolved/view.ts";
 import { bindingsOf, terraformParts } from "./bindings.ts";
-import { anything, objects, objectWith, request, terraformFields, type Schema } from "./declarations.ts";
+import { anything, change, objects, objectWith, plan, request, terraformFields, type Schema } from "./declarations.ts";
 
 const { celValue, compile, LazyMap } = await loadCel();
 type Program = Extract<ReturnType<typeof compile>, { reads: unknown }>;
@@ -132,6 +132,16 @@ export class Compiler {
     });
     return bindings;
   }
+}
+
+/** The compilers of plan rules: those about the whole plan, and those about one change. */
+export function planCompilers(
+  variables: ConstructorParameters<typeof Compiler>[0],
+): Record<"plan" | "change", Compiler> {
+  return {
+    plan: new Compiler(variables, { terraform: { plan } }),
+    change: new Compiler(variables, { terraform: { plan }, values: { change } }),
+  };
 }
 
 const missingVariable = /^terraform\.variables\.?(.+) is not set$/;

@@ -13,19 +13,23 @@ const preparedLists = new WeakMap<readonly Guardrail[], readonly PreparedGuardra
 export async function prepare(guardrails: readonly Guardrail[]): Promise<readonly PreparedGuardrail[]> {
   const known = preparedLists.get(guardrails);
   if (known) return known;
-  const { Compiler } = await import("../cel/expression.ts");
+  const { Compiler, planCompilers } = await import("../cel/expression.ts");
   const list = guardrails.map((guardrail) => {
     let result = prepared.get(guardrail);
-    if (!result)
-      prepared.set(guardrail, (result = new PreparedGuardrail(guardrail, new Compiler(guardrail.spec.variables))));
+    const { variables } = guardrail.spec;
+    const compilers = (): Compilers => ({ rules: new Compiler(variables), ...planCompilers(variables) });
+    if (!result) prepared.set(guardrail, (result = new PreparedGuardrail(guardrail, compilers())));
     return result;
   });
   preparedLists.set(guardrails, list);
   return list;
 }
 
+type Compilers = Record<"rules" | "plan" | "change", Compiler>;
+type RuleSpec = NonNullable<Guardrail["spec"]["planRules"]>[number];
+
 /** One rule of a Guardrail, compiled. */
-export interface PreparedRule {
+export interface PreparedRule extends Pick<RuleSpec, "resources" | "actions"> {
   info: RuleInfo;
   field: string;
   message: string;
@@ -52,7 +56,10 @@ interface Write {
 
 export class PreparedGuardrail {
   readonly name: string;
+  readonly mode: "deny" | "warn";
   readonly rules: readonly PreparedRule[];
+  readonly planRules: readonly PreparedRule[];
+  readonly notByAuthor: boolean;
   readonly match: Match;
   /** What its rules need of the view. */
   readonly ruleParts: readonly Part[];
@@ -61,28 +68,15 @@ export class PreparedGuardrail {
   /** The fields that its expressions name, and no object has. */
   readonly misspelt: Fault[] = [];
 
-  constructor({ metadata: { name }, spec }: Guardrail, compiler: Compiler) {
-    this.name = name;
-    for (const [index, variable] of compiler.variables.entries())
+  constructor({ metadata: { name }, spec }: Guardrail, compilers: Compilers) {
+    [this.name, this.mode, this.notByAuthor] = [name, spec.mode ?? "deny", spec.approval?.notByAuthor === true];
+    // A variable may read whatever any kind of rule can.
+    for (const [index, variable] of compilers.change.variables.entries())
       this.#noted(`spec.variables[${index}].expression`, variable);
-    this.rules = spec.rules.map(({ field = "", message, fix, ...rule }, index) => {
-      const expression = compiler.condition(rule.expression);
-      const usable = this.#noted(`spec.rules[${index}].expression`, expression);
-      const messageExpression = rule.messageExpression
-        ? this.#noted(`spec.rules[${index}].messageExpression`, compiler.message(rule.messageExpression))
-        : undefined;
-      const compiled = [usable, messageExpression].filter((one) => one !== undefined);
-      return {
-        info: { id: guardrailRuleId(name, rule.name), severity: spec.mode ?? "deny", description: message, fix },
-        field,
-        message: withoutFullStop(message),
-        expression,
-        messageExpression,
-        compiled,
-        parts: [...new Set(compiled.flatMap(({ parts }) => parts))],
-        isAboutWrite: compiled.some(({ isAboutWrite }) => isAboutWrite),
-      };
-    });
+    this.rules = spec.rules.map((rule, index) => this.#compiled(`spec.rules[${index}]`, rule, compilers.rules));
+    this.planRules = (spec.planRules ?? []).map((rule, index) =>
+      this.#compiled(`spec.planRules[${index}]`, rule, rule.resources ? compilers.change : compilers.plan),
+    );
     this.ruleParts = [...new Set(this.rules.flatMap(({ parts }) => parts))];
     this.match = new Match(spec.match);
   }
@@ -102,14 +96,44 @@ export class PreparedGuardrail {
     subject: Subject,
     given?: Given,
   ): RuleFault | undefined | Promise<RuleFault> {
-    const { expression } = rule;
-    const unparsable = this.match.faults[0];
-    if (unparsable) return this.#broken(rule, `in its ${unparsable.field}, ${unparsable.message}`);
-    if (!("evaluate" in expression)) return this.#broken(rule, describeError(expression));
+    const expression = this.expressionOf(rule);
+    if (!("evaluate" in expression)) return expression;
     const evaluation = expression.evaluate(resolved, given);
     if (evaluation === true) return undefined;
     const fault = faultFor(rule, evaluation, resolved, given);
     return rule.parts.includes("variables") ? subject.requireDefaults().then(() => fault) : fault;
+  }
+
+  /** The rule's expression or, if it cannot be applied, the fault of everything that it would judge. */
+  expressionOf(rule: PreparedRule): Expression<boolean> | RuleFault {
+    const [{ expression }, unparsable] = [rule, this.match.faults[0]];
+    if (unparsable) return this.#broken(rule, `in its ${unparsable.field}, ${unparsable.message}`);
+    return "evaluate" in expression ? expression : this.#broken(rule, describeError(expression));
+  }
+
+  #compiled(
+    path: string,
+    { field = "", message, fix, resources, actions, ...rule }: RuleSpec,
+    compiler: Compiler,
+  ): PreparedRule {
+    const expression = compiler.condition(rule.expression);
+    const usable = this.#noted(`${path}.expression`, expression);
+    const messageExpression = rule.messageExpression
+      ? this.#noted(`${path}.messageExpression`, compiler.message(rule.messageExpression))
+      : undefined;
+    const compiled = [usable, messageExpression].filter((one) => one !== undefined);
+    return {
+      info: { id: guardrailRuleId(this.name, rule.name), severity: this.mode, description: message, fix },
+      field,
+      message: withoutFullStop(message),
+      expression,
+      messageExpression,
+      compiled,
+      parts: [...new Set(compiled.flatMap(({ parts }) => parts))],
+      isAboutWrite: compiled.some(({ isAboutWrite }) => isAboutWrite),
+      resources,
+      actions,
+    };
   }
 
   #noted<T>(field: string, expression: Expression<T> | CompileError): Expression<T> | undefined {

@@ -2,6 +2,7 @@ import { inspect } from "node:util";
 import { computed, numberOf } from "../../apis/hcl-literals.ts";
 import { hasKind, typeAt, type InputType } from "../../apis/input-type.ts";
 import { variable, type Variables } from "../../apis/variables.ts";
+import { Unknown } from "../../index.ts";
 
 /** Thrown when a rule reads something that cannot be known until Terraform runs. The message says why. */
 export class UnknownValue extends Error {
@@ -15,7 +16,7 @@ export class UnknownValue extends Error {
 export function converted(value: unknown, type: InputType, room = { values: Infinity }): unknown {
   if (value === computed) throw new UnknownValue("only Terraform can work it out");
   if (--room.values < 0) throw new UnknownValue("the inputs have too many values to convert, with their defaults");
-  if (value === null || type === "dynamic" || !hasKind(value, type)) return value;
+  if (value === null || value instanceof Unknown || type === "dynamic" || !hasKind(value, type)) return value;
   if (type === "string") return textOf(value);
   if (type === "bool") return value === true || value === "true" || value === "1";
   if (type === "number") return typeof value === "string" ? converted(numberOf(value), type) : value;

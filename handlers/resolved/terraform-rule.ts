@@ -3,6 +3,7 @@ import type { Provider } from "../../apis/provider.ts";
 import type { Variables } from "../../apis/variables.ts";
 import type { Faults, KubeObject, Reader, Rule, RuleInfo } from "../../index.ts";
 import { isByControllerUnlessRatcheted, type ControllerAccounts } from "./owner.ts";
+import type { Change } from "../run/plan.ts";
 import { Subject } from "./subject.ts";
 import { guardedVariables, UnknownValue } from "./variables.ts";
 import type { Runnable } from "./view.ts";
@@ -22,6 +23,8 @@ export interface ResolvedView {
      */
     variables: Readonly<Variables>;
     provider: Provider | null;
+    /** Present when the rule is judged again before a run. `variables` are then the plan's. Reading an unknown throws. */
+    plan?: { changes: readonly Change[]; monthlyCost: number };
   };
 }
 

@@ -3,7 +3,7 @@ import type { Kind } from "../kube/kind.ts";
 import type { Reader } from "../kube/reader.ts";
 import { notChecked, type Finding } from "./finding.ts";
 import type { Authorizer } from "./requester.ts";
-import type { AdmissionRequest, RuleInfo, UniqueKey } from "./rule.ts";
+import type { AdmissionRequest, RuleInfo, RuleSet, UniqueKey } from "./rule.ts";
 import type { Ticket } from "./turns.ts";
 
 /** How the live settings treat a rule. `deny` leaves it as declared, and `strict` makes its warnings deny. */
@@ -63,7 +63,9 @@ export function warnOfFailure({ rule, cause }: RuleError): Finding {
 }
 
 /** What the rule's faults become under the live settings. */
-export function modeOf(rule: RuleInfo, context: ReviewContext): Exclude<Mode, "strict"> {
+export function modeOf(rule: RuleInfo & Pick<RuleSet, "includes">, context: ReviewContext): Exclude<Mode, "strict"> {
+  const modes = rule.includes?.map((included) => modeOf(included, context));
+  if (modes) return (["deny", "warn"] as const).find((mode) => modes.includes(mode)) ?? "off";
   const mode = context.modeOf?.(rule) ?? "deny";
   if (mode === "strict") return "deny";
   return mode === "deny" || rule.alwaysEnforced ? (rule.severity ?? "deny") : mode;

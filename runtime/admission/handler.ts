@@ -20,6 +20,8 @@ export interface HandlerSpec<T> extends MatchSpec {
   name?: string;
   /** The operations that are sent to it. By default, all that its rules and mutations run on. */
   on?: readonly Operation[];
+  /** False keeps audits away from its stored objects, when its rules judge only the moment of a write. */
+  audited?: boolean;
   limits?: Limits<T>;
   rules?: readonly Rule<T>[];
   /** Rules that come from stored objects. Their findings follow those of `rules`. */
@@ -55,6 +57,7 @@ export interface Handler<T extends KubeObject = KubeObject> {
 export interface HandlerPlan {
   /** Everything declared, enabled or not. */
   documented: readonly RuleInfo[];
+  isAudited: boolean;
   limits: (Limits & Rule) | undefined;
   rules: Readonly<Record<Operation, readonly (Rule | RuleSet)[]>>;
   /** The rules that run on updates through each subresource that the handler covers. */
@@ -126,7 +129,15 @@ export function defineHandler<T extends KubeObject>(kind: Kind<T>, spec: Handler
   return {
     kind,
     plan: {
-      documented: [...mutations, ...(limits ? [limits] : []), ...all, ...ruleSets],
+      documented: [
+        ...new Set([
+          ...mutations,
+          ...(limits ? [limits] : []),
+          ...all,
+          ...ruleSets.flatMap((set) => [set, ...(set.includes ?? [])]),
+        ]),
+      ],
+      isAudited: declared.audited ?? true,
       limits,
       rules,
       rulesBySubresource,

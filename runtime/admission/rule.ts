@@ -90,6 +90,8 @@ export interface Limits<T = KubeObject>
 export interface RuleSet<T = KubeObject> extends Omit<RuleInfo, "severity" | "alwaysEnforced"> {
   /** The form of its rules' ids, with `*` for each part that varies, such as `quota/*`. The live settings take both. */
   id: string;
+  /** Rules and sets of other ids that it also gives. They are documented, and it runs as strictly as the strictest. */
+  includes?: readonly RuleInfo[];
   /**
    * Gives the rules to run on this write. They are given the same reader, so they can share what they look up. When
    * some deny after a read from a cache, the set is loaded again, and those are run on live reads. Their ids are then in

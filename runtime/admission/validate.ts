@@ -47,7 +47,14 @@ export async function validate(
   }
   // When another rule refuses the object, the verdict is known without the one that failed.
   if (failure && !findings.some(isDenial)) throw failure;
-  return findings;
+  // Two sets may judge one rule, at two moments.
+  return findings.length > 1
+    ? [...new Map(findings.map((finding) => [identity(finding), finding])).values()]
+    : findings;
+}
+
+function identity({ rule, severity, field, message }: Finding): string {
+  return `${rule} ${severity}\n${field}\n${message}`;
 }
 
 interface Run {
@@ -91,7 +98,6 @@ async function runRule(rule: Rule, { request, context, severity, reader }: Run):
   // A denial that depends on who is asking is about this request, and not about the stored object.
   if (!isRatcheting || tracked?.readUser || !request.oldObject || !findings.some(isDenial)) return findings;
   const ofStored = findingsOf(rule, severity, await rule.check({ ...asked, object: request.oldObject }, reader));
-  const identity = ({ field, message }: Finding): string => `${field}\n${message}`;
   const old = new Set(ofStored.map(identity));
   return findings.map((finding) => (old.has(identity(finding)) ? { ...finding, severity: "warn" } : finding));
 }

@@ -4,7 +4,7 @@ import { liveReader } from "../client/live-reader.ts";
 import { isAbridged } from "../kube/abridged.ts";
 import type { Kind } from "../kube/kind.ts";
 import { byName, type KubeObject, type ObjectRef } from "../kube/object.ts";
-import { addressOf, type Query, type Reader } from "../kube/reader.ts";
+import { addressOf, type Reader } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
 import type { Caches } from "./caches.ts";
 import { unabridged } from "./unabridged.ts";
@@ -29,23 +29,33 @@ export interface Cluster extends Reader {
   delete(kind: Kind, ref: ObjectRef & { uid?: string; resourceVersion?: string }): Promise<boolean>;
 }
 
-export function clusterOf(client: Client, caches: Caches): Cluster {
+/** Reads from a cache where one covers the query, and gives its frozen objects themselves. */
+export function cachedReader(client: Client, caches: Caches): Reader {
   const live = liveReader(client);
-  const discovered = new Map<string, Kind>();
   return {
-    live,
-    async get<T extends KubeObject>(kind: Kind<T>, given: ObjectRef): Promise<T | undefined> {
+    async get(kind, given) {
       const ref = addressOf(kind, given);
       const cache = caches.covering(kind, ref);
       const cached = cache?.store.get(ref);
-      return cache && !(cached && isAbridged(cached)) ? cloneJson(cached) : live.get(kind, ref);
+      return cache && !(cached && isAbridged(cached)) ? cached : live.get(kind, ref);
     },
-    async list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}): Promise<readonly T[]> {
+    async list(kind, query = {}) {
       const cache = caches.covering(kind, query);
-      if (!cache) return live.list(kind, query);
-      const found = await unabridged(kind, cache.store.list(query), query, (ref) => live.get(kind, ref));
-      return found.map((object) => (isAbridged(object) ? object : cloneJson(object)));
+      return cache
+        ? unabridged(kind, cache.store.list(query), query, (ref) => live.get(kind, ref))
+        : live.list(kind, query);
     },
+  };
+}
+
+export function clusterOf(client: Client, caches: Caches): Cluster {
+  const cached = cachedReader(client, caches);
+  const discovered = new Map<string, Kind>();
+  return {
+    live: liveReader(client),
+    get: async (kind, ref) => cloneJson(await cached.get(kind, ref)),
+    list: async (kind, query) =>
+      (await cached.list(kind, query)).map((one) => (isAbridged(one) ? one : cloneJson(one))),
     listMetadata: async (kind, scope) => (await client.list(kind, scope, "metadata")).sort(byName),
     async discover(apiVersion, name) {
       const id = `${apiVersion} ${name}`;

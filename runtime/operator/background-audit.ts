@@ -41,7 +41,11 @@ export function auditedKinds({ handlers }: Assembly, { auditIntervalMs }: Option
 
 /** Whether the handler has anything to say of a stored object, which audits review as a create. */
 export function judgesCreates({ kind, plan }: Handler): boolean {
-  return !subresourceIn(kind) && (plan.rules.create.length > 0 || plan.match.operations.mutate.includes("create"));
+  return (
+    plan.isAudited &&
+    !subresourceIn(kind) &&
+    (plan.rules.create.length > 0 || plan.match.operations.mutate.includes("create"))
+  );
 }
 
 /** What the audit looks up: what the rules read, and the Namespaces that the API server would test selectors on. */

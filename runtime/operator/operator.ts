@@ -61,6 +61,17 @@ export interface Configuration<F extends Flags = Flags> {
   namespace: string;
   log: Logger;
   metrics: Metrics;
+  /** In `check` and `test`, what was read from the attachments that were given. It is absent in every other command. */
+  attachments?: Readonly<Record<string, unknown>> | undefined;
+}
+
+/** A file that rules need beside one manifest. It is a flag of `check`, and a field of a Test's case. */
+export interface Attachment {
+  description: string;
+  /** The files that are checked must hold exactly one object of these kinds. */
+  kinds: readonly Kind[];
+  /** Takes the file as UTF-8. If it throws, the message should follow the file's name. */
+  read(bytes: Buffer): Promise<unknown>;
 }
 
 /** A whole service, for `runCli` or `start`. */
@@ -75,6 +86,7 @@ export interface Operator<F extends Flags = Flags> extends OperatorParts {
    */
   defaultNamespace?: string;
   flags?: F;
+  attachments?: Readonly<Record<string, Attachment>>;
   /** Commands that `dev` suggests trying. */
   devHints?: readonly string[];
   /**
@@ -100,7 +112,9 @@ export interface Assembly extends Required<OperatorParts> {
 
 export function assemble<F extends Flags>(
   operator: Operator<F>,
-  given: { flags?: object | undefined; namespace?: string | undefined; log?: Logger; metrics?: Metrics },
+  given: { flags?: object | undefined; namespace?: string | undefined } & Partial<
+    Omit<Configuration, "flags" | "namespace">
+  >,
 ): Assembly {
   const { name } = operator;
   const { log = createLogger("silent"), metrics = new MetricsRegistry() } = given;
@@ -115,7 +129,7 @@ export function assemble<F extends Flags>(
       return [flag, (given.flags as Record<string, unknown> | undefined)?.[flag] ?? spec.default];
     }),
   ) as FlagValues<F>;
-  const configured = operator.configure?.({ flags, namespace, log, metrics }) ?? {};
+  const configured = operator.configure?.({ flags, namespace, log, metrics, attachments: given.attachments }) ?? {};
   const parts = { ...operator, ...configured };
   // Users' objects are commonly in the default namespace, so it must not be the one that goes unguarded.
   if (!named && parts.handlers?.some(skipsOwnNamespace)) return assemble(operator, { ...given, namespace: name });

@@ -1,3 +1,5 @@
+import type { Finding } from "../admission/finding.ts";
+import type { Handler } from "../admission/handler.ts";
 import type { Backoff } from "../base/timing.ts";
 import type { Cluster } from "../cache/cluster.ts";
 import type { InlineObject } from "../kube/builtin-kinds.ts";
@@ -26,6 +28,8 @@ export interface PassContext {
   signal: AbortSignal;
   /** Records an event in the background. */
   recordEvent: (about: KubeObject, event: EventSpec) => void;
+  /** What a handler's rules would find if this object were created, under the live settings. Nothing is written. */
+  review: <T extends KubeObject>(handler: Handler<T>, object: T) => Promise<Finding[]>;
 }
 
 /** What a pass over an existing object is given. */

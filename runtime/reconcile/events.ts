@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { messageOf, printable } from "../base/text.ts";
 import { pause } from "../base/timing.ts";
 import { tolerate } from "../client/api-error.ts";
@@ -14,6 +14,8 @@ export interface EventSpec {
   /** One word in UpperCamelCase. */
   reason: string;
   message: string;
+  /** Names an occasion, such as a plan. The same event is recorded once for it, also across restarts. */
+  onceFor?: string;
 }
 
 /** One event and its repeats. */
@@ -59,22 +61,25 @@ export class EventRecorder {
     const now = Date.now();
     const objectKey = `${source} ${kind} ${namespace} ${name} ${uid}`;
     const message = printable(event.message, 1024);
-    const series = getOrAdd(this.#series, `${objectKey} ${event.type} ${event.reason} ${message}`, () => ({
+    const key = `${objectKey} ${event.type} ${event.reason} ${event.onceFor} ${message}`;
+    const suffix = (): Buffer => (event.onceFor ? createHash("sha256").update(key).digest() : randomBytes(8));
+    const series = getOrAdd(this.#series, key, () => ({
       ...event,
       message,
       source,
       name: `${name
         .slice(0, 200)
         .replace(/[^a-z0-9]+/g, "-")
-        .replace(/^-|-$/g, "")}.${randomBytes(8).toString("hex")}`,
+        .replace(/^-|-$/g, "")}.${suffix().toString("hex", 0, 8)}`,
       about: { apiVersion, kind, name, namespace, uid },
       count: 0,
       first: now,
       last: now,
       created: false,
     }));
+    if (event.onceFor && series.created) return;
     // A repeat is counted even when the rate limit drops it, so that the next event sent has the right count.
-    series.count++;
+    series.count = event.onceFor ? 1 : series.count + 1;
     series.last = now;
     if (!this.#spendToken(objectKey, now)) return this.#countDropped("rate_limited");
     if (this.#queued.size >= maxQueued) return this.#countDropped("queue_full");

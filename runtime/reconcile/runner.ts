@@ -2,7 +2,7 @@ import { messageOf } from "../base/text.ts";
 import { longestTimerMs } from "../base/timing.ts";
 import type { Cache, Change } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
-import { clusterOf, type Cluster } from "../cache/cluster.ts";
+import { cachedReader, clusterOf, type Cluster } from "../cache/cluster.ts";
 import { ApiError, hasReason } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
 import { isAbridged } from "../kube/abridged.ts";
@@ -18,6 +18,7 @@ import { LabelScope } from "./label-scope.ts";
 import { PassTimedOut, withPassTimeout } from "./pass-timeout.ts";
 import { runPass } from "./pass.ts";
 import { WorkQueue } from "./queue.ts";
+import { reviewWith } from "./review.ts";
 
 export interface RunnerOptions {
   client: Client;
@@ -27,6 +28,7 @@ export interface RunnerOptions {
   metrics: MetricsRegistry;
   /** 0 turns the periodic pass over everything off. */
   resyncPeriodMs: number;
+  modeOf?: Parameters<typeof reviewWith>[1];
 }
 
 /** The time from gaining leadership to losing it. */
@@ -228,12 +230,14 @@ export class ControllerRunner {
     });
   }
 
-  async #pass(key: string, given: Omit<PassContext, "recordEvent">): Promise<ReconcileResult> {
+  async #pass(key: string, given: Omit<PassContext, "recordEvent" | "review">): Promise<ReconcileResult> {
     const { name, spec } = this.#controller;
+    const { client, caches, modeOf } = this.#options;
     const ref = refOf(key);
     const context: PassContext = {
       ...given,
       recordEvent: (about, event) => this.#options.events.record(spec.eventSource ?? name, about, event),
+      review: reviewWith(cachedReader(client.until(given.signal), caches), modeOf),
     };
     const object = await this.#read(ref, context.cluster);
     if (!object) return spec.absent?.(ref, context);

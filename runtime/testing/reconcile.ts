@@ -11,6 +11,7 @@ import type { EventSpec } from "../reconcile/events.ts";
 import { LabelScope } from "../reconcile/label-scope.ts";
 import { withPassTimeout } from "../reconcile/pass-timeout.ts";
 import { runPass } from "../reconcile/pass.ts";
+import { reviewWith } from "../reconcile/review.ts";
 import { controllerPermissions } from "../reconcile/permissions.ts";
 import { createLogger } from "../telemetry/logger.ts";
 import { requireDeclared } from "./declared-access.ts";
@@ -89,6 +90,7 @@ export async function reconcile<T extends KubeObject>(
         log,
         signal,
         recordEvent: (_about, event) => void events.push(event),
+        review: reviewWith(memory.cluster),
       };
       const stored = memory.stored(kind, ref);
       if (!stored) return spec.absent?.(ref, context);

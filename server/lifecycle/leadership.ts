@@ -32,6 +32,7 @@ export async function runLeaderWork(
     log,
     metrics,
     resyncPeriodMs: options.resyncPeriodMs,
+    modeOf: webhooks?.settings.modeOf,
   };
   const runners = assembly.controllers.map((controller) => new ControllerRunner(controller, runnerParts));
   const lease = { namespace: assembly.namespace, name: objectNames(assembly, options).leaderLease };

@@ -90,7 +90,7 @@ describe.skipIf(lacksHelm)("the chart", () => {
     expect(untried).toEqual([]);
   });
 
-  test("cannot block its own return: it reviews only its own kinds, and deletes of non-system Namespaces", async () => {
+  test("cannot block its own return: it reviews only its own kinds, new apply Jobs, and deletes of non-system Namespaces", async () => {
     const webhooks = webhooksOf(await render({ enableNamespaceProtection: true }));
     const isOwn = ({ rules }: any) =>
       rules.every(({ apiGroups }: any) => ["terraform.appvia.io", "kube-gatehouse.io"].includes(`${apiGroups}`));
@@ -98,6 +98,11 @@ describe.skipIf(lacksHelm)("the chart", () => {
     expect(webhooks.filter(isOwn).filter((webhook) => webhook.namespaceSelector)).toEqual([]);
     const values = ["kube-node-lease", "kube-public", "kube-system"];
     expect(webhooks.filter((webhook) => !isOwn(webhook))).toMatchObject([
+      {
+        rules: [{ apiGroups: ["batch"], resources: ["jobs"], operations: ["CREATE"] }],
+        namespaceSelector: { matchExpressions: [{ operator: "In", values: ["terraform-system"] }] },
+        objectSelector: { matchExpressions: [{ key: "terraform.appvia.io/stage", values: ["apply"] }] },
+      },
       {
         rules: [{ apiGroups: [""], resources: ["namespaces"], operations: ["DELETE"] }],
         namespaceSelector: { matchExpressions: [{ key: "kubernetes.io/metadata.name", operator: "NotIn", values }] },
@@ -148,7 +153,7 @@ describe.skipIf(lacksHelm)("the chart", () => {
     expect(application.spec.source).toMatchObject({ path: chart, helm: { skipCrds: true } });
     expect(application.spec.source.helm.valuesObject).toEqual(values);
     expect(containerOf(await render(values)).args).toEqual(
-      expect.arrayContaining(["--controllers=", "--enable-auto-approval=true"]),
+      expect.arrayContaining(["--controllers=run", "--enable-auto-approval=true"]),
     );
   });
 
@@ -193,7 +198,9 @@ describe.skipIf(lacksHelm)("the chart", () => {
     "mounts a certificate for its Service from %s",
     async (name) => {
       const objects = await render(optionSets[name]);
-      const [{ secret }] = ofKind(objects, "Deployment").spec.template.spec.volumes;
+      const { secret } = ofKind(objects, "Deployment").spec.template.spec.volumes.find(
+        ({ name }: any) => name === "tls",
+      );
       const leaf = objects.find(({ kind, spec }) => kind === "Certificate" && spec.secretName === secret.secretName);
       expect(leaf.spec.dnsNames).toEqual(["gatehouse.terraform-system.svc"]);
       const issuers = objects.filter(({ kind }) => kind === "Issuer").map(({ metadata }) => metadata.name);

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { folderWith, runBuilt, runInProcess } from "../cli/run-command.ts";
@@ -5,7 +6,6 @@ import { apiOf, type Api } from "../support/api.ts";
 import { gatehouse } from "../support/built-operator.ts";
 import { objectsIn } from "../support/chart.ts";
 import { eventually } from "../support/eventually.ts";
-import { sectionOf } from "../support/markdown.ts";
 import {
   cloudResource,
   configuration,
@@ -23,9 +23,12 @@ import { kubectl } from "../support/workload.ts";
 
 const daysAhead = (days: number) => new Date(Date.now() + days * 86_400_000).toISOString().replace(/\.\d+/, "");
 const expires = daysAhead(14);
-const policies = [
-  ...sectionOf("docs/guardrails.md", "Seven everyday policies").matchAll(/```yaml\n(.*?)```/gs),
-].flatMap(([, text]) => objectsIn(text!.replace(/(?<=expires: ").*(?=")/, expires)));
+const onThePage = [...readFileSync("docs/guardrails.md", "utf8").matchAll(/```yaml\n(.*?)```/gs)].map(
+  ([, text]) => text!,
+);
+const policies = [...onThePage, readFileSync("test/support/everyday-guardrails.yaml", "utf8")]
+  .flatMap((text) => objectsIn(text.replace(/(?<=expires: ").*(?=")/, expires)))
+  .filter(({ kind }) => kind !== "Test");
 const flags = ["--enable-access-checks", "--enable-auto-approval", "--controllers="];
 
 const module = "https://git.example.com/platform/db.git?ref=v1";

@@ -61,6 +61,7 @@ export const optionSets: Record<string, object> = {
     controllerAccounts: ["a", "system:serviceaccount:b:c"],
     maxWaiverDuration: "14d",
     auditInterval: "1h30m",
+    terraformNamespace: "terraform-system",
     trustedNamespaces: ["kube-system", "agents"],
   },
   "every switch off": {
@@ -69,6 +70,7 @@ export const optionSets: Record<string, object> = {
     controllers: [],
     auditInterval: "0",
     trustedNamespaces: ["*"],
+    enablePlanGate: false,
   },
   "the provider controller alone": { controllers: ["provider"], replicas: 1, podDisruptionBudget: { enabled: false } },
   "cert-manager": { certificates: { source: "cert-manager" }, controllers: ["plan"] },

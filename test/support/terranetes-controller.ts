@@ -139,6 +139,8 @@ export async function terranetesController(plane: ControlPlane) {
   }
 
   return {
+    /** Calls the API server as the controller. */
+    api,
     /** Every write that was refused so far, oldest first. A test may empty it. */
     refused,
     /** Every run so far, oldest first. A test may empty it. */
@@ -172,7 +174,7 @@ async function createAccount(plane: ControlPlane): Promise<string> {
       // These verbs are spelled out, so that the account gains no other verb that a rule may ask RBAC about.
       rules: [
         {
-          apiGroups: ["terraform.appvia.io"],
+          apiGroups: ["terraform.appvia.io", "batch", ""],
           resources: ["*"],
           verbs: "get list create update patch delete".split(" "),
         },

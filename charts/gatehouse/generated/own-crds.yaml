@@ -25,6 +25,10 @@
             name: Rules
             jsonPath: .spec.rules[*].name
             priority: 1
+          - type: string
+            name: Plan Rules
+            jsonPath: .spec.planRules[*].name
+            priority: 1
           - name: Age
             type: date
             jsonPath: .metadata.creationTimestamp
@@ -183,12 +187,81 @@
                           type: string
                           description: What to do about it.
                           maxLength: 1000
-                    description: Each is judged, relaxed and waived on its own.
-                    minItems: 1
+                    description: Judged on the manifest, and again on the plan. Each is relaxed and waived on its own.
+                    default: []
                     maxItems: 50
                     x-kubernetes-list-type: map
                     x-kubernetes-list-map-keys:
                       - name
+                  planRules:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - expression
+                        - message
+                      properties:
+                        name:
+                          type: string
+                          description: Ends the rule's id, which is guardrail/GUARDRAIL/NAME.
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          maxLength: 63
+                        expression:
+                          type: string
+                          description: A CEL expression that must be true. It can also read terraform.plan and, with resources, change.
+                          maxLength: 8192
+                        field:
+                          type: string
+                          description: The field to point at, such as spec.variables.region.
+                          maxLength: 253
+                        message:
+                          type: string
+                          description: What is wrong when the expression is false.
+                          minLength: 1
+                          maxLength: 1000
+                        messageExpression:
+                          type: string
+                          description: A CEL expression that gives the message. If it fails, message stands.
+                          maxLength: 8192
+                        fix:
+                          type: string
+                          description: What to do about it.
+                          maxLength: 1000
+                        resources:
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[-\w]*[-\w*]$
+                            maxLength: 253
+                          description: It is evaluated for each change of these types, which may end in *. Without them, once for the plan.
+                          minItems: 1
+                          maxItems: 100
+                        actions:
+                          type: array
+                          items:
+                            type: string
+                            enum:
+                              - create
+                              - update
+                              - replace
+                              - delete
+                              - forget
+                          description: The changes of those resources to judge. By default create, update and replace.
+                          minItems: 1
+                          maxItems: 5
+                    description: Judged on the plan, before its run.
+                    maxItems: 50
+                    x-kubernetes-list-type: map
+                    x-kubernetes-list-map-keys:
+                      - name
+                  approval:
+                    type: object
+                    properties:
+                      notByAuthor:
+                        type: boolean
+                        description: Nobody who changed the spec may approve, and auto-approval is refused.
+                    description: Who may approve a run.
                 description: The rules, and what they apply to.
     conversion:
       strategy: None

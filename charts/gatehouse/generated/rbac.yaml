@@ -131,24 +131,6 @@ always:
       - patch
   - namespace: RELEASE_NAMESPACE
     apiGroups:
-      - ""
-    resources:
-      - secrets
-    verbs:
-      - get
-      - list
-      - watch
-  - namespace: RELEASE_NAMESPACE
-    apiGroups:
-      - ""
-    resources:
-      - serviceaccounts
-    verbs:
-      - get
-      - list
-      - watch
-  - namespace: RELEASE_NAMESPACE
-    apiGroups:
       - coordination.k8s.io
     resources:
       - leases
@@ -158,6 +140,24 @@ always:
       - get
       - list
       - update
+      - watch
+  - namespace: TERRAFORM_NAMESPACE
+    apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - get
+      - list
+      - watch
+  - namespace: TERRAFORM_NAMESPACE
+    apiGroups:
+      - ""
+    resources:
+      - serviceaccounts
+    verbs:
+      - get
+      - list
       - watch
 enableAccessChecks:
   - apiGroups:
@@ -264,6 +264,20 @@ controllers.plan:
     verbs:
       - create
       - patch
+controllers.run:
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
+      - patch
+  - apiGroups:
+      - terraform.appvia.io
+    resources:
+      - configurations/status
+    verbs:
+      - patch
 callerLookups:
   - apiGroups:
       - ""
@@ -279,9 +293,6 @@ certificates.self-managed:
       - secrets
     verbs:
       - create
-      - get
-      - list
-      - watch
   - namespace: RELEASE_NAMESPACE
     apiGroups:
       - ""
@@ -290,4 +301,7 @@ certificates.self-managed:
     resourceNames:
       - gatehouse-certificates
     verbs:
+      - get
+      - list
       - update
+      - watch

@@ -16,6 +16,7 @@ relaxable:
   - configuration/plan-labels
   - configuration/policy-defaults
   - configuration/generated-labels
+  - run/authors
   - configuration/provider-ref
   - configuration/module
   - configuration/module-address
@@ -35,6 +36,11 @@ relaxable:
   - configuration/provider-exists
   - configuration/one-secret-writer
   - guardrail/*/*
+  - run/*
+  - run/plan-finished
+  - run/plan-readable
+  - run/plan-approved
+  - run/variables-unchanged
   - policy/defaults-content
   - policy/checkov-checks
   - policy/checkov-source
@@ -68,6 +74,7 @@ relaxable:
   - cloudresource/latest-revision
   - cloudresource/default-provider
   - cloudresource/plan-labels
+  - run/authors
   - cloudresource/plan
   - cloudresource/auth
   - cloudresource/outputs
@@ -84,6 +91,11 @@ relaxable:
   - cloudresource/approval
   - cloudresource/one-secret-writer
   - guardrail/*/*
+  - run/*
+  - run/plan-finished
+  - run/plan-readable
+  - run/plan-approved
+  - run/variables-unchanged
   - configuration/may-approve
   - configuration/may-destroy
   - cloudresource/may-approve
@@ -91,6 +103,12 @@ relaxable:
   - namespace/holds-resources
   - namespace/may-destroy-configurations
   - namespace/may-destroy-cloudresources
+  - run/*
+  - run/plan-finished
+  - run/plan-readable
+  - run/plan-approved
+  - run/variables-unchanged
+  - guardrail/*/*
   - guardrail/fields-exist
   - guardrail/matches-something
   - guardrail/refuses-existing
@@ -110,6 +128,7 @@ alwaysEnforced:
   - revision/limits
   - cloudresource/limits
   - cloudresource/revision-limits
+  - guardrail/rules
   - guardrail/expressions-valid
   - guardrail/match-valid
   - waiver/names

@@ -298,3 +298,38 @@ enableAccessChecks:
         operations:
           - DELETE
         scope: Cluster
+enablePlanGate:
+  - name: apply.jobs.batch.gatehouse
+    admissionReviewVersions:
+      - v1
+    clientConfig:
+      service:
+        namespace: RELEASE_NAMESPACE
+        name: gatehouse
+        port: 443
+        path: /validate/batch/jobs/apply
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 5
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values:
+            - TERRAFORM_NAMESPACE
+    objectSelector:
+      matchExpressions:
+        - key: terraform.appvia.io/stage
+          operator: In
+          values:
+            - apply
+    rules:
+      - apiGroups:
+          - batch
+        apiVersions:
+          - v1
+        resources:
+          - jobs
+        operations:
+          - CREATE
+        scope: Namespaced

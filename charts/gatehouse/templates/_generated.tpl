@@ -5,8 +5,12 @@ that are on, as a YAML list.
 {{- define "gatehouse.generated" -}}
 {{- $root := first . -}}
 {{- $trustsAll := has "*" ($root.Values.trustedNamespaces | default list) -}}
-{{- $values := merge (dict "callerLookups" (not (or $trustsAll $root.Values.clientCaConfigMap))) $root.Values -}}
+{{- $values := deepCopy $root.Values -}}
+{{- $_ := set $values "callerLookups" (not (or $trustsAll $values.clientCaConfigMap)) -}}
+{{- /* An upgrade with --reuse-values has no such value. */ -}}
+{{- $_ := set $values "enablePlanGate" (ne (toString $values.enablePlanGate) "false") -}}
 {{- $text := $root.Files.Get (printf "generated/%s" (last .)) -}}
+{{- $text = $text | replace "TERRAFORM_NAMESPACE" (quote ($values.terraformNamespace | default $root.Release.Namespace)) -}}
 {{- $entries := list -}}
 {{- range $option, $added := $text | replace "RELEASE_NAMESPACE" (quote $root.Release.Namespace) | fromYaml -}}
   {{- $isController := has (trimPrefix "controllers." $option) $values.controllers -}}

@@ -75,6 +75,12 @@ spec:
             {{- if .Values.enableAccessChecks }}
             - --enable-access-checks
             {{- end }}
+            {{- if eq (toString .Values.enablePlanGate) "false" }}
+            - --enable-plan-gate=false
+            {{- end }}
+            {{- with .Values.terraformNamespace }}
+            - --terraform-namespace={{ . }}
+            {{- end }}
             {{- with .Values.controllerAccounts }}
             - {{ printf "--controller-accounts=%s" (join "," .) | quote }}
             {{- end }}
