@@ -2,7 +2,14 @@ import { Argument, CommanderError, type Command } from "commander";
 import type { ImportOptions } from "./import/import-crds.ts";
 import { droppedPartsWarnings, type Flags, type Operator } from "../runtime/operator/operator.ts";
 import { messageOf, printable } from "../runtime/base/text.ts";
-import { addAuditFlags, addCheckFlags, type AuditFlags, type CheckFlags } from "./check/flags.ts";
+import {
+  addAuditFlags,
+  addCheckFlags,
+  addTestFlags,
+  type AuditFlags,
+  type CheckFlags,
+  type TestFlags,
+} from "./check/flags.ts";
 import { addDoctorFlags, typedOptionsOf, type DoctorFlags } from "./doctor/flags.ts";
 import { exitCodes, type Outcome } from "./exit-codes.ts";
 import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf } from "./flags.ts";
@@ -20,7 +27,7 @@ interface ExitStatus {
 }
 
 /**
- * Gives an operator its command line: `serve`, `dev`, `check`, `audit`, `doctor`, `import` and `manifests`.
+ * Gives an operator its command line: `serve`, `dev`, `check`, `test`, `audit`, `doctor`, `import` and `manifests`.
  * Resolves to the exit code.
  * @example process.exitCode = await runCli({ name: "acme-backups", handlers: [backups] });
  */
@@ -101,7 +108,7 @@ function addCommands(program: Command, operator: Operator, status: ExitStatus, s
   developing.option("-w, --watch", "restart the operator when this program's file changes, and keep the control plane");
   developing.action(async () => (await import("./dev/command.ts")).dev(served, optionsOf(developing, operator, true)));
 
-  // For check, audit and doctor, exit code 1 means a finding, so a failure to run must exit with 2.
+  // For check, test, audit and doctor, exit code 1 means a finding, so a failure to run must exit with 2.
   const judge = async (run: () => Promise<Outcome>): Promise<void> => {
     status.codeOnError = exitCodes.couldNotRun;
     status.code = exitCodes[await run()];
@@ -112,6 +119,14 @@ function addCommands(program: Command, operator: Operator, status: ExitStatus, s
   checking.argument("[paths...]", "files, folders, or - for the standard input");
   checking.action((paths: string[], flags: CheckFlags) =>
     judge(async () => (await fileCommands()).runCheck(operator, optionsOf(checking, operator), paths, flags)),
+  );
+
+  const testing = command("test", "run the cases of Test files against the rules, with no cluster", addTestFlags);
+  testing.argument("<paths...>", "files or folders");
+  testing.action((paths: string[], flags: TestFlags) =>
+    judge(async () =>
+      (await import("./test/command.ts")).runTests(operator, optionsOf(testing, operator), paths, flags),
+    ),
   );
 
   const auditing = command("audit", "run the rules on what a cluster already stores", addAuditFlags);

@@ -5,7 +5,7 @@ import { addKubeconfigFlag } from "../flags.ts";
 import { addSwitch } from "../switches.ts";
 import { list } from "../values.ts";
 
-// The flags of `check` and `audit`.
+// The flags of `check`, `audit` and `test`.
 
 const outputs = ["text", "json", "sarif", "github"] as const;
 const severities: readonly Severity[] = ["deny", "warn", "unchecked"];
@@ -34,6 +34,8 @@ export interface AuditFlags extends ReportFlags {
   at?: Date;
 }
 
+export type TestFlags = { output: "text" | "junit"; exclude?: string[] };
+
 export function addCheckFlags(command: Command): void {
   command.option("-k, --kustomize <folder>", "build this Kustomization and check it; it can be repeated", repeated);
   command.option("--given <paths...>", "files or folders whose objects answer lookups, and get no findings");
@@ -52,11 +54,24 @@ export function addAuditFlags(command: Command): void {
   addReportFlags(command);
 }
 
+export function addTestFlags(command: Command): void {
+  command.option("--exclude <glob>", "leave out the paths that match; it can be repeated", addGlob);
+  const output = new Option("-o, --output <format>", "how to print the results");
+  command.addOption(output.choices(["text", "junit"]).default("text"));
+}
+
+export const timeAdvice = "Use a date or a time with its zone, such as 2030-01-15 or 2030-01-15T09:00:00Z.";
+
 // Date would also guess at 01/02/2030, take a time with no zone for local, and roll 30 February over.
-function time(text: string): Date {
+export function timeOf(text: string): Date | undefined {
   const [, day = ""] = /^(\d{4}-\d\d-\d\d)(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?$/.exec(text) ?? [];
-  if (new Date(text).toJSON() && new Date(day).toJSON()?.startsWith(day)) return new Date(text);
-  throw new InvalidArgumentError("Use a date or a time with its zone, such as 2030-01-15 or 2030-01-15T09:00:00Z.");
+  return new Date(text).toJSON() && new Date(day).toJSON()?.startsWith(day) ? new Date(text) : undefined;
+}
+
+function time(text: string): Date {
+  const date = timeOf(text);
+  if (!date) throw new InvalidArgumentError(timeAdvice);
+  return date;
 }
 
 function addReportFlags(command: Command): void {

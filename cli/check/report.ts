@@ -52,3 +52,9 @@ export function titleOf({ kind, name, namespace }: Subject): string {
 export function describe({ subject, field, message }: Pick<Reported, "subject" | "field" | "message">): string {
   return [subject && titleOf(subject), field, message].filter(Boolean).join(": ");
 }
+
+/** For a fault that ends a command. */
+export function errorAt({ location, fix, ...fault }: Omit<Reported, "rule" | "severity">): Error {
+  const place = location ? `${location.file}:${location.line}:${location.column}: ` : "";
+  return new Error(`${place}${describe(fault)}${fix ? `. ${fix}` : ""}`);
+}

@@ -4,7 +4,8 @@ import { Crd } from "../../runtime/kube/system-kinds.ts";
 import { GuardedKinds } from "../check/files/guarded.ts";
 import { manifestsIn, type Manifest } from "../check/files/manifests.ts";
 import { readFiles } from "../check/files/read-files.ts";
-import { textAt, type Location } from "../check/files/source.ts";
+import { textAt } from "../check/files/source.ts";
+import { errorAt } from "../check/report.ts";
 import { isCrd, kindsIn } from "../check/crds/crd-kinds.ts";
 import { InvalidCrd } from "../check/crds/crd-schema.ts";
 import { identifierOf, moduleOf } from "./typescript-kind.ts";
@@ -22,7 +23,7 @@ export async function importCrds(path: string, command: string, options: ImportO
   const { manifests, faults } = await manifestsIn(readFiles([path]), new GuardedKinds([Crd]));
   // A document that cannot be read may be a CRD, which would be missing from the module without a word.
   const [fault] = faults;
-  if (fault) throw errorAt(fault.location, [`${fault.message}.`, fault.fix].filter(Boolean).join(" "));
+  if (fault) throw errorAt(fault);
   const crds = manifests.filter(({ value }) => isCrd(value));
   if (crds.length === 0) throw new Error(`found no CustomResourceDefinition in ${name}`);
   const chosen = crds.filter((crd) => !options.kind || kindNamedBy(crd).toLowerCase() === options.kind.toLowerCase());
@@ -35,7 +36,7 @@ export async function importCrds(path: string, command: string, options: ImportO
     const other = byIdentifier.get(identifierOf(kind));
     if (other) {
       const problem = `an earlier CRD, ${resourceName(other)}, is also named ${identifierOf(kind)}: import them from separate files`;
-      throw errorAt(crd.locate("spec.names.kind"), problem);
+      throw errorAt({ field: "", message: problem, location: crd.locate("spec.names.kind") });
     }
     byIdentifier.set(identifierOf(kind), kind);
   }
@@ -54,10 +55,7 @@ function versionIn(crd: Manifest, wanted: string | undefined): Kind {
     const versions = served.map(({ version }) => version);
     throw new InvalidCrd("spec.versions", `has no served version ${wanted}, only ${nameList(versions, 15)}`);
   } catch (error) {
-    throw error instanceof InvalidCrd ? errorAt(crd.locate(error.field), `${error.field} ${error.message}`) : error;
+    if (!(error instanceof InvalidCrd)) throw error;
+    throw errorAt({ field: "", message: `${error.field} ${error.message}`, location: crd.locate(error.field) });
   }
-}
-
-function errorAt(location: Location | undefined, message: string): Error {
-  return new Error(location ? `${location.file}:${location.line}:${location.column}: ${message}` : message);
 }

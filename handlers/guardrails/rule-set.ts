@@ -13,6 +13,10 @@ export function guardrailRules(accounts: ControllerAccounts): RuleSet<Runnable> 
     description: "It passes the rules of each [Guardrail](guardrails.md) that matches it.",
     fix: "The Guardrail's rule says how.",
     override: "A Waiver, or the Guardrail's `mode: warn`.",
+    source: {
+      kind: Guardrail,
+      idsOf: ({ metadata, spec }: Guardrail) => spec.rules.map(({ name }) => guardrailRuleId(metadata.name, name)),
+    },
     async load(request, cluster, only) {
       const stored = await cluster.list(Guardrail);
       return stored.length === 0 ? [] : rulesOf(stored, request, accounts, cluster, only);

@@ -1,3 +1,4 @@
+import type { Kind } from "../kube/kind.ts";
 import type { DeepPartial, KubeObject, ObjectMeta } from "../kube/object.ts";
 import type { UserInfo } from "../kube/permissions.ts";
 import type { Reader } from "../kube/reader.ts";
@@ -92,6 +93,8 @@ export interface RuleSet<T = KubeObject> extends Omit<RuleInfo, "severity" | "al
   id: string;
   /** Rules and sets of other ids that it also gives. They are documented, and it runs as strictly as the strictest. */
   includes?: readonly RuleInfo[];
+  /** The kind whose objects declare the rules, and the ids in one of them. With it, `test` knows which rules exist. */
+  source?: { kind: Kind; idsOf(object: KubeObject): string[] };
   /**
    * Gives the rules to run on this write. They are given the same reader, so they can share what they look up. When
    * some deny after a read from a cache, the set is loaded again, and those are run on live reads. Their ids are then in

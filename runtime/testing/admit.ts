@@ -9,6 +9,7 @@ import type { InlineObject } from "../kube/builtin-kinds.ts";
 import type { KubeObject } from "../kube/object.ts";
 import type { Access } from "../kube/permissions.ts";
 import { subresourceIn } from "../kube/subresources.ts";
+import { assemble, type Flags, type Operator } from "../operator/operator.ts";
 import { defaulted, MemoryReader } from "./memory-reader.ts";
 import { requireDeclaredReads, requireIdempotent } from "./strict-review.ts";
 
@@ -36,23 +37,30 @@ export interface Verdict<T> {
 
 /**
  * Runs a handler's mutations and rules, as the webhooks would, over a cluster in memory. The schema's defaults
- * are applied, and the schema is not checked.
+ * are applied, and the schema is not checked. Given a whole operator, it runs its handlers of the object's `kind`. So
+ * `extendGatehouse({ rules })` runs an extension's rules, and the Guardrails in `cluster`.
  * @example
  * const { findings } = await admit(backups, { object: backup, cluster: [claim] });
  */
-export async function admit<T extends KubeObject>(
-  handler: Handler<T>,
+export async function admit<T extends KubeObject = KubeObject & Record<string, unknown>, F extends Flags = Flags>(
+  reviewer: Handler<T> | Operator<F>,
   given: Admission<NoInfer<T>>,
 ): Promise<Verdict<T>> {
-  if (Array.isArray(handler)) throw new Error("admit takes one handler: pick the one for the object's kind");
+  if (Array.isArray(reviewer)) throw new Error("admit takes one handler: pick the one for the object's kind");
+  const { kind: givenKind } = given.object as Partial<KubeObject>;
+  const isForObject = ({ kind }: Handler): boolean => kind.kind === givenKind && !subresourceIn(kind);
+  const handlers = (
+    "plan" in reviewer ? [reviewer] : assemble(reviewer, {}).handlers.filter(isForObject)
+  ) as Handler<T>[];
+  const [handler] = handlers;
+  if (!handler) throw new Error(`the operator has no handler for the object's kind, which is ${givenKind}`);
   const reader = new MemoryReader(given.cluster ?? []);
   const context: ReviewContext = {
     reader: () => reader,
     authorize: (_user, access) => Promise.resolve(given.requesterCan?.(access) ?? false),
   };
   const { apiVersion, kind } = handler.kind;
-  const { kind: givenKind = kind } = given.object as Partial<KubeObject>;
-  if (givenKind !== kind) throw new Error(`the handler is for ${kind}, and the object is a ${givenKind}`);
+  if (givenKind && givenKind !== kind) throw new Error(`the handler is for ${kind}, and the object is a ${givenKind}`);
   const typed = (draft: Draft<T>): KubeObject => defaulted(handler.kind, { ...draft, apiVersion, kind } as T);
   const details = {
     subresource: subresourceIn(handler.kind)?.name,
@@ -65,11 +73,11 @@ export async function admit<T extends KubeObject>(
     object: mutated,
     findings,
     wasReviewed,
-  } = await runPipeline([handler], write, context, {
+  } = await runPipeline(handlers, write, context, {
     checkSchema: (object) => ({ findings: [], object: defaulted(handler.kind, object as T) }),
   });
   const object = defaulted(handler.kind, mutated as T);
-  if (given.strict && wasReviewed) {
+  for (const handler of given.strict && wasReviewed ? handlers : []) {
     await requireDeclaredReads(handler, write, context, new MemoryReader(given.cluster ?? []));
     await requireIdempotent(handler, { ...write, object }, context);
   }

@@ -1,4 +1,5 @@
-// How the time of `gatehouse check` grows with the number of manifests. Fails if ten times as many take over 12 times as long.
+// How the time of `gatehouse check` grows with the number of manifests. Fails if ten times as many take over 12 times as long,
+// or if 1,000 cases of `gatehouse test` take over 10 times as long as 100.
 import { spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, loadavg, tmpdir } from "node:os";
@@ -80,6 +81,27 @@ function seconds(path: string, size: number) {
   return elapsed;
 }
 
+/** A Test whose cases are updates, half of them refused, beside the platform of 100 manifests. */
+function testSeconds(folder: string, size: number) {
+  const own = (kind: string, spec: object) =>
+    stringify({ apiVersion: "kube-gatehouse.io/v1alpha1", kind, metadata: { name: "db" }, spec });
+  const rules = [{ name: "size", expression: "terraform.variables.size % 2 == 0", message: "is odd" }];
+  const stack = (size: number) => {
+    const spec = { module: "https://git.example.com/group-1/db.git", variables: { size } };
+    return manifest("Configuration", { namespace: "team-0", name: "db" }, spec);
+  };
+  const cases = times(size, (n) => {
+    const expect = { denied: n % 2 ? ["guardrail/db/size"] : [] };
+    return { name: `case ${n}`, object: stack(n), oldObject: stack(n + 2), expect };
+  });
+  writeFileSync(join(folder, "given.yaml"), [...corpus(100), own("Guardrail", { rules })].join("---\n"));
+  writeFileSync(join(folder, "test.yaml"), own("Test", { given: ["given.yaml"], cases }));
+  const began = performance.now();
+  const { stdout, stderr } = spawnSync(process.execPath, ["dist/main.js", "test", join(folder, "test.yaml")]);
+  if (String(stdout) !== `${size} passed, 0 failed.\n`) throw new Error(`${stdout.toString()}${stderr.toString()}`);
+  return (performance.now() - began) / 1000;
+}
+
 const layouts: Record<string, (path: string, documents: string[]) => void> = {
   "one file": (path, documents) => writeFileSync(path, documents.join("---\n")),
   "a file each": (path, documents) => {
@@ -116,6 +138,10 @@ try {
   console.log(
     `Medians of ${rounds} interleaved runs. The ratio of 10,000 to 1,000 is ${process.exitCode ? "over" : "within"} ${maxRatio}.`,
   );
+  const tests = times(rounds, () => [100, 1000].map((size) => testSeconds(folder, size)));
+  const [few, many] = [0, 1].map((at) => tests.map((run) => run[at]!).sort((a, b) => a - b)[rounds >> 1]!);
+  console.log(`test: 100 cases take ${few!.toFixed(2)} s, and 1,000 take ${many!.toFixed(2)} s.`);
+  if (many! > 10 * few!) process.exitCode = 1;
 } finally {
   rmSync(folder, { recursive: true });
 }

@@ -239,7 +239,7 @@ describe("the project that init --extend writes", { timeout: 600_000 }, () => {
   let project: string;
   beforeAll(async () => void (project = await newProject("shop-gatehouse", "--extend")), 600_000);
 
-  test("passes its tests, and builds one file", () => expectTestedAndBuilt(project, 5));
+  test("passes its tests, and builds one file", () => expectTestedAndBuilt(project, 4));
 
   test.skipIf(!servesAtClusterIp)("installed, refuses by its own rule and reconciles as gatehouse does", async () => {
     const cluster = await installInCluster(project, "gatehouse", "terraform-system");

@@ -37,7 +37,7 @@ async function readPaths(inputs: Inputs, guarded: GuardedKinds, command: string)
   const found = await manifestsIn(readFiles(paths, { isExcluded: excluding(exclude), readElsewhere }), guarded);
   const faults = [...found.faults, ...[...found.charts].map((chart) => unrenderedChart(chart, command))];
   const unbuilt = unbuiltKustomizations(found, command);
-  if (paths.length === 0 || found.hasPassedOver || found.manifests.length + faults.length > 0) {
+  if (paths.length === 0 || found.hasPassedOver || found.manifests.length + found.tests.length + faults.length > 0) {
     const isAdvisory = !found.hasOurs && !takesUnreadFiles(found);
     const all = [...faults, ...unbuilt].map((fault) => ({ ...fault, isAdvisory: isAdvisory && !isDenial(fault) }));
     return { files: found.files, manifests: withoutPatches(found), faults: all };

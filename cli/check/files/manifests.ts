@@ -2,7 +2,7 @@ import { isJsonObject, type JsonObject } from "../../../runtime/base/json.ts";
 import type { Reported } from "../report.ts";
 import { chartOf } from "./charts.ts";
 import { readDocuments } from "./documents.ts";
-import type { GuardedKinds } from "./guarded.ts";
+import { groupOf, type GuardedKinds } from "./guarded.ts";
 import { placeholderIn } from "./placeholders.ts";
 import { kustomizationName, type Unread } from "./read-files.ts";
 import { offsetOf, SourceFile, startOf, type Location, type Place } from "./source.ts";
@@ -29,6 +29,8 @@ export interface Manifests {
 export interface FoundFiles extends Manifests {
   /** The contents of the files that kustomize would take for Kustomizations. */
   kustomizations: Manifest[];
+  /** The Tests, which are no objects of a cluster. */
+  tests: Manifest[];
   /** The folders of the Helm charts that make objects which the operator checks. */
   charts: Set<string>;
   /** Whether a broken or templated file that looks like another tool's manifest was passed over. */
@@ -46,6 +48,7 @@ export async function manifestsIn(
     manifests: [],
     faults: [],
     kustomizations: [],
+    tests: [],
     charts: new Set(),
     hasPassedOver: false,
     hasOurs: false,
@@ -70,7 +73,7 @@ export async function manifestsIn(
 function addDocuments(found: FoundFiles, source: SourceFile, guarded: GuardedKinds): void {
   const isForeign = source.origin === "walked" && !guarded.isNamedIn(source.text);
   const isKustomization = kustomizationName.test(source.name);
-  const countBefore = found.manifests.length;
+  const countBefore = found.manifests.length + found.tests.length;
   let isBroken = false;
   for (const { content, mayHoldSecret } of readDocuments(source)) {
     const showsText = !mayHoldSecret;
@@ -84,12 +87,12 @@ function addDocuments(found: FoundFiles, source: SourceFile, guarded: GuardedKin
       const locate = (field: string): Location => source.locate(offsetOf(place, field), { showsText });
       const manifest = { value, file: source.name, isForeign, locate };
       if (isKustomization) found.kustomizations.push(manifest);
-      if (isManifest(value)) found.manifests.push(manifest);
+      if (isManifest(value)) (isTest(value) ? found.tests : found.manifests).push(manifest);
     }
   }
   if (isBroken && isForeign) found.hasPassedOver ||= /\b(?:apiVersion|kind)\b/.test(source.text);
   // A pipe is empty when the command that should have filled it failed.
-  if (source.origin === "piped" && !isBroken && found.manifests.length === countBefore) {
+  if (source.origin === "piped" && !isBroken && found.manifests.length + found.tests.length === countBefore) {
     const name = source.name === "<stdin>" ? "the standard input" : source.name;
     throw new Error(`found no manifest in ${name}: a manifest has an apiVersion and a kind`);
   }
@@ -99,6 +102,12 @@ function addDocuments(found: FoundFiles, source: SourceFile, guarded: GuardedKin
 function isManifest({ apiVersion, kind, metadata, spec }: JsonObject): boolean {
   const parts = [apiVersion, kind, metadata, spec].filter((part) => part !== undefined);
   return parts.length >= 2;
+}
+
+// One with a misspelt group or kind counts too, so that `test` refuses it and does not pass without it.
+function isTest({ apiVersion, kind, spec }: JsonObject): boolean {
+  const signs = [kind === "Test", groupOf(apiVersion) === "kube-gatehouse.io", isJsonObject(spec) && "cases" in spec];
+  return signs.filter(Boolean).length >= 2;
 }
 
 function arrayFault(value: unknown, { offset }: Place): Unreadable | undefined {

@@ -40,6 +40,7 @@ export class Layer {
   store(namespace: string | undefined): Promise<Store<KubeObject>> {
     return remembered(this.#merged, namespace, async () => {
       const stored = await this.#existing.store(this.#kind, namespace);
+      if (this.files.size === 0) return stored;
       return stored.size === 0 ? this.files : storeOf([...stored.list(), ...this.files.list({ namespace })]);
     });
   }

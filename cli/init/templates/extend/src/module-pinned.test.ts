@@ -12,9 +12,6 @@ test.each([
   expect(modulePinned.check({ terraform: { module, source, variables: {}, provider: null } })?.field).toBe(field);
 });
 
-test.each([
-  ["examples/pinned.yaml", 0],
-  ["examples/unpinned.yaml", 1],
-])("with all of gatehouse's rules, check of %s exits with %i", async (file, code) => {
-  expect(await runCli(operator, ["check", "examples/provider.yaml", file])).toBe(code);
+test("with all of gatehouse's rules, the Tests in examples/ hold", async () => {
+  expect(await runCli(operator, ["test", "examples"])).toBe(0);
 });
