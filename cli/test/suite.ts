@@ -33,7 +33,8 @@ export async function runSuite(assembly: Assembly, file: Manifest, exclude?: str
   const refuse = (field: string, message: string): never => {
     throw errorAt({ field, message, location: file.locate(field) });
   };
-  const pathOf = (path: string): string => (isAbsolute(path) ? path : `./${join(dirname(file.file), path)}`);
+  const pathOf = (path: string): string =>
+    isAbsolute(path) ? path : join(dirname(file.file), path).replace(/^-$/, "./-");
   const guarded = guardedBy(assembly);
   async function read(field: string, paths: string[], exclude?: string[]): Promise<Manifests> {
     const reading = readInputs({ paths: paths.map(pathOf), exclude }, guarded, assembly.name);

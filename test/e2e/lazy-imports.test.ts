@@ -110,6 +110,12 @@ test("doctor runs its checks", async () => {
   expect((await runBuilt(["doctor", `--kubeconfig=${kubeconfig}`])).stdout).toContain("terranetes-webhooks");
 });
 
+test("test runs a Test that is named by an absolute path", async () => {
+  const { stderr } = await runBuilt(["test", join(process.cwd(), "cli/init/templates/extend/examples")]);
+  // The given file has been found and read by then.
+  expect(stderr).toContain("there is no rule acme/module-pinned");
+});
+
 test("init writes a project", async () => {
   expect((await runBuilt(["init", join(folderWith({}), "acme")])).stdout).toContain("Wrote acme.");
 });
