@@ -1,5 +1,5 @@
 import { approvesRun } from "../../apis/approval.ts";
-import { Guardrail, guardrailRuleId } from "../../apis/guardrail.ts";
+import { Guardrail, guardrailRuleId, ruleNamesOf } from "../../apis/guardrail.ts";
 import { sameJson, type AdmissionRequest, type Reader, type Rule, type RuleSet } from "../../index.ts";
 import { isByController, type ControllerAccounts } from "../resolved/owner.ts";
 import { Subject } from "../resolved/subject.ts";
@@ -15,7 +15,7 @@ export function guardrailRules(accounts: ControllerAccounts): RuleSet<Runnable> 
     override: "A Waiver, or the Guardrail's `mode: warn`.",
     source: {
       kind: Guardrail,
-      idsOf: ({ metadata, spec }: Guardrail) => spec.rules.map(({ name }) => guardrailRuleId(metadata.name, name)),
+      idsOf: (one: Guardrail) => ruleNamesOf(one).map((name) => guardrailRuleId(one.metadata.name, name)),
     },
     async load(request, cluster, only) {
       const stored = await cluster.list(Guardrail);
