@@ -116,6 +116,8 @@ function addCommands(program: Command, operator: Operator, status: ExitStatus, s
   const fileCommands = (): Promise<typeof import("./check/command.ts")> => import("./check/command.ts");
 
   const checking = command("check", "run the rules on manifest files, with no cluster", addCheckFlags);
+  for (const [name, { description }] of Object.entries(operator.attachments ?? {}))
+    checking.option(`--${name} <file>`, description);
   checking.argument("[paths...]", "files, folders, or - for the standard input");
   checking.action((paths: string[], flags: CheckFlags) =>
     judge(async () => (await fileCommands()).runCheck(operator, optionsOf(checking, operator), paths, flags)),

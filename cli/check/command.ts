@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { readAttachments } from "./attachments.ts";
 import { audit } from "./audit.ts";
 import { check, guardedBy, type Checked } from "./check.ts";
 import { readInputs, type Inputs } from "./files/inputs.ts";
@@ -30,8 +32,14 @@ export async function runCheck(
   requireSensible(paths, flags);
   const { kustomize, exclude, defaultNamespace } = flags;
   const as = flags.as ? { username: flags.as, groups: flags.asGroup } : undefined;
-  const assembly = assemble(operator, options);
-  const manifests = await read(assembly, { paths, kustomize, exclude, readElsewhere: flags.given });
+  const plain = assemble(operator, { ...options, attachments: {} });
+  const attached = Object.keys(operator.attachments ?? {}).flatMap(
+    (name) => (flags as unknown as Record<string, string>)[name] ?? [],
+  );
+  const readElsewhere = [...(flags.given ?? []), ...attached.filter((path) => existsSync(path))];
+  const manifests = await read(plain, { paths, kustomize, exclude, readElsewhere });
+  const attachments = await readAttachments(operator, flags, manifests.manifests);
+  const assembly = attached.length > 0 ? assemble(operator, { ...options, attachments }) : plain;
   const given = flags.given && (await read(assembly, { paths: flags.given, exclude, readElsewhere: paths }));
   const common = { as, given, doubtsPolicy: flags.cluster || given !== undefined };
   const overCluster = async (client: Client, contextNamespace: string | undefined): Promise<Checked> => {
@@ -63,7 +71,7 @@ function requireSensible(paths: readonly string[], flags: CheckFlags): void {
 
 /** Throws if the stored objects could not be checked. */
 export async function runAudit(operator: Operator, options: StartOptions, flags: AuditFlags): Promise<Outcome> {
-  const assembly = assemble(operator, options);
+  const assembly = assemble(operator, { ...options, attachments: {} });
   const files = flags.with && (await read(assembly, { paths: flags.with, exclude: flags.exclude }));
   const bar = new ProgressBar(process.stderr);
   const report = await withCluster(operator, options, async (client, contextNamespace) => {

@@ -7,15 +7,20 @@ import { webhookConfigurations } from "../../runtime/operator/webhook-configurat
 import { pause } from "../../runtime/base/timing.ts";
 import { tolerate } from "../../runtime/client/api-error.ts";
 import { collectionPath, type Client } from "../../runtime/client/client.ts";
-import { missingPermissions } from "../../runtime/client/access-review.ts";
+import { missingPermissions } from "../../runtime/client/missing-permissions.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import type { Kind } from "../../runtime/kube/kind.ts";
 import { keyOf, operatorLabel, type KubeObject } from "../../runtime/kube/object.ts";
 import { MutatingWebhooks, ValidatingWebhooks } from "../../runtime/kube/system-kinds.ts";
 import { withCluster } from "../cluster.ts";
 
-const { ServiceAccount, ClusterRole, ClusterRoleBinding, Role, RoleBinding } = kinds;
-const accessKinds: Kind[] = [ServiceAccount, ClusterRole, ClusterRoleBinding, Role, RoleBinding];
+const accessKinds: Kind[] = [
+  kinds.ServiceAccount,
+  kinds.ClusterRole,
+  kinds.ClusterRoleBinding,
+  kinds.Role,
+  kinds.RoleBinding,
+];
 const dev = { name: "gatehouse-dev" };
 const tokenSeconds = 365 * 24 * 3600;
 const grantWaitMs = 10_000;
@@ -34,7 +39,7 @@ export async function prepareAccount(adminKubeconfig: string, assembly: Assembly
     const { status } = await admin.call<{ status: { token: string } }>({
       action: `request a token for ${name}`,
       method: "POST",
-      path: `${collectionPath(ServiceAccount, namespace)}/${name}/token`,
+      path: `${collectionPath(kinds.ServiceAccount, namespace)}/${name}/token`,
       body: { spec: { expirationSeconds: tokenSeconds } },
     });
     return status.token;

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import type { Operator } from "../../runtime/operator/operator.ts";
 import type { StartOptions } from "../../runtime/operator/options.ts";
-import { loadCredentials } from "../../runtime/client/credentials.ts";
+import { Credentials } from "../../runtime/client/credentials.ts";
 import { findOnPath } from "../../runtime/testing/binaries.ts";
 import { startControlPlane, type ControlPlane } from "../../runtime/testing/control-plane.ts";
 import type { Connect } from "../../server/lifecycle/start.ts";
@@ -10,7 +10,7 @@ import { serveUntil } from "../serve.ts";
 import { untilSignalled } from "../signals.ts";
 import { painter } from "../terminal.ts";
 import { prepareAccount } from "./account.ts";
-import { supervisorOfThisProcess, type Supervisor } from "./operator-process.ts";
+import { supervisorOfThisProcess, type LocalOptions } from "./operator-process.ts";
 import { restartOnChange } from "./watch.ts";
 
 /**
@@ -19,18 +19,22 @@ import { restartOnChange } from "./watch.ts";
  */
 export function dev(operator: Operator, { watch, ...given }: StartOptions & { watch?: boolean }): Promise<void> {
   return untilSignalled(async (signal, stopped) => {
-    const serve = ({ local, onServing, untilPreviousStopped }: Supervisor): Promise<void> => {
+    const serve = (
+      local: LocalOptions,
+      onServing: () => void,
+      untilPreviousStopped?: () => Promise<void>,
+    ): Promise<void> => {
       const options = { ...local, ...given };
       if (!given.webhookUrl) options.webhookUrl = `https://127.0.0.1:${options.webhooksPort}`;
       const connect: Connect = async (...declared) => {
         await untilPreviousStopped?.();
-        return loadCredentials(await prepareAccount(local.kubeconfig, ...declared));
+        return Credentials.load(await prepareAccount(local.kubeconfig, ...declared));
       };
       return serveUntil(signal, stopped, operator, options, { connect, onServing });
     };
 
     const supervisor = supervisorOfThisProcess();
-    if (supervisor) return serve(supervisor);
+    if (supervisor) return serve(supervisor.local, supervisor.onServing, supervisor.untilPreviousStopped);
 
     const plane = await startControlPlane({ controllerManager: true, signal, onProgress }).catch((error: unknown) => {
       if (!signal.aborted) throw error;
@@ -38,8 +42,8 @@ export function dev(operator: Operator, { watch, ...given }: StartOptions & { wa
     if (!plane) return;
     try {
       const local = await plane.startOptions();
-      const onServing = (): void => void process.stdout.write(banner(operator, plane));
-      await (watch ? restartOnChange(operator.name, local, signal, onServing) : serve({ local, onServing }));
+      const showBanner = (): void => void process.stdout.write(banner(operator, plane));
+      await (watch ? restartOnChange(operator.name, local, signal, showBanner) : serve(local, showBanner));
     } finally {
       await plane.stop();
     }
@@ -53,8 +57,10 @@ function onProgress(line: string): void {
   else if (!isFigure) process.stderr.write(`${line}\n`);
 }
 
-function banner(operator: Operator, { kubeconfig, binaries }: ControlPlane): string {
-  const { name, devHints = ["kubectl api-resources"] } = operator;
+function banner(
+  { name, devHints = ["kubectl api-resources"] }: Operator,
+  { kubeconfig, binaries }: ControlPlane,
+): string {
   const paint = painter(process.stdout);
   const path = findOnPath("kubectl") ? [] : [`export PATH=${shellPath(dirname(binaries.kubectl))}:"$PATH"`];
   const commands = [`export KUBECONFIG=${shellPath(kubeconfig)}`, ...path, ...devHints];

@@ -1,8 +1,7 @@
 import { unwatchFile, watchFile } from "node:fs";
 import { relative } from "node:path";
 import { printable } from "../../runtime/base/text.ts";
-import type { LocalOptions } from "../../runtime/testing/control-plane.ts";
-import { OperatorProcess } from "./operator-process.ts";
+import { OperatorProcess, type LocalOptions } from "./operator-process.ts";
 
 const pollMs = 200;
 

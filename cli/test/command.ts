@@ -1,5 +1,5 @@
 import { nameList } from "../../runtime/base/text.ts";
-import { assemble, type Operator } from "../../runtime/operator/operator.ts";
+import type { Operator } from "../../runtime/operator/operator.ts";
 import type { StartOptions } from "../../runtime/operator/options.ts";
 import { excluding } from "../check/files/exclusions.ts";
 import { GuardedKinds } from "../check/files/guarded.ts";
@@ -11,7 +11,7 @@ import type { Outcome } from "../exit-codes.ts";
 import { print } from "../terminal.ts";
 import { mismatches, resultsAsJunit, resultsAsText } from "./results.ts";
 import { runSuite, type Suite } from "./suite.ts";
-import { Test } from "./test-file.ts";
+import { testKind } from "./test-file.ts";
 
 /** Runs the Tests among the files. Throws if a file is wrong, or if there is none. */
 export async function runTests(
@@ -20,14 +20,13 @@ export async function runTests(
   paths: string[],
   flags: TestFlags,
 ): Promise<Outcome> {
-  const assembly = assemble(operator, options);
   const sources = readFiles(paths, { isExcluded: excluding(flags.exclude ?? []) });
-  const { tests, faults } = await manifestsIn(sources, new GuardedKinds([Test]));
+  const { tests, faults } = await manifestsIn(sources, new GuardedKinds([testKind()]));
   // A file that cannot be read may be a Test.
   if (faults[0]) throw errorAt(faults[0]);
   if (tests.length === 0) throw new Error(`found no Test in ${nameList(paths)}`);
   const suites: Suite[] = [];
-  for (const test of tests) suites.push(await runSuite(assembly, test, flags.exclude));
+  for (const test of tests) suites.push(await runSuite(operator, options, test, flags.exclude));
   await print(flags.output === "junit" ? resultsAsJunit(suites) : resultsAsText(suites));
   return suites.some(({ cases }) => cases.some((one) => mismatches(one).length > 0)) ? "failed" : "passed";
 }

@@ -6,7 +6,9 @@ import { mergePatch } from "../../runtime/base/merge-patch.ts";
 import { messageOf } from "../../runtime/base/text.ts";
 import { sameKind } from "../../runtime/kube/kind.ts";
 import { lastApplied, type KubeObject } from "../../runtime/kube/object.ts";
-import { declaredRules, type Assembly } from "../../runtime/operator/operator.ts";
+import { assemble, declaredRules, type Assembly, type Operator } from "../../runtime/operator/operator.ts";
+import type { StartOptions } from "../../runtime/operator/options.ts";
+import { readAttachments } from "../check/attachments.ts";
 import { check, guardedBy } from "../check/check.ts";
 import { isCrd } from "../check/crds/crd-kinds.ts";
 import { readInputs } from "../check/files/inputs.ts";
@@ -28,8 +30,15 @@ const nothing: Manifests = { files: [], manifests: [], faults: [] };
 const isMalformed = (finding: Reported): boolean => isDenial(finding) && finding.rule.startsWith("schema/");
 
 /** Checks each case of a Test over its given objects. Throws if a file is wrong. */
-export async function runSuite(assembly: Assembly, file: Manifest, exclude?: string[]): Promise<Suite> {
-  const { metadata, spec } = testIn(file);
+export async function runSuite(
+  operator: Operator,
+  options: StartOptions,
+  file: Manifest,
+  exclude?: string[],
+): Promise<Suite> {
+  const assembly = assemble(operator, { ...options, attachments: {} });
+  const attachable = Object.keys(operator.attachments ?? {});
+  const { metadata, spec } = testIn(file, attachable);
   const refuse = (field: string, message: string): never => {
     throw errorAt({ field, message, location: file.locate(field) });
   };
@@ -65,13 +74,26 @@ export async function runSuite(assembly: Assembly, file: Manifest, exclude?: str
     }
     const now = one.at === undefined ? undefined : (timeOf(one.at) ?? refuse(`${at}.at`, timeAdvice));
     const as = { username: one.user?.name ?? "test", groups: one.user?.groups };
+    const object = await manifestAt(`${at}.object`, one.object);
+    const attached = Object.entries(one).flatMap(([name, source]: [string, unknown]) =>
+      attachable.includes(name) ? [[name, typeof source === "string" ? pathOf(source) : source]] : [],
+    );
+    const judging = await readAttachments(operator, Object.fromEntries(attached) as object, [object])
+      .then((attachments) => (attached.length > 0 ? assemble(operator, { ...options, attachments }) : assembly))
+      .catch((error: unknown) => refuse(at, messageOf(error)));
+    // The old object was stored earlier, by nobody in particular.
     const apply = async (manifest: Manifest, field: string, old?: KubeObject): Promise<Required<Report>> => {
+      const isOld = field.endsWith(".oldObject");
       const updated: typeof existing.updated = async (kind) => (old && sameKind(kind, old) ? old : undefined);
       const written = { ...nothing, manifests: [...crds, manifest] };
-      const { report } = await check(assembly, written, { ...existing, now, updated }, { as });
+      const { report } = await check(
+        isOld ? assembly : judging,
+        written,
+        { ...existing, now, updated },
+        isOld ? {} : { as },
+      );
       return report.checked > 0 ? report : refuse(field, `is of no kind that ${assembly.name} checks`);
     };
-    const object = await manifestAt(`${at}.object`, one.object);
     let stored: KubeObject | undefined;
     if (one.oldObject !== undefined) {
       const old = await manifestAt(`${at}.oldObject`, one.oldObject);
@@ -83,7 +105,6 @@ export async function runSuite(assembly: Assembly, file: Manifest, exclude?: str
       const annotations = { [lastApplied]: stringifyJson(old.value) };
       stored = mergePatch(changes[0]?.after ?? old.value, { metadata: { name, namespace, annotations } }) as KubeObject;
     }
-    if (one.plan ?? one.costs) refuse(`${at}.plan`, "a run cannot be judged by this release");
     return (await apply(object, `${at}.object`, stored)).findings;
   }
 

@@ -74,7 +74,9 @@ const memberNames = new Set(
 async function membersOf(bytes: Buffer | undefined, cluster?: Reader): Promise<Map<string, JsonPart>> {
   const members = new Map<string, JsonPart>();
   if (bytes)
-    for await (const part of partsOf(bytes, cluster)) if (memberNames.has(part.key)) members.set(part.key, part);
+    for await (const part of partsOf(bytes, cluster))
+      if (memberNames.has(part.key) && part.bytes.toString("latin1", 0, 100).trim() !== "null")
+        members.set(part.key, part);
   return members;
 }
 

@@ -30,7 +30,8 @@ export interface Cluster extends Reader {
 }
 
 /** Reads from a cache where one covers the query, and gives its frozen objects themselves. */
-export function cachedReader(live: Reader, caches: Pick<Caches, "covering">): Reader {
+export function cachedReader(client: Client, caches: Caches): Reader {
+  const live = liveReader(client);
   return {
     async get(kind, given) {
       const ref = addressOf(kind, given);
@@ -48,11 +49,10 @@ export function cachedReader(live: Reader, caches: Pick<Caches, "covering">): Re
 }
 
 export function clusterOf(client: Client, caches: Caches): Cluster {
-  const live = liveReader(client);
-  const cached = cachedReader(live, caches);
+  const cached = cachedReader(client, caches);
   const discovered = new Map<string, Kind>();
   return {
-    live,
+    live: liveReader(client),
     get: async (kind, ref) => cloneJson(await cached.get(kind, ref)),
     list: async (kind, query) =>
       (await cached.list(kind, query)).map((one) => (isAbridged(one) ? one : cloneJson(one))),

@@ -61,7 +61,7 @@ export interface Configuration<F extends Flags = Flags> {
   namespace: string;
   log: Logger;
   metrics: Metrics;
-  /** In `check` and `test`, what was read from the attachments that were given. It is absent in every other command. */
+  /** In `check`, `test` and `audit`, what was read from the attachments that were given. It is absent in every other command. */
   attachments?: Readonly<Record<string, unknown>> | undefined;
 }
 

@@ -51,7 +51,7 @@ export function flooding(workload: Workload, callers: number): Offence {
 }
 
 /** Starts the table of loads. Each load is then measured in two steps: the quiet before it, and the load itself. */
-export function bystanderTable(report: Report, bystander: Tenant) {
+export function bystanderTable(report: Report, bystander: Tenant, mostMiB = 300) {
   const heading = ["The offender gets", "Bystander's writes failed", "Its median ms", "One review alone, ms"];
   const addRow = report.table("Load", ...heading, "Peak MiB");
 
@@ -86,9 +86,9 @@ export function bystanderTable(report: Report, bystander: Tenant) {
       const slowdown = writeMs / quiet.writeMs;
       report.target(
         name,
-        "Verdicts; 0 failed; 5 times; 300 MiB",
+        `Verdicts; 0 failed; 5 times; ${mostMiB} MiB`,
         `${gotVerdicts ? "Verdicts" : "Errors"}; ${failures.length} failed; ${fixed(slowdown, 1)} times; ${peak} MiB`,
-        gotVerdicts && failures.length === 0 && slowdown <= 5 && peakMiB <= 300,
+        gotVerdicts && failures.length === 0 && slowdown <= 5 && peakMiB <= mostMiB,
       );
     };
   };

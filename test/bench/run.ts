@@ -8,12 +8,23 @@ import { audit } from "./sections/audit.ts";
 import { footprint } from "./sections/footprint.ts";
 import { guardrails } from "./sections/guardrails.ts";
 import { memory } from "./sections/memory.ts";
+import { plans } from "./sections/plans.ts";
 import { reconcile } from "./sections/reconcile.ts";
 import { scale } from "./sections/scale.ts";
 import { tenants } from "./sections/tenants.ts";
 import { verdicts } from "./sections/verdicts.ts";
 
-const sections: Record<string, Section> = { verdicts, footprint, reconcile, scale, tenants, guardrails, memory, audit };
+const sections: Record<string, Section> = {
+  verdicts,
+  footprint,
+  reconcile,
+  scale,
+  tenants,
+  guardrails,
+  plans,
+  memory,
+  audit,
+};
 
 const { values } = parseArgs({
   options: {

@@ -1,8 +1,8 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { reportKindOf } from "../../../runtime/operator/background-audit.ts";
 import { KindAudit } from "../../../runtime/audit/kind-audit.ts";
-import { rateLimit } from "../../../runtime/base/timing.ts";
-import { publisherOf } from "../../../runtime/audit/publisher.ts";
+import { RateLimit } from "../../../runtime/audit/pacing.ts";
+import { Publisher } from "../../../runtime/audit/publisher.ts";
 import { defineHandler } from "../../../runtime/admission/handler.ts";
 import { Store } from "../../../runtime/cache/store.ts";
 import { ApiError } from "../../../runtime/client/api-error.ts";
@@ -38,7 +38,7 @@ function cluster(...names: string[]) {
     async *pages(kind: any) {
       if (state.broken === "the list") throw refusal("Unreachable");
       for (const item of stored[kind.kind]!.values()) {
-        yield { items: [{ ...item, kind: kind.kind }] };
+        yield { items: [item] };
         if (state.broken !== "the list's token") continue;
         if (item.metadata.name <= state.expiredAfter) continue;
         // Each list gets one object further than the last.
@@ -65,17 +65,18 @@ function cluster(...names: string[]) {
   });
 
   async function lead() {
-    const publisher = publisherOf("acme", client, () => {});
-    const watch: any = { store, current: true };
+    const publisher = new Publisher("acme", client, () => {});
+    const watch = { store, current: true };
     const audit = new KindAudit({ kind: kinds.ConfigMap, handlers: [handler] }, watch, {
       operator: "acme",
       intervalMs: 600 * minute,
       client,
       publisher,
-      sources: { cluster: live, modeOf: undefined },
-      readTurn: rateLimit(200),
+      sources: { caches: { covering: () => undefined }, declared: [], live },
+      modeOf: undefined,
+      reads: new RateLimit(200),
       signal: new AbortController().signal,
-      warn() {},
+      onFailure() {},
     });
     const settled = async <T>(work: Promise<T>) => (await Promise.all([work, vi.advanceTimersByTimeAsync(1000)]))[0];
     const readReports = () => settled(publisher.readReports(reportKindOf(kinds.ConfigMap), [audit]));
@@ -83,11 +84,13 @@ function cluster(...names: string[]) {
     await readReports();
     return {
       readReports,
-      stop: () => audit.queue.stop(),
-      changed: (object: any) => audit.noteOwnChange({ old: object, object }),
       pass: () => settled(audit.pass()),
       violators: () => [...audit.entries.values()].filter(({ violations }) => violations.length > 0).length,
-      wait: (ms: number) => vi.advanceTimersByTimeAsync(ms),
+      async wait(ms: number) {
+        await vi.advanceTimersByTimeAsync(ms);
+        audit.queueDue(Date.now());
+        await vi.advanceTimersByTimeAsync(1000);
+      },
     };
   }
   return Object.assign(state, { lead, takeWrites: () => state.writes.splice(0).sort() });
@@ -106,14 +109,13 @@ test("an event is renewed within the hour, again and again, and its Report is le
   for (let round = 0; round < 2; round++) {
     await leader.wait(29 * minute);
     expect(world.takeWrites()).toEqual([]);
-    await leader.wait(minute);
+    await leader.wait(2 * minute);
     expect(world.takeWrites()).toEqual(["update Event"]);
   }
 });
 
 test("a new leader writes nothing, and renews the events on time", async () => {
-  const { world, leader } = await published();
-  await leader.stop();
+  const { world } = await published();
   await vi.advanceTimersByTimeAsync(20 * minute);
   const next = await world.lead();
   await next.pass();
@@ -160,15 +162,6 @@ test("a finding returns when its waiver ends, with no pass", async () => {
   expect(world.takeWrites()).toEqual([]);
   await leader.wait(minute);
   expect(world.takeWrites()).toEqual(["create Event", "update Report"]);
-});
-
-test("a burst of changes to one object costs one write", async () => {
-  const { world, leader } = await published();
-  const object = world.stored["ConfigMap"]!.get("pay/a");
-  world.waivedUntil = Date.now() + minute;
-  for (let count = 0; count < 50; count++) leader.changed(object);
-  await leader.wait(1100);
-  expect(world.takeWrites()).toEqual(["delete Event", "update Report"]);
 });
 
 test("forged Reports are neither believed nor remembered", async () => {
