@@ -1,11 +1,7 @@
-import { resourceName, type Kind } from "../kube/kind.ts";
 import type { MetricsRegistry } from "../telemetry/metrics.ts";
 import type { Violation } from "./ledger.ts";
 
-export interface AuditMetrics {
-  countPass(kind: Kind, isComplete: boolean): void;
-  countWrite(kind: Kind): void;
-}
+type AuditMetrics = Record<"passes" | "writes", ReturnType<MetricsRegistry["counter"]>>;
 
 /** The ids of rules that come from stored objects are chosen by users, and a metric must stay bounded. */
 const maxSeries = 500;
@@ -35,9 +31,5 @@ export function auditMetrics(metrics: MetricsRegistry, violators: () => Iterable
       gauge.inc({ rule: series.has(`${result} ${rule}`) ? rule : "other", result });
     }
   });
-  return {
-    countPass: (kind, isComplete) =>
-      passes.inc({ resource: resourceName(kind), result: isComplete ? "success" : "error" }),
-    countWrite: (kind) => writes.inc({ resource: resourceName(kind) }),
-  };
+  return { passes, writes };
 }

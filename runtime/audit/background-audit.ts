@@ -1,23 +1,23 @@
-import { auditReads, reportKindOf, type AuditedKind } from "../operator/background-audit.ts";
-import type { Assembly } from "../operator/operator.ts";
 import type { ReviewContext } from "../admission/context.ts";
 import { messageOf, printable } from "../base/text.ts";
-import { pause } from "../base/timing.ts";
+import { pause, rateLimit } from "../base/timing.ts";
+import type { Cache } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
 import type { Client } from "../client/client.ts";
 import { liveReader } from "../client/live-reader.ts";
-import { resourceName, type Kind } from "../kube/kind.ts";
+import { resourceName, sameKind, type Kind } from "../kube/kind.ts";
+import { namesOnly } from "../kube/object.ts";
 import type { Reader } from "../kube/reader.ts";
+import { auditReads, type AuditedKind } from "../operator/background-audit.ts";
+import type { Assembly } from "../operator/operator.ts";
 import type { Logger } from "../telemetry/logger.ts";
 import type { MetricsRegistry } from "../telemetry/metrics.ts";
-import { auditMetrics, type AuditMetrics } from "./audit-metrics.ts";
-import { followReads, watchOf } from "./changes.ts";
-import { KindAudit, type SharedParts } from "./kind-audit.ts";
-import type { Violation } from "./ledger.ts";
-import { RateLimit } from "./pacing.ts";
-import { Publisher } from "./publisher.ts";
+import { auditMetrics } from "./audit-metrics.ts";
+import { KindAudit } from "./kind-audit.ts";
+import { publisherOf } from "./publisher.ts";
+import { authorOf } from "./schedule.ts";
 
-export interface BackgroundAuditParts {
+interface BackgroundAuditParts {
   assembly: Assembly;
   audited: readonly AuditedKind[];
   intervalMs: number;
@@ -29,143 +29,105 @@ export interface BackgroundAuditParts {
   metrics: MetricsRegistry;
 }
 
-/** Changes are gathered for this long, so that a burst of writes to one object costs one audit. */
 const tickMs = 1000;
 const readsPerSecond = 200;
 const retryMs = 10_000;
 const warnEveryMs = 60_000;
 
-/** Gives the function that audits what is stored until its signal aborts. A replica calls it for each term as leader. */
+/**
+ * Gives the function that audits what is stored until its signal aborts. A replica calls it for each term as leader. It
+ * begins by reading what is already published, so that a change of leader rewrites nothing.
+ */
 export function backgroundAudit(parts: BackgroundAuditParts): (until: AbortSignal) => Promise<void> {
-  let term: Term | undefined;
-  const metrics = auditMetrics(parts.metrics, () => term?.violators() ?? []);
-  return (until) => (term = new Term(parts, metrics, until)).run();
-}
+  const { assembly, audited, intervalMs, caches, settings, log } = parts;
+  let leading: KindAudit[] = [];
+  const { passes, writes } = auditMetrics(parts.metrics, () => leading.flatMap((audit) => audit.violations()));
+  const countWrite = (kind: Kind): void => writes.inc({ resource: resourceName(kind) });
+  let warnedAt = -Infinity;
 
-/** One term as leader. It begins by reading what is already published, so that a change of leader rewrites nothing. */
-class Term {
-  readonly #parts: BackgroundAuditParts;
-  readonly #metrics: AuditMetrics;
-  readonly #until: AbortSignal;
-  readonly #publisher: Publisher;
-  readonly #audits: KindAudit[] = [];
-  /** When each kind of Report is next to be listed. */
-  readonly #reportsDueAt = new Map<Kind, number>();
-  #warnedAt = -Infinity;
+  return async (signal) => {
+    // One cause often fails thousands of objects, so only one failure a minute is a warning.
+    function warn(error: unknown, about: object = {}): void {
+      if (signal.aborted) return;
+      const isDue = performance.now() - warnedAt >= warnEveryMs;
+      if (isDue) warnedAt = performance.now();
+      const entry = { ...about, error: printable(messageOf(error), 1000) };
+      log[isDue ? "warn" : "debug"](entry, "the background audit failed, and will try again");
+    }
 
-  constructor(parts: BackgroundAuditParts, metrics: AuditMetrics, until: AbortSignal) {
-    this.#parts = parts;
-    this.#metrics = metrics;
-    this.#until = until;
-    this.#publisher = new Publisher(parts.assembly.name, parts.client.until(until), (kind) => metrics.countWrite(kind));
-  }
-
-  violators(): Violation[] {
-    const counted = this.#until.aborted ? [] : this.#audits.filter(({ hasListedAll }) => hasListedAll);
-    return counted.flatMap(({ entries }) => [...entries.values()]).flatMap(({ violations }) => violations);
-  }
-
-  async run(): Promise<void> {
-    const { assembly, audited, caches } = this.#parts;
+    const [client, readTurn] = [parts.client.until(signal), rateLimit(readsPerSecond)];
     const declared = [...new Set(auditReads(audited).map((source) => caches.open(source)))];
-    const shared = this.#sharedParts(declared);
-    const watched = audited.map((one) => {
-      const watch = watchOf(one.kind, declared, caches);
-      return { watch, audit: new KindAudit(one, watch, shared) };
-    });
-    this.#audits.push(...watched.map(({ audit }) => audit));
-    await Promise.all([...declared, ...watched.map(({ watch }) => watch)].map(({ settled }) => settled));
-    while (!this.#until.aborted && !(await this.#attempt(() => this.#publisher.readEvents(this.#audits)))) {
-      await pause(retryMs, this.#until);
+    const sources = { caches, live: limitedReader(client, declared, readTurn), modeOf: settings.modeOf };
+    const publisher = publisherOf(assembly.name, client, countWrite);
+    const term = { operator: assembly.name, intervalMs, client, sources, publisher, readTurn, signal, warn };
+    const audits = audited.map((one) => new KindAudit(one, watchOf(one.kind, declared, caches), term));
+    leading = audits;
+    await Promise.all([...declared, ...audits.map(({ watch }) => watch)].map(({ settled }) => settled));
+    while (!signal.aborted && !(await publisher.readEvents(audits).then(() => true, warn)))
+      await pause(retryMs, signal);
+
+    // Reports are listed once an interval, and more often while that fails or their CRD is missing.
+    const reportsDueAt = new Map(audits.map(({ reportKind }) => [reportKind, 0]));
+    async function readDueReports(): Promise<void> {
+      for (const [kind, dueAt] of reportsDueAt) {
+        if (performance.now() < dueAt) continue;
+        const wasMissing = publisher.missingKinds.has(kind);
+        const isInstalled = await publisher.readReports(kind, audits).catch(warn);
+        reportsDueAt.set(kind, performance.now() + Math.min(intervalMs, isInstalled ? Infinity : retryMs));
+        if (wasMissing && isInstalled) for (const { schedule } of audits) schedule.request("platform");
+      }
     }
-    await this.#readDueReports();
+    await readDueReports();
+
     const subscriptions = [
-      ...watched.map(({ watch, audit }) => watch.subscribe((change) => audit.noteOwnChange(change))),
-      ...declared.map((cache) => followReads(cache, this.#audits, assembly.namespace)),
+      ...audits.map((audit) => audit.watch.subscribe((change) => audit.noteOwnChange(change))),
+      ...declared.map((cache) =>
+        cache.subscribe((change) => {
+          const author = authorOf(change, assembly.namespace);
+          if (author) for (const audit of audits) audit.noteReadChange(cache.kind, change, author);
+        }),
+      ),
     ];
-    await Promise.all([this.#runPasses(), this.#followChanges()]);
-    for (const unsubscribe of subscriptions) unsubscribe();
-    await Promise.all(this.#audits.splice(0).map((audit) => audit.stop()));
-  }
-
-  #sharedParts(declared: SharedParts["sources"]["declared"]): SharedParts {
-    const { assembly, intervalMs, caches, settings } = this.#parts;
-    const client = this.#parts.client.until(this.#until);
-    const [reads, unlimited] = [new RateLimit(readsPerSecond), liveReader(client)];
-    const live: Reader = {
-      get: (kind, ref) => reads.turn().then(() => unlimited.get(kind, ref)),
-      list: (kind, query) => reads.turn().then(() => unlimited.list(kind, query)),
-    };
-    return {
-      operator: assembly.name,
-      intervalMs,
-      client,
-      sources: { caches, declared, live },
-      modeOf: settings.modeOf,
-      publisher: this.#publisher,
-      reads,
-      signal: this.#until,
-      onFailure: (kind, key, error) => this.#warn(error, { resource: resourceName(kind), key }),
-    };
-  }
-
-  async #followChanges(): Promise<void> {
-    const { settings } = this.#parts;
-    for (let applied = settings.current; !this.#until.aborted; await pause(tickMs, this.#until)) {
-      if (applied !== settings.current) for (const { schedule } of this.#audits) schedule.request("platform");
+    for (let applied = settings.current; !signal.aborted; await pause(tickMs, signal)) {
+      if (applied !== settings.current) for (const { schedule } of audits) schedule.request("platform");
       applied = settings.current;
-      for (const audit of this.#audits) audit.queueDue(Date.now());
-    }
-  }
-
-  // Passes run one at a time, so that only one page of objects is in memory.
-  async #runPasses(): Promise<void> {
-    for (; !this.#until.aborted; await pause(tickMs, this.#until)) {
-      await this.#readDueReports();
-      for (const audit of this.#audits) {
+      await readDueReports();
+      // Passes run one at a time, so that only one page of objects is in memory.
+      for (const audit of audits) {
         const began = performance.now();
         if (!audit.schedule.isDue(began)) continue;
         const end = audit.schedule.begin(began);
         const isComplete = await audit.pass();
-        if (this.#until.aborted) return;
+        if (signal.aborted) break;
         end(performance.now(), isComplete);
-        this.#metrics.countPass(audit.kind, isComplete);
-        const ms = Math.round(performance.now() - began);
-        this.#parts.log.debug({ resource: resourceName(audit.kind), isComplete, ms }, "audit pass ended");
+        const resource = resourceName(audit.kind);
+        passes.inc({ resource, result: isComplete ? "success" : "error" });
+        log.debug({ resource, isComplete, ms: Math.round(performance.now() - began) }, "audit pass ended");
       }
     }
-  }
+    leading = [];
+    for (const unsubscribe of subscriptions) unsubscribe();
+    await Promise.all(audits.map(({ queue }) => queue.stop()));
+  };
+}
 
-  /** Lists the Reports once an interval, and more often while that fails or their CRD is missing. */
-  async #readDueReports(): Promise<void> {
-    const { missingKinds } = this.#publisher;
-    for (const reportKind of new Set(this.#audits.map(({ kind }) => reportKindOf(kind)))) {
-      if (performance.now() < (this.#reportsDueAt.get(reportKind) ?? 0)) continue;
-      const wasMissing = missingKinds.has(reportKind);
-      const isRead = await this.#attempt(() => this.#publisher.readReports(reportKind, this.#audits));
-      const isInstalled = isRead && !missingKinds.has(reportKind);
-      const { intervalMs } = this.#parts;
-      this.#reportsDueAt.set(reportKind, performance.now() + Math.min(intervalMs, isInstalled ? Infinity : retryMs));
-      if (wasMissing && isInstalled) for (const { schedule } of this.#audits) schedule.request("platform");
-    }
-  }
+/** A cache that shows every change to a kind: one that the rules have anyway, or else one that keeps little. */
+function watchOf(kind: Kind, declared: readonly Cache[], caches: Caches): Cache {
+  const isWhole = ({ scope }: Cache): boolean => !scope.namespace && !scope.name && !scope.labels;
+  const existing = declared.find((cache) => sameKind(cache.kind, kind) && isWhole(cache));
+  return existing ?? caches.open({ ...kind, trim: namesOnly });
+}
 
-  async #attempt(work: () => Promise<void>): Promise<boolean> {
-    try {
-      await work();
-      return true;
-    } catch (error) {
-      this.#warn(error, {});
-      return false;
-    }
+function limitedReader(client: Client, declared: readonly Cache[], turn: () => Promise<void>): Reader {
+  const live = liveReader(client);
+  async function mayRead(kind: Kind): Promise<void> {
+    // Reading live for every stored object would add load just when the API server is in trouble.
+    const isInterrupted = declared.some((cache) => !cache.current && sameKind(cache.kind, kind));
+    if (isInterrupted) throw new Error(`the watch of ${resourceName(kind)} is interrupted`);
+    await turn();
   }
-
-  // One cause often fails thousands of objects, so only one failure a minute is a warning.
-  #warn(error: unknown, about: object): void {
-    if (this.#until.aborted) return;
-    const isDue = performance.now() - this.#warnedAt >= warnEveryMs;
-    if (isDue) this.#warnedAt = performance.now();
-    const entry = { ...about, error: printable(messageOf(error), 1000) };
-    this.#parts.log[isDue ? "warn" : "debug"](entry, "the background audit failed, and will try again");
-  }
+  return {
+    get: (kind, ref) => mayRead(kind).then(() => live.get(kind, ref)),
+    list: (kind, query) => mayRead(kind).then(() => live.list(kind, query)),
+  };
 }

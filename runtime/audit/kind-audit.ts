@@ -1,38 +1,35 @@
 import { giveWay } from "../admission/turns.ts";
-import type { AuditedKind } from "../operator/background-audit.ts";
-import type { ReviewContext } from "../admission/context.ts";
 import type { Cache, Change } from "../cache/cache.ts";
 import { hasReason, tolerate } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
-import type { Kind } from "../kube/kind.ts";
-import { keyOf, refOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
+import { resourceName, type Kind } from "../kube/kind.ts";
+import { keyOf, refOf, type KubeObject } from "../kube/object.ts";
+import { reportKindOf, type AuditedKind } from "../operator/background-audit.ts";
 import { WorkQueue } from "../reconcile/queue.ts";
-import { AuditReader, type AuditSources } from "./audit-reader.ts";
 import { Dependents, everyObject } from "./dependents.ts";
-import { newEntry, renewalTime, type Entry, violationsOf } from "./ledger.ts";
-import { noticesFor, subjectOf } from "./notices.ts";
-import { type RateLimit } from "./pacing.ts";
-import { pageObjects, type Ledger, type Publisher } from "./publisher.ts";
-import { review, type AuditResult } from "./review.ts";
+import { entryIn, renewalTime, violationsOf, type Entry, type Ledger, type Violation } from "./ledger.ts";
+import { noticesFor, subjectOf, type Notice } from "./notices.ts";
+import { pageObjects, type Publisher } from "./publisher.ts";
+import { review, type AuditSources } from "./review.ts";
 import { Schedule, type Author } from "./schedule.ts";
 
 /** What the audits of all kinds share, for one term as leader. */
-export interface SharedParts {
+interface Term {
   operator: string;
   intervalMs: number;
   client: Client;
   sources: AuditSources;
-  modeOf: ReviewContext["modeOf"];
   publisher: Publisher;
-  /** Limits the reads of single objects. */
-  reads: RateLimit;
+  readTurn(): Promise<void>;
   signal: AbortSignal;
-  onFailure(kind: Kind, key: string | undefined, error: unknown): void;
+  warn(error: unknown, about: object): void;
 }
 
 /** A worker makes its calls one at a time, so it takes this many to reach the rate limit on a slow API server. */
 const workers = 16;
 const retry = { baseMs: 2000, maxMs: 5 * 60_000 };
+/** Changes are gathered for this long, so that a burst of writes to one object costs one audit. */
+const gatherMs = 1000;
 
 /**
  * Audits the objects of one kind. A pass only finds out whose notices are outdated, and queues their keys. A worker
@@ -40,57 +37,46 @@ const retry = { baseMs: 2000, maxMs: 5 * 60_000 };
  */
 export class KindAudit implements Ledger {
   readonly kind: Kind;
+  readonly reportKind: Kind;
+  readonly watch: Cache;
   readonly entries = new Map<string, Entry>();
   readonly schedule: Schedule;
-  /** False until a pass has listed every object. Until then, the entries would count too few violators. */
-  hasListedAll = false;
+  readonly queue = new WorkQueue((key) => this.#work(key), workers, retry);
   readonly #handlers: AuditedKind["handlers"];
-  readonly #watch: Pick<Cache, "store" | "current">;
-  readonly #parts: SharedParts;
-  readonly #queue = new WorkQueue((key) => this.#work(key), workers, retry);
-  readonly #changed = new Set<string>();
+  readonly #term: Term;
+  #hasListedAll = false;
   /** A pass records lookups afresh, which drops those of deleted objects. Until it ends, `earlier` counts too. */
   #dependents = { latest: new Dependents(), earlier: undefined as Dependents | undefined };
 
-  constructor({ kind, handlers }: AuditedKind, watch: Pick<Cache, "store" | "current">, parts: SharedParts) {
+  constructor({ kind, handlers }: AuditedKind, watch: Cache, term: Term) {
     this.kind = kind;
-    this.schedule = new Schedule(parts.intervalMs);
+    this.reportKind = reportKindOf(kind);
+    this.watch = watch;
+    this.schedule = new Schedule(term.intervalMs);
     this.#handlers = handlers;
-    this.#watch = watch;
-    this.#parts = parts;
+    this.#term = term;
   }
 
-  stored(ref: ObjectRef): KubeObject | undefined {
-    return this.#watch.store.get(ref);
+  /** Gives none until a pass has listed every object, since there would be too few. */
+  violations(): Violation[] {
+    return this.#hasListedAll ? [...this.entries.values()].flatMap(({ violations }) => violations) : [];
   }
 
   /** Takes a change to an object of this kind. */
-  noteOwnChange({ old, object }: Change<KubeObject>): void {
-    const key = keyOf(((object ?? old) as KubeObject).metadata);
-    if (object || this.entries.has(key)) this.#changed.add(key);
-    else this.#changed.delete(key);
+  noteOwnChange({ old, object = old }: Change<KubeObject>): void {
+    if (object) this.queue.addAfter(keyOf(object.metadata), gatherMs);
   }
 
-  /** Takes an object that rules may have looked up, as it was before or after a change. */
-  noteReadChange(kind: Kind, object: KubeObject, author: Author): void {
-    for (const dependents of [this.#dependents.latest, this.#dependents.earlier]) {
-      const readers = dependents?.of(kind, object) ?? [];
-      // A cluster-scoped object's rules may look at all tenants' objects, so one such audit can cost as much as a pass.
-      const isCostly = author === "tenant" && this.kind.scope === "Cluster";
-      if (readers === everyObject || (isCostly && readers.length > 0)) this.schedule.request(author);
-      else for (const key of readers) this.#changed.add(key);
+  /** Takes a change to an object that rules may have looked up. */
+  noteReadChange(kind: Kind, { old, object }: Change<KubeObject>, author: Author): void {
+    // A cluster-scoped object's rules may look at all tenants' objects, so one such audit can cost as much as a pass.
+    const isCostly = author === "tenant" && this.kind.scope === "Cluster";
+    for (const dependents of Object.values(this.#dependents)) {
+      for (const readers of [old, object].map((version) => (version && dependents?.of(kind, version)) ?? [])) {
+        if (readers === everyObject || (isCostly && readers.length > 0)) this.schedule.request(author);
+        else for (const key of readers) this.queue.addAfter(key, gatherMs);
+      }
     }
-  }
-
-  /** Queues the objects that have changed since the last call, and those whose time has come. */
-  queueDue(now: number): void {
-    for (const [key, entry] of this.entries) {
-      if (entry.wakeAt > now) continue;
-      entry.wakeAt = Infinity;
-      this.#changed.add(key);
-    }
-    for (const key of this.#changed) this.#queue.add(key);
-    this.#changed.clear();
   }
 
   /** Audits every object. It gives false, and never throws, if some could not be listed or audited. */
@@ -99,102 +85,98 @@ export class KindAudit implements Ledger {
     if (!this.#dependents.earlier) this.#dependents = { latest: new Dependents(), earlier: this.#dependents.latest };
     const unseen = new Set(this.entries.keys());
     let isComplete = true;
-    const fail = (key: string | undefined, error: unknown): void => {
+    const fail = (error: unknown, key?: string): void => {
       isComplete = false;
-      this.#parts.onFailure(this.kind, key, error);
+      this.#term.warn(error, { resource: resourceName(this.kind), key });
     };
     try {
-      for await (const object of this.#everyObject()) {
-        this.#parts.signal.throwIfAborted();
+      for await (const object of everyObjectOf(this.#term.client, this.kind)) {
+        this.#term.signal.throwIfAborted();
         const key = keyOf(object.metadata);
         unseen.delete(key);
-        await this.#compare(key, object).catch((error: unknown) => fail(key, error));
+        await this.#compare(key, object).catch((error: unknown) => fail(error, key));
         await giveWay();
       }
-      for (const key of unseen) this.#changed.add(key);
+      for (const key of unseen) this.queue.add(key);
       this.#dependents.earlier = undefined;
-      this.hasListedAll = true;
+      this.#hasListedAll = true;
     } catch (error) {
-      fail(undefined, error);
+      fail(error);
     }
     return isComplete;
   }
 
-  stop(): Promise<void> {
-    return this.#queue.stop();
-  }
-
-  // The API server ends a paged list after about five minutes. A new one then skips what the last had reached.
-  async *#everyObject(): AsyncGenerator<KubeObject> {
-    for (let [resumeAfter, last] = ["", ""]; ; resumeAfter = last) {
-      try {
-        for await (const { items } of this.#parts.client.pages(this.kind, {}, undefined, { most: pageObjects })) {
-          for (const object of items.filter(({ metadata }) => keyOf(metadata) > resumeAfter)) {
-            last = keyOf(object.metadata);
-            yield object;
-          }
-        }
-        return;
-      } catch (error) {
-        if (hasReason(error, "KindNotInstalled")) return;
-        if (!hasReason(error, "Expired") || last === resumeAfter) throw error;
-      }
-    }
-  }
-
   async #compare(key: string, object: KubeObject): Promise<void> {
-    const { operator, publisher } = this.#parts;
-    const subject = subjectOf(object);
-    const { findings, changesAt } = await this.#review(key, object);
-    if (findings.length === 0 && !this.entries.has(key)) return;
-    const entry = this.entries.get(key) ?? newEntry(subject.uid);
-    this.entries.set(key, entry);
-    entry.violations = violationsOf(findings);
-    entry.wakeAt = Math.min(entry.wakeAt, changesAt, renewalTime(entry));
-    const outdated = publisher.outdatedSlots(this.kind, entry, noticesFor(operator, subject, findings));
+    const { entry, notices } = await this.#review(key, object);
+    if (!entry) return;
     // A page may be older than a change that a worker has already dealt with.
-    const isStale = this.stored(subject)?.metadata.resourceVersion !== object.metadata.resourceVersion;
-    if (outdated.length > 0 || findings.length === 0 || isStale) this.#queue.add(key);
+    const isStale = this.watch.store.get(object.metadata)?.metadata.resourceVersion !== object.metadata.resourceVersion;
+    const isOutdated = this.#term.publisher.outdatedSlots(this, entry, notices).length > 0;
+    if (isOutdated || isStale || notices.length === 0) this.queue.add(key);
+    else this.#auditAt(renewalTime(entry), key);
   }
 
   async #work(key: string): Promise<void> {
     try {
       await this.#refresh(key);
-      this.#queue.forget(key);
+      this.queue.forget(key);
     } catch (error) {
-      this.#parts.onFailure(this.kind, key, error);
-      this.#queue.retry(key);
+      this.#term.warn(error, { resource: resourceName(this.kind), key });
+      this.queue.retry(key);
     }
   }
 
   async #refresh(key: string): Promise<void> {
-    const { operator, client, reads, publisher } = this.#parts;
+    const { client, publisher } = this.#term;
     const ref = refOf(key);
-    if (!this.entries.has(key) && this.#watch.current && !this.stored(ref)) return;
-    await reads.turn();
+    if (!this.entries.has(key) && this.watch.current && !this.watch.store.get(ref)) return;
+    await this.#term.readTurn();
     const object = await client.get(this.kind, ref).catch(tolerate("KindNotInstalled"));
     const earlier = this.entries.get(key);
     if (earlier && earlier.uid !== object?.metadata.uid) {
-      const { apiVersion, kind } = this.kind;
       earlier.violations = [];
-      await publisher.publish(this.kind, { apiVersion, kind, ...ref, uid: earlier.uid }, earlier, []);
+      await publisher.publish(this, ref, earlier, []);
       this.entries.delete(key);
     }
     if (!object) return;
-    const subject = subjectOf(object);
-    const { findings, changesAt } = await this.#review(key, object);
-    const entry = this.entries.get(key) ?? newEntry(subject.uid);
-    this.entries.set(key, entry);
-    entry.violations = violationsOf(findings);
-    entry.wakeAt = changesAt;
-    await publisher.publish(this.kind, subject, entry, noticesFor(operator, subject, findings));
-    entry.wakeAt = Math.min(entry.wakeAt, changesAt, renewalTime(entry));
-    if (findings.length === 0) this.entries.delete(key);
+    const { entry, notices } = await this.#review(key, object);
+    if (!entry) return;
+    await publisher.publish(this, ref, entry, notices);
+    if (notices.length === 0) this.entries.delete(key);
+    else this.#auditAt(renewalTime(entry), key);
   }
 
-  #review(key: string, object: KubeObject): Promise<AuditResult> {
-    const { sources, modeOf } = this.#parts;
-    const reader = new AuditReader(sources, object, (kind, lookup) => this.#dependents.latest.note(key, kind, lookup));
-    return review(this.#handlers, object, reader, modeOf);
+  /** Gives the notices that the object should have. It has an entry only if it has findings, or had some. */
+  async #review(key: string, object: KubeObject): Promise<{ entry: Entry | undefined; notices: Notice[] }> {
+    const { findings, changesAt } = await review(this.#handlers, object, this.#term.sources, (kind, lookup) =>
+      this.#dependents.latest.note(key, kind, lookup),
+    );
+    this.#auditAt(changesAt, key);
+    const subject = subjectOf(object);
+    const entry = findings.length > 0 ? entryIn(this, subject) : this.entries.get(key);
+    if (entry) entry.violations = violationsOf(findings);
+    return { entry, notices: noticesFor(this.#term.operator, subject, findings) };
+  }
+
+  #auditAt(time: number, key: string): void {
+    if (time < Infinity) this.queue.addAfter(key, Math.max(gatherMs, time - Date.now()));
+  }
+}
+
+// The API server ends a paged list after about five minutes. A new one then skips what the last had reached.
+async function* everyObjectOf(client: Client, kind: Kind): AsyncGenerator<KubeObject> {
+  for (let [resumeAfter, last] = ["", ""]; ; resumeAfter = last) {
+    try {
+      for await (const { items } of client.pages(kind, {}, undefined, { most: pageObjects })) {
+        for (const object of items.filter(({ metadata }) => keyOf(metadata) > resumeAfter)) {
+          last = keyOf(object.metadata);
+          yield object;
+        }
+      }
+      return;
+    } catch (error) {
+      if (hasReason(error, "KindNotInstalled")) return;
+      if (!hasReason(error, "Expired") || last === resumeAfter) throw error;
+    }
   }
 }

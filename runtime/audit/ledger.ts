@@ -1,38 +1,44 @@
 import type { Finding } from "../admission/finding.ts";
-import { resultOf, ruleText, type Result } from "./notices.ts";
+import type { Cache } from "../cache/cache.ts";
+import type { Kind } from "../kube/kind.ts";
+import { keyOf } from "../kube/object.ts";
+import { eventSlots, resultOf, ruleText, type Result, type Subject } from "./notices.ts";
 
-/** What is remembered of one object with findings or notices. It holds no message, so its size is bounded. */
-export interface Entry {
-  readonly uid: string;
-  /** The rules that it breaks, for the gauge. */
-  violations: readonly Violation[];
-  /** The digest of the notice that is stored in each slot. */
-  written: (string | undefined)[];
-  /** When the oldest of its events was written. */
-  eventsAt: number;
-  /** When its notices were last written or deleted. A list that began earlier says nothing about them. */
-  touchedAt: number;
-  /** When it must be audited again although nothing has changed: to renew its events, or because a waiver ends. */
-  wakeAt: number;
+/** What is remembered of one audited kind. */
+export interface Ledger {
+  readonly kind: Kind;
+  readonly reportKind: Kind;
+  readonly watch: Cache;
+  /** The objects that have findings or notices, by key. */
+  readonly entries: Map<string, Entry>;
 }
 
-export function newEntry(uid: string): Entry {
-  return { uid, violations: [], written: [], eventsAt: Infinity, touchedAt: -Infinity, wakeAt: Infinity };
+/** What is remembered of one object. It holds no message, so its size is bounded. */
+export interface Entry {
+  readonly uid: string;
+  violations: readonly Violation[];
+  /** For each slot, the digest of the notice that is stored there, and when it was written or deleted. */
+  written: { digest: string | undefined; at: number }[];
+}
+
+/** The labels of one series of the gauge. */
+export type Violation = { rule: string; result: Result };
+
+/** The entry under the object's name, which is made if there is none. */
+export function entryIn({ entries }: Ledger, subject: Subject): Entry {
+  const entry = entries.get(keyOf(subject)) ?? { uid: subject.uid, violations: [], written: [] };
+  entries.set(keyOf(subject), entry);
+  return entry;
 }
 
 /** The API server drops an event after an hour. Renewals are spread out, so that they do not all come at once. */
 const renewal = { minMs: 30 * 60_000, spreadMs: 15 * 60_000 };
 
-/** When the entry's events are due to be written again. */
-export function renewalTime({ uid, eventsAt }: Entry): number {
+/** When the first of the events in these slots is due to be written again, or Infinity. */
+export function renewalTime({ uid, written }: Entry, slots = eventSlots): number {
   const share = (Number.parseInt(uid.slice(0, 4), 16) || 0) / 0xffff;
-  return eventsAt + renewal.minMs + share * renewal.spreadMs;
-}
-
-/** The labels of one series of the gauge. */
-export interface Violation {
-  rule: string;
-  result: Result;
+  const oldest = Math.min(...slots.map((slot) => (written[slot]?.digest ? written[slot].at : Infinity)));
+  return oldest + renewal.minMs + share * renewal.spreadMs;
 }
 
 export function violationsOf(findings: readonly Finding[]): Violation[] {

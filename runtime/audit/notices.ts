@@ -18,7 +18,7 @@ export type Notice = Pick<KubeObject, "metadata"> & Record<string, unknown>;
 export type Result = "fail" | "warn" | "skip";
 
 export const reportSlot = 0;
-export const maxEvents = 5;
+export const eventSlots = [1, 2, 3, 4, 5];
 const maxResults = 50;
 const eventReason = "RuleViolated";
 
@@ -40,7 +40,8 @@ export function noticeLabels(operator: string): Record<string, string> {
 }
 
 /** Where the notice in one slot is stored. Events about cluster-scoped objects go in the default namespace. */
-export function noticeRef(operator: string, { kind, name, namespace, uid }: Subject, slot: number): ObjectRef {
+export function noticeRef(operator: string, subject: Omit<Subject, "apiVersion">, slot: number): ObjectRef {
+  const { kind, name, namespace, uid } = subject;
   const words = `${kind} ${name.slice(0, 100)}`.toLowerCase().match(/[a-z0-9]+/g) ?? [];
   const base = [...words, hash(`${operator} ${uid}`).toString("hex", 0, 5)].join("-");
   return slot === reportSlot
@@ -71,7 +72,7 @@ export function noticesFor(operator: string, subject: Subject, findings: readonl
     })),
   };
   const unwaived = ranked.filter(({ waived }) => !waived);
-  const events = [...new Set(unwaived.map(({ rule }) => rule))].slice(0, maxEvents).map((id, index) => {
+  const events = [...new Set(unwaived.map(({ rule }) => rule))].slice(0, eventSlots.length).map((id, index) => {
     const [first, ...rest] = unwaived.filter(({ rule }) => rule === id) as [Finding, ...Finding[]];
     return {
       metadata: metadata(reportSlot + 1 + index),

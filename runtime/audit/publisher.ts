@@ -1,167 +1,136 @@
 import { giveWay } from "../admission/turns.ts";
-import { reportKindOf } from "../operator/background-audit.ts";
 import { isJsonObject } from "../base/json.ts";
+import { rateLimit } from "../base/timing.ts";
 import { hasReason, tolerate } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
 import type { Kind } from "../kube/kind.ts";
 import { keyOf, secondsTime, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import { Event } from "../kube/system-kinds.ts";
-import { newEntry, renewalTime, type Entry } from "./ledger.ts";
-import {
-  digestOf,
-  maxEvents,
-  noticeLabels,
-  noticeRef,
-  reportSlot,
-  subjectOf,
-  type Notice,
-  type Subject,
-} from "./notices.ts";
-import { RateLimit } from "./pacing.ts";
+import { entryIn, renewalTime, type Entry, type Ledger } from "./ledger.ts";
+import { digestOf, eventSlots, noticeLabels, noticeRef, reportSlot, subjectOf, type Notice } from "./notices.ts";
 
-/** What the publisher needs to know of one audited kind. */
-export interface Ledger {
-  readonly kind: Kind;
-  /** The objects that have findings or notices, by key. */
-  readonly entries: Map<string, Entry>;
-  /** The object with this name, as far as a watch has shown it. */
-  stored(ref: ObjectRef): KubeObject | undefined;
+/** Keeps Reports and events equal to what the audit found, with as few writes as it can and at a bounded rate. */
+export interface Publisher {
+  /** The kinds of Report whose CRD the cluster lacks. */
+  missingKinds: Set<Kind>;
+  /** The slots in which what is stored is not what is wanted, or is an event that is due to be renewed. */
+  outdatedSlots(ledger: Ledger, entry: Entry, wanted: readonly Notice[]): number[];
+  /** Writes and deletes the notices of one object. If some fail, it still tries the others, and then throws. */
+  publish(ledger: Ledger, ref: ObjectRef, entry: Entry, wanted: readonly Notice[]): Promise<void>;
+  /** Learns which events an earlier leader wrote. */
+  readEvents(ledgers: readonly Ledger[]): Promise<void>;
+  /** Learns which Reports are really stored, since users can edit and delete them. False if their CRD is missing. */
+  readReports(reportKind: Kind, ledgers: readonly Ledger[]): Promise<boolean>;
 }
 
 const writesPerSecond = 200;
 /** A small page is parsed quickly, so it does not hold up a review. */
 export const pageObjects = 100;
-const eventSlots = Array.from({ length: maxEvents }, (_, index) => reportSlot + 1 + index);
 
-/** Keeps Reports and events equal to what the audit found, with as few writes as it can and at a bounded rate. */
-export class Publisher {
-  /** The kinds of Report whose CRD the cluster lacks. */
-  readonly missingKinds = new Set<Kind>();
-  readonly #operator: string;
-  readonly #client: Client;
-  readonly #countWrite: (kind: Kind) => void;
-  readonly #rate = new RateLimit(writesPerSecond);
+export function publisherOf(operator: string, client: Client, countWrite: (kind: Kind) => void): Publisher {
+  const missingKinds = new Set<Kind>();
+  const turn = rateLimit(writesPerSecond);
 
-  constructor(operator: string, client: Client, countWrite: (kind: Kind) => void) {
-    this.#operator = operator;
-    this.#client = client;
-    this.#countWrite = countWrite;
+  async function write<T>(kind: Kind, call: () => Promise<T>): Promise<T> {
+    await turn();
+    countWrite(kind);
+    return call();
   }
 
-  /** The slots in which what is stored is not what is wanted, or is an event that is due to be renewed. */
-  outdatedSlots(kind: Kind, entry: Entry, wanted: readonly Notice[]): number[] {
-    const isRenewalDue = Date.now() >= renewalTime(entry);
-    const slots = this.missingKinds.has(reportKindOf(kind)) ? eventSlots : [reportSlot, ...eventSlots];
-    return slots.filter((slot) => {
-      const notice = wanted[slot];
-      return entry.written[slot] !== (notice && digestOf(notice)) || (notice && slot !== reportSlot && isRenewalDue);
-    });
-  }
-
-  /** Writes and deletes the notices of one object. If some fail, it still tries the others, and then throws. */
-  async publish(kind: Kind, subject: Subject, entry: Entry, wanted: readonly Notice[]): Promise<void> {
-    const began = Date.now();
-    const isRenewal = began >= renewalTime(entry);
-    const failures = new Map<number, unknown>();
-    for (const slot of this.outdatedSlots(kind, entry, wanted)) {
-      const [target, notice] = [slot === reportSlot ? reportKindOf(kind) : (Event as Kind), wanted[slot]];
-      try {
-        if (notice) await this.#put(target, notice, entry.written[slot] !== undefined, isRenewal);
-        else await this.#write(target, () => this.#client.delete(target, noticeRef(this.#operator, subject, slot)));
-        entry.written[slot] = notice && digestOf(notice);
-      } catch (error) {
-        if (hasReason(error, "KindNotInstalled") && slot === reportSlot) this.missingKinds.add(target);
-        else failures.set(slot, error);
-      }
-      entry.touchedAt = Date.now();
-    }
-    const isRenewed = isRenewal && !eventSlots.some((slot) => failures.has(slot));
-    if (!eventSlots.some((slot) => entry.written[slot])) entry.eventsAt = Infinity;
-    else if (isRenewed || entry.eventsAt === Infinity) entry.eventsAt = began;
-    if (failures.size > 0) throw [...failures.values()][0];
-  }
-
-  /** Learns which events an earlier leader wrote. */
-  async readEvents(ledgers: readonly Ledger[]): Promise<void> {
-    const namespace = ledgers.every(({ kind }) => kind.scope === "Cluster") ? "default" : undefined;
-    for await (const event of this.#labelled(Event, namespace)) {
-      const slot = Number(event.metadata.name.split(".").at(-1));
-      const entry = eventSlots.includes(slot) ? this.#entryFor(ledgers, event, event.involvedObject, slot) : undefined;
-      if (!entry) continue;
-      entry.written[slot] = digestOf(event);
-      entry.eventsAt = Math.min(entry.eventsAt, Date.now(), Date.parse(String(event.lastTimestamp)) || 0);
-    }
-  }
-
-  /** Learns which Reports of one kind are really stored, since users can edit and delete them. */
-  async readReports(reportKind: Kind, all: readonly Ledger[]): Promise<void> {
-    const ledgers = all.filter(({ kind }) => reportKindOf(kind) === reportKind);
-    const began = Date.now();
-    const digests = new Map<Entry, string>();
-    try {
-      for await (const report of this.#labelled(reportKind, undefined)) {
-        const entry = this.#entryFor(ledgers, report, (report as { scope?: unknown }).scope, reportSlot);
-        if (entry && !report.metadata.deletionTimestamp) digests.set(entry, digestOf(report));
-      }
-      this.missingKinds.delete(reportKind);
-    } catch (error) {
-      if (!hasReason(error, "KindNotInstalled")) throw error;
-      this.missingKinds.add(reportKind);
-    }
-    for (const { entries } of ledgers) {
-      for (const entry of entries.values()) if (entry.touchedAt < began) entry.written[reportSlot] = digests.get(entry);
-    }
-  }
-
-  async *#labelled<T extends KubeObject>(kind: Kind<T>, namespace: string | undefined): AsyncGenerator<T> {
-    const scope = { namespace, labels: { matchLabels: noticeLabels(this.#operator) } };
-    for await (const { items } of this.#client.pages(kind, scope, undefined, { most: pageObjects })) {
-      for (const item of items) {
-        yield item;
-        await giveWay();
-      }
-    }
+  /** Creates a notice, or replaces it whole, so that nothing which a user added to it stays. */
+  async function put(kind: Kind, notice: Notice, isKnownToExist: boolean): Promise<unknown> {
+    const now = secondsTime(Date.now());
+    const fresh = kind === Event ? { ...notice, count: 1, firstTimestamp: now, lastTimestamp: now } : notice;
+    const create = (): Promise<KubeObject> => write(kind, () => client.create(kind, fresh));
+    if (!isKnownToExist && (await create().catch(tolerate("AlreadyExists")))) return;
+    const stored = await client.get(kind, notice.metadata);
+    if (!stored) return create();
+    const { firstTimestamp } = stored as { firstTimestamp?: string };
+    const metadata = { ...notice.metadata, resourceVersion: stored.metadata.resourceVersion };
+    const isRenewal = kind === Event && digestOf(stored) === digestOf(notice);
+    return write(kind, () => client.update(kind, { ...fresh, ...(isRenewal && { firstTimestamp }), metadata }));
   }
 
   // A tenant can forge a notice. It counts only if it is stored just where we would put one for an object that exists,
   // so a forgery can neither speak for another namespace nor fill our memory.
-  #entryFor(ledgers: readonly Ledger[], notice: KubeObject, about: unknown, slot: number): Entry | undefined {
-    if (!isJsonObject(about) || typeof about["name"] !== "string") return undefined;
-    for (const ledger of ledgers.filter(({ kind }) => kind.kind === about["kind"])) {
-      const namespace = ledger.kind.scope === "Namespaced" ? notice.metadata.namespace : undefined;
-      const object = ledger.stored({ name: about["name"], namespace });
-      const subject = object && subjectOf(object);
-      if (!subject || keyOf(noticeRef(this.#operator, subject, slot)) !== keyOf(notice.metadata)) continue;
-      const entry = ledger.entries.get(keyOf(subject)) ?? newEntry(subject.uid);
-      ledger.entries.set(keyOf(subject), entry);
-      return entry.uid === subject.uid ? entry : undefined;
+  async function* genuine<T extends KubeObject>(
+    kind: Kind<T>,
+    ledgers: readonly Ledger[],
+    namespace?: string,
+  ): AsyncGenerator<{ notice: T; entry: Entry; slot: number }> {
+    const scope = { namespace, labels: { matchLabels: noticeLabels(operator) } };
+    for await (const { items } of client.pages(kind, scope, undefined, { most: pageObjects })) {
+      for (const notice of items) {
+        await giveWay();
+        const { involvedObject, scope: reported } = notice as Notice;
+        const isEvent = notice.kind === Event.kind;
+        const about = isEvent ? involvedObject : reported;
+        const slot = isEvent ? eventSlots.find((each) => notice.metadata.name.endsWith(`.${each}`)) : reportSlot;
+        if (slot === undefined || !isJsonObject(about) || typeof about["name"] !== "string") continue;
+        for (const ledger of ledgers.filter((each) => each.kind.kind === about["kind"])) {
+          const home = ledger.kind.scope === "Namespaced" ? notice.metadata.namespace : undefined;
+          const object = ledger.watch.store.get({ name: about["name"], namespace: home });
+          const subject = object && subjectOf(object);
+          if (!subject || keyOf(noticeRef(operator, subject, slot)) !== keyOf(notice.metadata)) continue;
+          const entry = entryIn(ledger, subject);
+          if (entry.uid === subject.uid) yield { notice, entry, slot };
+        }
+      }
     }
-    return undefined;
   }
 
-  /** Creates a notice, or replaces it whole, so that nothing which a user added to it stays. */
-  async #put(kind: Kind, notice: Notice, isKnownToExist: boolean, isRenewal: boolean): Promise<void> {
-    const isEvent = kind === Event;
-    const now = secondsTime(Date.now());
-    const fresh = isEvent ? { ...notice, count: 1, firstTimestamp: now, lastTimestamp: now } : notice;
-    const create = async (): Promise<void> => {
-      await this.#write(kind, () => this.#client.create(kind, fresh));
-    };
-    if (!isKnownToExist && (await create().then(() => true, tolerate("AlreadyExists")))) return;
-    const stored = await this.#client.get(kind, notice.metadata);
-    if (!stored) return create();
-    const isSame = digestOf(stored) === digestOf(notice);
-    // One that we did not know of is rewritten even if equal: it has lost its labels, or is an event of unknown age.
-    if (isSame && isKnownToExist && !(isEvent && isRenewal)) return;
-    const { firstTimestamp } = stored as { firstTimestamp?: string };
-    const metadata = { ...notice.metadata, resourceVersion: stored.metadata.resourceVersion };
-    const replacement = { ...fresh, ...(isEvent && isSame && { firstTimestamp }), metadata };
-    await this.#write(kind, () => this.#client.update(kind, replacement));
+  function outdatedSlots({ reportKind }: Ledger, entry: Entry, wanted: readonly Notice[]): number[] {
+    return (missingKinds.has(reportKind) ? eventSlots : [reportSlot, ...eventSlots]).filter((slot) => {
+      const isExpiring = slot !== reportSlot && Date.now() >= renewalTime(entry, [slot]);
+      return isExpiring || entry.written[slot]?.digest !== (wanted[slot] && digestOf(wanted[slot]));
+    });
   }
 
-  async #write<T>(kind: Kind, call: () => Promise<T>): Promise<T> {
-    await this.#rate.turn();
-    this.#countWrite(kind);
-    return call();
-  }
+  return {
+    missingKinds,
+    outdatedSlots,
+    async publish(ledger, ref, entry, wanted) {
+      const subject = { ...ref, kind: ledger.kind.kind, uid: entry.uid };
+      const failures: unknown[] = [];
+      for (const slot of outdatedSlots(ledger, entry, wanted)) {
+        const [kind, notice] = [slot === reportSlot ? ledger.reportKind : (Event as Kind), wanted[slot]];
+        try {
+          if (notice) await put(kind, notice, entry.written[slot]?.digest !== undefined);
+          else await write(kind, () => client.delete(kind, noticeRef(operator, subject, slot)));
+          entry.written[slot] = { digest: notice && digestOf(notice), at: Date.now() };
+        } catch (error) {
+          if (hasReason(error, "KindNotInstalled") && slot === reportSlot) missingKinds.add(kind);
+          else failures.push(error);
+        }
+      }
+      if (failures.length > 0) throw failures[0];
+    },
+    async readEvents(ledgers) {
+      const namespace = ledgers.every(({ kind }) => kind.scope === "Cluster") ? "default" : undefined;
+      for await (const { notice, entry, slot } of genuine(Event, ledgers, namespace)) {
+        const at = Math.min(Date.now(), Date.parse(String(notice.lastTimestamp)) || 0);
+        entry.written[slot] = { digest: digestOf(notice), at };
+      }
+    },
+    async readReports(reportKind, all) {
+      const ledgers = all.filter((ledger) => ledger.reportKind === reportKind);
+      const began = Date.now();
+      const digests = new Map<Entry, string>();
+      try {
+        for await (const { notice, entry } of genuine(reportKind, ledgers)) {
+          if (!notice.metadata.deletionTimestamp) digests.set(entry, digestOf(notice));
+        }
+        missingKinds.delete(reportKind);
+      } catch (error) {
+        if (!hasReason(error, "KindNotInstalled")) throw error;
+        missingKinds.add(reportKind);
+      }
+      for (const entry of ledgers.flatMap(({ entries }) => [...entries.values()])) {
+        // The list says nothing about a Report that was written or deleted after it began.
+        const { at = 0 } = entry.written[reportSlot] ?? {};
+        if (at < began) entry.written[reportSlot] = { digest: digests.get(entry), at };
+      }
+      return !missingKinds.has(reportKind);
+    },
+  };
 }

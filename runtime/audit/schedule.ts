@@ -1,7 +1,26 @@
+import { sameJson } from "../base/json.ts";
 import { backoffDelay } from "../base/timing.ts";
+import type { Change } from "../cache/cache.ts";
+import { kinds } from "../kube/builtin-kinds.ts";
+import { sameKind } from "../kube/kind.ts";
+import type { KubeObject } from "../kube/object.ts";
 
 /** Who may have made a change. Tenants write often, and must not be able to keep passes running. */
 export type Author = "platform" | "tenant";
+
+/** Who may be behind a change. It gives nothing for a write that touched only what the cache trims away. */
+export function authorOf({ old, object }: Change<KubeObject>, ownNamespace: string): Author | undefined {
+  if (old && object) {
+    const after = { ...object, metadata: { ...object.metadata, resourceVersion: old.metadata.resourceVersion } };
+    if (sameJson(old, after)) return undefined;
+    // A controller may write a status for each write by a tenant, such as a count of the object's users.
+    if (sameJson({ ...old, status: null }, { ...after, status: null })) return "tenant";
+  }
+  const changed = (object ?? old) as KubeObject;
+  const { namespace = ownNamespace } = changed.metadata;
+  // Many clusters let tenants create and label their own Namespaces.
+  return namespace !== ownNamespace || sameKind(changed, kinds.Namespace) ? "tenant" : "platform";
+}
 
 /** The wait before a pass that a change asks for: a multiple of the last pass's duration, and at least `minMs`. */
 const waitAfterPass = { platform: { minMs: 1000, passDurations: 1 }, tenant: { minMs: 60_000, passDurations: 20 } };

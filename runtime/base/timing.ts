@@ -38,3 +38,15 @@ export function backoffDelay(failures: number, { baseMs, maxMs }: Backoff): numb
 
 /** Node's timers fire at once when given more than this. */
 export const longestTimerMs = 2 ** 31 - 1;
+
+/** Gives a function that resolves when its caller may make one call. Calls are spaced evenly, however many there are. */
+export function rateLimit(perSecond: number): () => Promise<void> {
+  // It may fall this far behind and catch up, which makes up for timers that fire late.
+  const burstMs = 100;
+  let next = -Infinity;
+  return async () => {
+    const now = performance.now();
+    next = Math.max(next, now - burstMs) + 1000 / perSecond;
+    if (next > now) await pause(next - now);
+  };
+}

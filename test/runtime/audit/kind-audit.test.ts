@@ -1,8 +1,8 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { reportKindOf } from "../../../runtime/operator/background-audit.ts";
 import { KindAudit } from "../../../runtime/audit/kind-audit.ts";
-import { RateLimit } from "../../../runtime/audit/pacing.ts";
-import { Publisher } from "../../../runtime/audit/publisher.ts";
+import { rateLimit } from "../../../runtime/base/timing.ts";
+import { publisherOf } from "../../../runtime/audit/publisher.ts";
 import { defineHandler } from "../../../runtime/admission/handler.ts";
 import { Store } from "../../../runtime/cache/store.ts";
 import { ApiError } from "../../../runtime/client/api-error.ts";
@@ -38,7 +38,7 @@ function cluster(...names: string[]) {
     async *pages(kind: any) {
       if (state.broken === "the list") throw refusal("Unreachable");
       for (const item of stored[kind.kind]!.values()) {
-        yield { items: [item] };
+        yield { items: [{ ...item, kind: kind.kind }] };
         if (state.broken !== "the list's token") continue;
         if (item.metadata.name <= state.expiredAfter) continue;
         // Each list gets one object further than the last.
@@ -65,18 +65,17 @@ function cluster(...names: string[]) {
   });
 
   async function lead() {
-    const publisher = new Publisher("acme", client, () => {});
-    const watch = { store, current: true };
+    const publisher = publisherOf("acme", client, () => {});
+    const watch: any = { store, current: true };
     const audit = new KindAudit({ kind: kinds.ConfigMap, handlers: [handler] }, watch, {
       operator: "acme",
       intervalMs: 600 * minute,
       client,
       publisher,
-      sources: { caches: { covering: () => undefined }, declared: [], live },
-      modeOf: undefined,
-      reads: new RateLimit(200),
+      sources: { caches: { covering: () => undefined }, live, modeOf: undefined },
+      readTurn: rateLimit(200),
       signal: new AbortController().signal,
-      onFailure() {},
+      warn() {},
     });
     const settled = async <T>(work: Promise<T>) => (await Promise.all([work, vi.advanceTimersByTimeAsync(1000)]))[0];
     const readReports = () => settled(publisher.readReports(reportKindOf(kinds.ConfigMap), [audit]));
@@ -84,13 +83,10 @@ function cluster(...names: string[]) {
     await readReports();
     return {
       readReports,
+      changed: (object: any) => audit.noteOwnChange({ old: object, object }),
       pass: () => settled(audit.pass()),
       violators: () => [...audit.entries.values()].filter(({ violations }) => violations.length > 0).length,
-      async wait(ms: number) {
-        await vi.advanceTimersByTimeAsync(ms);
-        audit.queueDue(Date.now());
-        await vi.advanceTimersByTimeAsync(1000);
-      },
+      wait: (ms: number) => vi.advanceTimersByTimeAsync(ms),
     };
   }
   return Object.assign(state, { lead, takeWrites: () => state.writes.splice(0).sort() });
@@ -109,7 +105,7 @@ test("an event is renewed within the hour, again and again, and its Report is le
   for (let round = 0; round < 2; round++) {
     await leader.wait(29 * minute);
     expect(world.takeWrites()).toEqual([]);
-    await leader.wait(2 * minute);
+    await leader.wait(minute);
     expect(world.takeWrites()).toEqual(["update Event"]);
   }
 });
@@ -162,6 +158,15 @@ test("a finding returns when its waiver ends, with no pass", async () => {
   expect(world.takeWrites()).toEqual([]);
   await leader.wait(minute);
   expect(world.takeWrites()).toEqual(["create Event", "update Report"]);
+});
+
+test("a burst of changes to one object costs one write", async () => {
+  const { world, leader } = await published();
+  const object = world.stored["ConfigMap"]!.get("pay/a");
+  world.waivedUntil = Date.now() + minute;
+  for (let count = 0; count < 50; count++) leader.changed(object);
+  await leader.wait(1100);
+  expect(world.takeWrites()).toEqual(["delete Event", "update Report"]);
 });
 
 test("forged Reports are neither believed nor remembered", async () => {

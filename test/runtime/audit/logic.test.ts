@@ -5,12 +5,11 @@ import { assemble } from "../../../runtime/operator/operator.ts";
 import { withDefaults } from "../../../runtime/operator/options.ts";
 import { auditMetrics } from "../../../runtime/audit/audit-metrics.ts";
 import { MetricsRegistry } from "../../../runtime/telemetry/metrics.ts";
-import { authorOf } from "../../../runtime/audit/changes.ts";
 import { Dependents, everyObject } from "../../../runtime/audit/dependents.ts";
-import { newEntry, renewalTime, violationsOf } from "../../../runtime/audit/ledger.ts";
+import { renewalTime, violationsOf } from "../../../runtime/audit/ledger.ts";
 import { digestOf, noticesFor } from "../../../runtime/audit/notices.ts";
-import { RateLimit } from "../../../runtime/audit/pacing.ts";
-import { Schedule } from "../../../runtime/audit/schedule.ts";
+import { rateLimit } from "../../../runtime/base/timing.ts";
+import { authorOf, Schedule } from "../../../runtime/audit/schedule.ts";
 import { defineHandler } from "../../../runtime/admission/handler.ts";
 import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
 import { isObjectName } from "../../../runtime/kube/names.ts";
@@ -206,14 +205,16 @@ test.each([
   ["ffff", 45],
   ["not hexadecimal", 30],
 ])("the events of the uid %s are renewed after %d minutes", (uid, minutes) => {
-  expect(renewalTime({ ...newEntry(uid), eventsAt: 0 })).toBe(minutes * 60_000);
+  expect(renewalTime({ uid, violations: [], written: ["report", "event"].map((digest) => ({ digest, at: 0 })) })).toBe(
+    minutes * 60_000,
+  );
 });
 
 test("a rate limit holds for any number of callers", async () => {
   vi.useFakeTimers();
-  const limit = new RateLimit(200);
+  const turn = rateLimit(200);
   let calls = 0;
-  for (let index = 0; index < 1000; index++) void limit.turn().then(() => calls++);
+  for (let index = 0; index < 1000; index++) void turn().then(() => calls++);
   await vi.advanceTimersByTimeAsync(2000);
   expect(calls).toBe(400 + 20);
 });
