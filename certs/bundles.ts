@@ -2,7 +2,8 @@ import { tolerate } from "../runtime/client/api-error.ts";
 import type { Client } from "../runtime/client/client.ts";
 import type { Kind } from "../runtime/kube/kind.ts";
 import type { KubeObject } from "../runtime/kube/object.ts";
-import type { WebhookClientConfig } from "../runtime/kube/system-kinds.ts";
+import { hostOf, type WebhookClientConfig } from "../runtime/kube/system-kinds.ts";
+import { fromBase64 } from "./x509.ts";
 
 /** An object that tells the API server which CAs to trust: a webhook configuration, or a CRD with conversion. */
 export interface BundleTarget<T extends KubeObject = KubeObject> {
@@ -13,55 +14,36 @@ export interface BundleTarget<T extends KubeObject = KubeObject> {
 }
 
 /** The CA bundles of all targets, as read at one moment. A target that does not exist is left out. */
-export class Bundles {
-  readonly #client: Client;
-  readonly #found: { target: BundleTarget; object: KubeObject }[];
-
-  static async read(client: Client, targets: readonly BundleTarget[]): Promise<Bundles> {
-    const found = targets.map(async (target) => {
-      const object = await client.get(target.kind, target);
-      return object ? [{ target, object }] : [];
-    });
-    return new Bundles(client, (await Promise.all(found)).flat());
-  }
-
-  private constructor(client: Client, found: { target: BundleTarget; object: KubeObject }[]) {
-    this.#client = client;
-    this.#found = found;
-  }
-
-  get all(): string[] {
-    return this.#clientConfigs.map(decode);
-  }
-
+export interface Bundles {
+  all: string[];
   /** The names that the API server expects in our certificate. */
-  get hosts(): string[] {
-    return this.#clientConfigs.map(({ service, url = "" }) =>
-      service ? `${service.name}.${service.namespace}.svc` : new URL(url).hostname.replace(/^\[|\]$/g, ""),
-    );
-  }
-
-  get #clientConfigs(): WebhookClientConfig[] {
-    return this.#found.flatMap(({ target, object }) => target.clientConfigs(object));
-  }
-
+  hosts: string[];
   /**
    * Writes each bundle that `wanted` would change, and returns the names of those targets. A write fails quietly if its
    * target has changed since it was read, so a replica with outdated state cannot undo a newer bundle.
    */
-  async write(wanted: (current: string) => string): Promise<string[]> {
-    const written: string[] = [];
-    for (const { target, object } of this.#found) {
-      const stale = target.clientConfigs(object).filter((config) => wanted(decode(config)) !== decode(config));
-      if (stale.length === 0) continue;
-      for (const config of stale) config.caBundle = btoa(wanted(decode(config)));
-      await this.#client.update(target.kind, object).catch(tolerate("Conflict", "NotFound"));
-      written.push(`${target.kind.kind} ${target.name}`);
-    }
-    return written;
-  }
+  write(wanted: (current: string) => string): Promise<string[]>;
 }
 
-function decode({ caBundle = "" }: WebhookClientConfig): string {
-  return Buffer.from(caBundle, "base64").toString("latin1");
+export async function readBundles(client: Client, targets: readonly BundleTarget[]): Promise<Bundles> {
+  const reads = targets.map(async (target) => {
+    const object = await client.get(target.kind, target);
+    return object ? [{ target, object, configs: target.clientConfigs(object) }] : [];
+  });
+  const found = (await Promise.all(reads)).flat();
+  return {
+    all: found.flatMap(({ configs }) => configs.map(({ caBundle }) => fromBase64(caBundle))),
+    hosts: found.flatMap(({ configs }) => configs.map(hostOf)),
+    async write(wanted) {
+      const written: string[] = [];
+      for (const { target, object, configs } of found) {
+        const stale = configs.filter(({ caBundle }) => wanted(fromBase64(caBundle)) !== fromBase64(caBundle));
+        if (stale.length === 0) continue;
+        for (const config of stale) config.caBundle = btoa(wanted(fromBase64(config.caBundle)));
+        await client.update(target.kind, object).catch(tolerate("Conflict", "NotFound"));
+        written.push(`${target.kind.kind} ${target.name}`);
+      }
+      return written;
+    },
+  };
 }

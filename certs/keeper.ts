@@ -4,11 +4,31 @@ import { defineWatcher, type Watcher } from "../runtime/cache/object-watcher.ts"
 import type { Client } from "../runtime/client/client.ts";
 import type { Logger } from "../runtime/telemetry/logger.ts";
 import type { Metrics } from "../runtime/telemetry/metrics.ts";
-import { Bundles, type BundleTarget } from "./bundles.ts";
-import type { Certificates, CertificateSource } from "./source.ts";
+import { readBundles, type Bundles, type BundleTarget } from "./bundles.ts";
 import { certificatesIn, expiryOf, type KeyPair } from "./x509.ts";
 
-export interface KeeperOptions {
+export interface Certificates {
+  leaf: KeyPair;
+  /** The CAs to publish, in PEM. Empty when someone else publishes them. */
+  bundle: string;
+}
+
+/** Where the serving certificate comes from: a Secret that we manage, or the user's files. */
+export interface CertificateSource {
+  first: Certificates;
+  /** How often `sync` is called when no watch has reported a change. */
+  pollMs: number;
+  /**
+   * Takes one step towards a current certificate that every bundle trusts, and calls `serve` once a leaf is safe to
+   * serve. The source must read its own state after `bundles` was read, so that it never writes older CAs over newer
+   * ones. `again` means that it wrote something, so the caller must read the bundles and call it again.
+   */
+  sync(bundles: Bundles, serve: (certificates: Certificates) => void): Promise<"trusted" | "untrusted" | "again">;
+  /** Arranges for `changed` to be called when the source changes. */
+  watch(changed: () => void, signal: AbortSignal): Watcher[];
+}
+
+interface KeeperOptions {
   client: Client;
   source: CertificateSource;
   targets: readonly BundleTarget[];
@@ -25,18 +45,15 @@ const pauseAfterWriteMs = 250;
 
 /** Keeps the served certificate current, and trusted by every bundle. */
 export class CertificateKeeper {
-  /**
-   * True once our CA has been read back from every bundle. It stays true, since we repair a bundle that is wiped later.
-   */
+  /** True once our CA has been read back from every bundle. It stays true, since we repair a bundle that is wiped. */
   trusted = false;
   current: Certificates;
   readonly #options: KeeperOptions;
   #wake = new AbortController();
 
-  constructor(options: KeeperOptions, first: Certificates) {
+  constructor(options: KeeperOptions) {
     this.#options = options;
-    this.current = first;
-    this.#report();
+    this.#serve((this.current = options.source.first));
   }
 
   /** The watchers that make the keeper react at once, rather than at its next poll. */
@@ -52,7 +69,7 @@ export class CertificateKeeper {
   async sync(): Promise<boolean> {
     const { client, source, targets, log } = this.#options;
     for (let round = 0; round < maxRounds; round++) {
-      const outcome = await source.sync(await Bundles.read(client, targets), (next) => this.#serve(next));
+      const outcome = await source.sync(await readBundles(client, targets), (next) => this.#serve(next));
       if (outcome === "untrusted") log.warn("waiting for every caBundle to trust the certificate in --tls-dir");
       this.trusted ||= outcome === "trusted";
       if (outcome !== "again") return round > 0;
@@ -61,39 +78,33 @@ export class CertificateKeeper {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    let waitMs = this.#options.source.pollMs;
+    const { source, log } = this.#options;
     while (!signal.aborted) {
-      await pause(waitMs, this.#wake.signal);
+      await pause(source.pollMs, this.#wake.signal);
       this.#wake = new AbortController();
       try {
-        waitMs = this.#options.source.pollMs;
-        if (!signal.aborted && (await this.sync())) await pause(Math.min(pauseAfterWriteMs, waitMs), signal);
+        if (!signal.aborted && (await this.sync())) await pause(Math.min(pauseAfterWriteMs, source.pollMs), signal);
       } catch (error) {
-        if (!signal.aborted)
-          this.#options.log.warn({ error: messageOf(error) }, "could not check the certificates; retrying");
+        if (!signal.aborted) log.warn({ error: messageOf(error) }, "could not check the certificates; retrying");
         await pause(retryMs, signal);
-        waitMs = 0;
+        this.#wake.abort();
       }
     }
   }
 
   #serve(next: Certificates): void {
+    const { serve, log, metrics } = this.#options;
     if (next.leaf.cert !== this.current.leaf.cert) {
-      this.#options.serve(next.leaf);
-      this.#options.log.info("serving a new certificate");
+      serve(next.leaf);
+      log.info("serving a new certificate");
     }
     this.current = next;
-    this.#report();
-  }
-
-  #report(): void {
-    const expiry = this.#options.metrics.gauge({
+    const expiry = metrics.gauge({
       name: "gatehouse_certificate_expiry_timestamp_seconds",
       help: "When the served leaf, and the longest-lived CA in the bundle, expire.",
       labelNames: ["certificate"],
     });
-    const [leaf] = certificatesIn(this.current.leaf.cert);
-    const cas = certificatesIn(this.current.bundle);
+    const [[leaf], cas] = [certificatesIn(next.leaf.cert), certificatesIn(next.bundle)];
     if (leaf) expiry.set({ certificate: "leaf" }, expiryOf(leaf) / 1000);
     if (cas.length > 0) expiry.set({ certificate: "ca" }, Math.max(...cas.map(expiryOf)) / 1000);
   }

@@ -28,12 +28,9 @@ const renewAtLifeLeft = 1 / 3;
  * The next change to store, if any. A new CA is in every bundle before it signs the leaf, and an old CA stays there
  * until no replica serves its leaf, so that no call fails during a rotation.
  */
-export function nextStep(
-  state: TrustState | undefined,
-  { now, hosts, requested, settled }: RotationInputs,
-): Step | undefined {
-  const ca = state && certificateOf(state.ca);
-  if (!state || !ca || !isUsableCa(state.ca, now)) return "create";
+export function nextStep(state: TrustState, { now, hosts, requested, settled }: RotationInputs): Step | undefined {
+  const ca = certificateOf(state.ca);
+  if (!ca || !isUsableCa(state.ca, now)) return "create";
   const leaf = certificateOf(state.leaf);
   const leafIsGood = leaf && isSignedBy(leaf, ca) && isValidAt(leaf, now) && hosts.every((host) => covers(leaf, host));
   if (!leafIsGood || lifeLeft(leaf, now) < renewAtLifeLeft || requested === "leaf") return "renew-leaf";
@@ -50,9 +47,7 @@ export function isUsableCa(pair: KeyPair, now: number): boolean {
 
 /** Every CA that the API server must trust in this state. */
 export function bundleOf({ previousCa = "", ca, nextCa }: TrustState): string {
-  return certificatesIn(`${previousCa}${ca.cert}${nextCa?.cert ?? ""}`)
-    .map(String)
-    .join("");
+  return certificatesIn(`${previousCa}${ca.cert}${nextCa?.cert ?? ""}`).join("");
 }
 
 // These keys are a stored format: later releases must go on reading them.

@@ -18,6 +18,9 @@ export function certificatesIn(pem: string): X509Certificate[] {
   });
 }
 
+/** The PEM text in a `caBundle`, or in a Secret. */
+export const fromBase64 = (base64 = ""): string => Buffer.from(base64, "base64").toString("latin1");
+
 /** The pair's certificate, if it parses and matches the private key. */
 export function certificateOf({ cert, key }: KeyPair): X509Certificate | undefined {
   try {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Operator } from "../runtime/operator/operator.ts";
 import type { StartOptions } from "../runtime/operator/options.ts";
 import { Client } from "../runtime/client/client.ts";
-import { Credentials } from "../runtime/client/credentials.ts";
+import { loadCredentials } from "../runtime/client/credentials.ts";
 import { Transport } from "../runtime/client/transport.ts";
 import { surroundings } from "./surroundings.ts";
 
@@ -17,7 +17,7 @@ export async function withCluster<T>(
 ): Promise<T> {
   // Unlike serve, these commands are typed by people, who expect the cluster that kubectl would use.
   const usual = join(homedir(), ".kube", "config");
-  const credentials = await Credentials.load(kubeconfig || (existsSync(usual) ? usual : undefined), surroundings());
+  const credentials = await loadCredentials(kubeconfig || (existsSync(usual) ? usual : undefined), surroundings());
   const transport = new Transport(credentials, maxConnections);
   return work(new Client(transport, name), credentials.namespace || undefined).finally(() => transport.close());
 }

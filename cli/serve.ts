@@ -1,13 +1,13 @@
 import type { Operator } from "../runtime/operator/operator.ts";
 import type { StartOptions } from "../runtime/operator/options.ts";
-import { Credentials } from "../runtime/client/credentials.ts";
+import { loadCredentials } from "../runtime/client/credentials.ts";
 import { startUnless, type Connect } from "../server/lifecycle/start.ts";
 import { untilSignalled } from "./signals.ts";
 import { surroundings } from "./surroundings.ts";
 import { stdoutLogger } from "./terminal.ts";
 
 export function serve(operator: Operator, options: StartOptions): Promise<void> {
-  const connect: Connect = () => Credentials.load(options.kubeconfig, surroundings());
+  const connect: Connect = () => loadCredentials(options.kubeconfig, surroundings());
   return untilSignalled((stop, stopped) => serveUntil(stop, stopped, operator, options, { connect }));
 }
 

@@ -7,7 +7,7 @@ import { webhookConfigurations } from "../../runtime/operator/webhook-configurat
 import { pause } from "../../runtime/base/timing.ts";
 import { tolerate } from "../../runtime/client/api-error.ts";
 import { collectionPath, type Client } from "../../runtime/client/client.ts";
-import { missingPermissions } from "../../runtime/client/missing-permissions.ts";
+import { missingPermissions } from "../../runtime/client/access-review.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import type { Kind } from "../../runtime/kube/kind.ts";
 import { keyOf, operatorLabel, type KubeObject } from "../../runtime/kube/object.ts";

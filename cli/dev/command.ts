@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import type { Operator } from "../../runtime/operator/operator.ts";
 import type { StartOptions } from "../../runtime/operator/options.ts";
-import { Credentials } from "../../runtime/client/credentials.ts";
+import { loadCredentials } from "../../runtime/client/credentials.ts";
 import { findOnPath } from "../../runtime/testing/binaries.ts";
 import { startControlPlane, type ControlPlane } from "../../runtime/testing/control-plane.ts";
 import type { Connect } from "../../server/lifecycle/start.ts";
@@ -28,7 +28,7 @@ export function dev(operator: Operator, { watch, ...given }: StartOptions & { wa
       if (!given.webhookUrl) options.webhookUrl = `https://127.0.0.1:${options.webhooksPort}`;
       const connect: Connect = async (...declared) => {
         await untilPreviousStopped?.();
-        return Credentials.load(await prepareAccount(local.kubeconfig, ...declared));
+        return loadCredentials(await prepareAccount(local.kubeconfig, ...declared));
       };
       return serveUntil(signal, stopped, operator, options, { connect, onServing });
     };

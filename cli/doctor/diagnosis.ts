@@ -5,19 +5,14 @@ import { hasReason } from "../../runtime/client/api-error.ts";
 export type { Diagnosis };
 
 /** A diagnosis, with the name of the check that made it. */
-export interface CheckResult extends Diagnosis {
-  check: string;
-}
+export type CheckResult = Diagnosis & { check: string };
 
 export const fine = (message: string): Diagnosis => ({ status: "fine", message });
 export const warning = (message: string, fix: string): Diagnosis => ({ status: "warning", message, fix });
 export const problem = (message: string, fix: string): Diagnosis => ({ status: "problem", message, fix });
 export const notChecked = (message: string): Diagnosis => ({ status: "not-checked", message });
-
 /** A check that could not finish says nothing about the installation, good or bad. */
-export function couldNotCheck(error: unknown): Diagnosis {
-  return notChecked(whyNot(error));
-}
+export const couldNotCheck = (error: unknown): Diagnosis => notChecked(whyNot(error));
 
 export function whyNot(error: unknown): string {
   return `${hasReason(error, "Forbidden") ? "forbidden: " : ""}${messageOf(error)}`;

@@ -1,38 +1,19 @@
 import type { Client } from "../../runtime/client/client.ts";
-import {
-  MutatingWebhooks,
-  ValidatingWebhooks,
-  type Webhook,
-  type WebhookClientConfig,
-} from "../../runtime/kube/system-kinds.ts";
+import { MutatingWebhooks, ValidatingWebhooks } from "../../runtime/kube/system-kinds.ts";
+import type { Webhook, WebhookConfiguration } from "../../runtime/kube/system-kinds.ts";
 
-/** One entry of a webhook configuration, as the cluster stores it. */
-export interface RegisteredWebhook extends Webhook {
-  phase: "mutating" | "validating";
-  /** The name of the configuration that holds it. */
-  configuration: string;
+/** One entry of a webhook configuration, with that configuration's name. Messages call it by its `title`. */
+export type RegisteredWebhook = Webhook & Record<"phase" | "title" | "configuration", string>;
+
+export function webhooksIn({ kind, metadata, webhooks = [] }: WebhookConfiguration): RegisteredWebhook[] {
+  const [phase, configuration] = [kind === MutatingWebhooks.kind ? "mutating" : "validating", metadata.name];
+  return webhooks.map((webhook) => ({ ...webhook, phase, title: `${phase} webhook ${webhook.name}`, configuration }));
 }
-
-export const configurationKinds = { mutating: MutatingWebhooks, validating: ValidatingWebhooks } as const;
 
 /** The webhooks in the two configurations of this name or, given no name, in all of them. Mutating ones come first. */
 export async function registeredWebhooks(client: Client, name?: string): Promise<RegisteredWebhook[]> {
-  const byPhase = (["mutating", "validating"] as const).map(async (phase) => {
-    const kind = configurationKinds[phase];
-    const found = name ? [(await client.get(kind, { name })) ?? []].flat() : await client.list(kind);
-    return found.flatMap(({ metadata, webhooks = [] }) =>
-      webhooks.map((webhook) => ({ ...webhook, phase, configuration: metadata.name })),
-    );
-  });
-  return (await Promise.all(byPhase)).flat();
-}
-
-export function titleOf({ phase, name }: Pick<RegisteredWebhook, "phase" | "name">): string {
-  return `${phase} webhook ${name}`;
-}
-
-/** The URL that the API server calls, as it writes it in errors. */
-export function urlOf({ service, url = "" }: WebhookClientConfig): URL {
-  if (!service) return new URL(url);
-  return new URL(`https://${service.name}.${service.namespace}.svc:${service.port ?? 443}${service.path ?? ""}`);
+  const reads = [MutatingWebhooks, ValidatingWebhooks].map(async (kind) =>
+    name ? ((await client.get(kind, { name })) ?? []) : client.list(kind),
+  );
+  return (await Promise.all(reads)).flat().flatMap(webhooksIn);
 }

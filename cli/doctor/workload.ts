@@ -55,13 +55,8 @@ export async function findWorkload(
 }
 
 function workloadOf({ metadata, spec }: Deployment): Workload {
-  const { namespace = "" } = metadata;
-  return {
-    title: `Deployment ${keyOf(metadata)}`,
-    namespace,
-    template: spec?.template ?? {},
-    replicas: spec?.replicas,
-  };
+  const [title, namespace] = [`Deployment ${keyOf(metadata)}`, metadata.namespace ?? ""];
+  return { title, namespace, template: spec?.template ?? {}, replicas: spec?.replicas };
 }
 
 /** The Pods that a Service selects, less those that have ended or are being deleted. */
@@ -100,8 +95,8 @@ export function deployedArguments(workload: Workload, operator: Operator): { arg
   const isInScript = !words.includes("serve") && words.some((word) => /\sserve\b/.test(word));
   const unreadable = new Set<string>(isInScript ? ["its arguments"] : []);
   const written = words.includes("serve") ? words.slice(words.indexOf("serve") + 1) : [];
+  const reference = /\$\(([\w.-]+)\)/g;
   const args = [...fromEnvironment, ...written].flatMap((word) => {
-    const reference = /\$\(([\w.-]+)\)/g;
     const missing = [...word.matchAll(reference)].filter(([, name = ""]) => variables.get(name) === undefined);
     for (const [, name = ""] of missing) unreadable.add(name);
     return missing.length > 0 ? [] : [word.replace(reference, (_, name: string) => variables.get(name) ?? "")];

@@ -2,7 +2,7 @@ import { messageOf } from "../base/text.ts";
 import { backoffDelay, pause } from "../base/timing.ts";
 import { ApiError, hasReason } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
-import { smallPage } from "../client/page-size.ts";
+import { smallPage } from "../client/client.ts";
 import { abridgeIfLarge, isAbridged } from "../kube/abridged.ts";
 import { isOptional, resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";

@@ -1,3 +1,4 @@
+import type { IncomingMessage } from "node:http";
 import { isJsonObject } from "../base/json.ts";
 
 /**
@@ -33,13 +34,8 @@ export function tolerate(...reasons: string[]): (error: unknown) => undefined {
   };
 }
 
-export function refusal(
-  action: string,
-  status: number,
-  body: string,
-  retryAfter?: string,
-  rbacAdvice?: string,
-): ApiError {
+export function refusal(action: string, response: IncomingMessage, body: string, rbacAdvice?: string): ApiError {
+  const { statusCode: status = 0, headers } = response;
   const { message, reason, details } = parseStatus(body);
   // A missing object is answered with its name; a missing resource is not.
   if (status === 404 && !(isJsonObject(details) && details["name"])) {
@@ -51,7 +47,7 @@ export function refusal(
   return new ApiError(`${action}: ${cause}${advice}`, {
     status,
     reason: typeof reason === "string" ? reason : "Unknown",
-    retryAfterMs: Math.min(60, Number(retryAfter) || 0) * 1000,
+    retryAfterMs: Math.min(60, Number(headers["retry-after"]) || 0) * 1000,
   });
 }
 

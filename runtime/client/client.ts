@@ -1,12 +1,10 @@
 import { parseJson } from "../base/json.ts";
-import { resourceName, type Kind } from "../kube/kind.ts";
+import { defineKind, resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type DeepPartial, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import { addressOf } from "../kube/reader.ts";
 import type { Scope } from "../kube/scope.ts";
 import { selectorQuery } from "../kube/selector.ts";
 import { ApiError, tolerate } from "./api-error.ts";
-import { servedKinds } from "./discovery.ts";
-import { PageSize, smallPage } from "./page-size.ts";
 import type { Call, Transport } from "./transport.ts";
 
 /** An object to write. Its `apiVersion` and `kind` are filled in. */
@@ -40,6 +38,11 @@ const patchTypes = {
 const metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const tableOnly = "application/json;as=Table;g=meta.k8s.io;v=v1,application/json";
 const watchGraceMs = 5000;
+/** A page is held several times over while it is parsed, and parsed JSON can be twenty times the size of its text. */
+const maxPageBytes = 4 * 1024 * 1024;
+const maxPageObjects = 500;
+/** A first page for objects that may be large. The API server builds all of a page, even one that we then drop. */
+export const smallPage = 20;
 
 /** Typed, uncached calls to the API server. */
 export class Client {
@@ -58,8 +61,8 @@ export class Client {
     return new Client(this.#transport, this.#fieldManager, signal);
   }
 
-  call<T>(call: Call): Promise<T> {
-    return this.#transport.json<T>({ ...call, signal: this.#signal });
+  async call<T>(call: Call): Promise<T> {
+    return (await this.#transport.json({ ...call, signal: this.#signal })).value as T;
   }
 
   async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
@@ -79,36 +82,25 @@ export class Client {
     kind: Kind<T>,
     scope: Scope = {},
     form?: "metadata",
-    objects: { first?: number; most?: number } = {},
+    { first = maxPageObjects, most = maxPageObjects } = {},
   ): AsyncGenerator<Page<T>> {
     // Secrets and ConfigMaps often hold whole files.
     const isBulky = !form && !kind.group && ["Secret", "ConfigMap"].includes(kind.kind);
-    const size = new PageSize(isBulky ? smallPage : objects.first, objects.most);
-    let token: string | undefined;
-    do {
-      const page: Page<T> = await this.#page(size, {
-        action: `list ${resourceName(kind)}`,
-        path: collectionPath(kind, scope.namespace),
-        query: { ...scopeQuery(scope), continue: token },
-        accept: form && metadataOnly,
-        signal: this.#signal,
-      });
+    let limit = Math.min(isBulky ? smallPage : first, most);
+    for (let token: string | undefined = ""; token !== undefined;) {
+      const query: Call["query"] = { continue: token, limit: String(limit) };
+      const call: Call = { ...listing("list", kind, scope, query), accept: form && metadataOnly, signal: this.#signal };
+      // The API server can limit only the number of objects, so a page that is too large is asked for again with fewer.
+      const { value: page, bytes } = await this.#transport.json<Page<T>>(call, limit > 1 ? maxPageBytes : Infinity);
+      if (!page) {
+        limit = Math.max(1, Math.floor(limit / 4));
+        continue;
+      }
+      if (bytes < maxPageBytes / 3) limit = Math.min(most, limit * 2);
       // Items of built-in lists come without these two fields, and an empty metadata list has null for its items.
       page.items = (page.items ?? []).map((item) => Object.assign(item, typeOf(kind)));
-      token = page.metadata.continue;
+      token = page.metadata.continue || undefined;
       yield page;
-    } while (token);
-  }
-
-  async #page<T>(size: PageSize, call: Call): Promise<Page<T>> {
-    for (;;) {
-      const response = await this.#transport.open({ ...call, query: { ...call.query, limit: String(size.limit) } });
-      try {
-        const text = await size.read(response);
-        if (text !== undefined) return parseJson(text) as Page<T>;
-      } catch (cause) {
-        throw this.#transport.unreachable(call, cause);
-      }
     }
   }
 
@@ -138,13 +130,8 @@ export class Client {
     seconds: number,
   ): Promise<AsyncGenerator<WatchEvent<T>>> {
     const watch = { watch: "true", allowWatchBookmarks: "true", resourceVersion, timeoutSeconds: String(seconds) };
-    const call = {
-      action: `watch ${resourceName(kind)}`,
-      path: collectionPath(kind, scope.namespace),
-      query: { ...scopeQuery(scope), ...watch },
-      timeoutMs: seconds * 1000 + watchGraceMs,
-      signal: this.#signal,
-    };
+    const timeoutMs = seconds * 1000 + watchGraceMs;
+    const call = { ...listing("watch", kind, scope, watch), timeoutMs, signal: this.#signal };
     return this.#events(call, (await this.#transport.open(call)).setEncoding("utf8"));
   }
 
@@ -174,29 +161,15 @@ export class Client {
   }
 
   async apply<T extends KubeObject>(kind: Kind<T>, object: Draft<T>, fieldManager = this.#fieldManager): Promise<T> {
-    return this.#write({
-      ...about("apply", kind, object.metadata),
-      method: "PATCH",
-      contentType: "application/apply-patch+yaml",
-      query: { force: "true", fieldManager },
-      body: { ...object, ...typeOf(kind) },
-    });
+    const [contentType, query] = ["application/apply-patch+yaml", { force: "true", fieldManager }];
+    const body = { ...object, ...typeOf(kind) };
+    return this.#write({ ...about("apply", kind, object.metadata), method: "PATCH", contentType, query, body });
   }
 
-  async patch<T extends KubeObject>(
-    kind: Kind<T>,
-    ref: ObjectRef,
-    body: object,
-    options: PatchOptions = {},
-  ): Promise<T> {
-    const { action, path } = about("patch", kind, ref);
-    return this.#write({
-      action,
-      path: options.subresource ? `${path}/${options.subresource}` : path,
-      method: "PATCH",
-      contentType: patchTypes[options.type ?? "merge"],
-      body,
-    });
+  async patch<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef, body: object, how: PatchOptions = {}): Promise<T> {
+    const call = about("patch", kind, ref);
+    const path = how.subresource ? `${call.path}/${how.subresource}` : call.path;
+    return this.#write({ ...call, path, method: "PATCH", contentType: patchTypes[how.type ?? "merge"], body });
   }
 
   /** Deletes the object, if it still has the `uid` and `resourceVersion` given. False when it was already gone. */
@@ -208,8 +181,24 @@ export class Client {
     return (await answer.catch(tolerate("NotFound", "KindNotInstalled"))) !== undefined;
   }
 
+  /** The kinds that the cluster serves in one version of one group. */
+  async servedKinds(apiVersion: string): Promise<Kind[]> {
+    // The text may come from a user's object, and becomes part of a path.
+    if (!/^(?:[a-z0-9][-a-z0-9.]*\/)?[a-z0-9]+$/.test(apiVersion)) return [];
+    const [version = "", group = ""] = apiVersion.split("/").reverse();
+    const call = { action: `discover ${apiVersion}`, path: `/${group ? "apis" : "api"}/${apiVersion}` };
+    type ResourceList = { resources?: { name: string; kind: string; namespaced: boolean }[] };
+    const { resources = [] } = (await this.call<ResourceList>(call).catch(tolerate("KindNotInstalled"))) ?? {};
+    return resources
+      .filter(({ name }) => !name.includes("/"))
+      .map(({ name: plural, kind, namespaced }) => {
+        const hasStatus = resources.some(({ name }) => name === `${plural}/status`);
+        return defineKind({ group, version, kind, plural, scope: namespaced ? "Namespaced" : "Cluster", hasStatus });
+      });
+  }
+
   async discover(apiVersion: string, kind: string): Promise<Kind | undefined> {
-    return (await servedKinds(this, apiVersion)).find((served) => served.kind === kind);
+    return (await this.servedKinds(apiVersion)).find((served) => served.kind === kind);
   }
 
   #write<T>(call: Call): Promise<T> {
@@ -238,8 +227,13 @@ function about(verb: string, kind: Kind, ref: ObjectRef): { action: string; path
   return { action: `${verb} ${kind.kind} ${keyOf(ref)}`, path };
 }
 
-function scopeQuery({ name, labels }: Scope): Record<string, string | undefined> {
-  return { fieldSelector: name && `metadata.name=${name}`, labelSelector: labels && selectorQuery(labels) };
+function listing(verb: string, kind: Kind, { namespace, name, labels }: Scope, more: Call["query"]): Call {
+  const query = {
+    fieldSelector: name && `metadata.name=${name}`,
+    labelSelector: labels && selectorQuery(labels),
+    ...more,
+  };
+  return { action: `${verb} ${resourceName(kind)}`, path: collectionPath(kind, namespace), query };
 }
 
 function parseEvent<T>(call: Call, line: string): WatchEvent<T> {

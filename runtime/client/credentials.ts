@@ -21,63 +21,50 @@ export type Login = () => Promise<RequestOptions>;
 const reuseMs = 1000;
 
 /** The API server's address, the way to it, and how to prove who we are. */
-export class Credentials {
+export interface Credentials {
   readonly server: URL;
   readonly proxy: URL | undefined;
   /** The namespace of the kubeconfig's context, if it has one, or the Pod's own. */
   readonly namespace: string | undefined;
   login: Login;
-  #config: KubectlConfig;
-  readonly #read: (context?: string) => Promise<KubectlConfig>;
-  readonly #closing: AbortController;
-
-  /** `kubeconfig` is a path or a list of them, as in `KUBECONFIG`. Without one, the Pod's own account is used. */
-  static async load(
-    kubeconfig = "",
-    { environment, hasTerminal = false, podRoot }: Surroundings = {},
-  ): Promise<Credentials> {
-    const paths = kubeconfig.split(delimiter).filter(Boolean);
-    const closing = new AbortController();
-    const host = { hasTerminal, signal: closing.signal };
-    const read = async (context?: string): Promise<KubectlConfig> =>
-      paths.length > 0 ? readKubeconfig(host, paths, context) : readPodAccount(host, podRoot);
-    // Clusters often give every Pod a proxy for the internet, and that proxy cannot reach the API server's Service.
-    return new Credentials(await read(), read, closing, paths.length > 0 ? environment : {});
-  }
-
-  private constructor(
-    config: KubectlConfig,
-    read: (context?: string) => Promise<KubectlConfig>,
-    closing: AbortController,
-    environment: Environment = {},
-  ) {
-    const own = config.getCurrentCluster()?.proxyUrl;
-    this.server = new URL(serverOf(config));
-    this.proxy = own ? proxyUrl(own, "the kubeconfig's proxy-url") : proxyFromEnvironment(this.server, environment);
-    this.namespace = config.getContextObject(config.currentContext)?.namespace?.trim();
-    this.login = loginWith(Promise.resolve(config));
-    this.#config = config;
-    this.#read = read;
-    this.#closing = closing;
-  }
-
   /** Reads everything again, after the API server has refused a login. Calls that were refused together share one. */
-  renew(refused: Login): void {
-    if (refused === this.login) this.login = loginWith(this.#readAgain());
-  }
-
+  renew(refused: Login): void;
   /** Ends a credential plugin that is still running, and starts no more. */
-  close(): void {
-    this.#closing.abort();
+  close(): void;
+}
+
+/** `kubeconfig` is a path or a list of them, as in `KUBECONFIG`. Without one, the Pod's own account is used. */
+export async function loadCredentials(kubeconfig = "", surroundings: Surroundings = {}): Promise<Credentials> {
+  const { environment = {}, hasTerminal = false, podRoot } = surroundings;
+  const paths = kubeconfig.split(delimiter).filter(Boolean);
+  const closing = new AbortController();
+  const host = { hasTerminal, signal: closing.signal };
+  const read = async (context?: string): Promise<KubectlConfig> =>
+    paths.length > 0 ? readKubeconfig(host, paths, context) : readPodAccount(host, podRoot);
+  let config = await read();
+
+  async function readAgain(): Promise<KubectlConfig> {
+    const fresh = await read(config.currentContext).catch(() => undefined);
+    // A kubeconfig that has since been pointed at another cluster must not take a running operator with it.
+    if (fresh && serverOf(fresh) === serverOf(config)) config = fresh;
+    else config.pluginCredential = undefined;
+    return config;
   }
 
-  async #readAgain(): Promise<KubectlConfig> {
-    const fresh = await this.#read(this.#config.currentContext).catch(() => undefined);
-    // A kubeconfig that has since been pointed at another cluster must not take a running operator with it.
-    if (fresh && serverOf(fresh) === serverOf(this.#config)) this.#config = fresh;
-    else this.#config.pluginCredential = undefined;
-    return this.#config;
-  }
+  const [server, ownProxy] = [new URL(serverOf(config)), config.getCurrentCluster()?.proxyUrl];
+  // Clusters often give every Pod a proxy for the internet, and that proxy cannot reach the API server's Service.
+  const variables = paths.length > 0 ? environment : {};
+  const credentials: Credentials = {
+    server,
+    proxy: ownProxy ? proxyUrl(ownProxy, "the kubeconfig's proxy-url") : proxyFromEnvironment(server, variables),
+    namespace: config.getContextObject(config.currentContext)?.namespace?.trim(),
+    login: loginWith(Promise.resolve(config)),
+    renew(refused) {
+      if (refused === credentials.login) credentials.login = loginWith(readAgain());
+    },
+    close: () => closing.abort(),
+  };
+  return credentials;
 }
 
 async function readKubeconfig(host: PluginHost, paths: readonly string[], context?: string): Promise<KubectlConfig> {

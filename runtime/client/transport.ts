@@ -33,30 +33,30 @@ const deadConnectionAfterMs = 3000;
 /** HTTP calls to the API server over a bounded pool of kept-alive connections. */
 export class Transport {
   readonly #credentials: Credentials;
-  readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
   readonly #onUnanswered: () => void;
   readonly #rbacAdvice: string | undefined;
 
   /** `onUnanswered` is called when a call goes unanswered. The connections of other pools are then probably dead too. */
-  constructor(
-    credentials: Credentials,
-    maxSockets: number,
-    onUnanswered = (): void => this.dropIdleConnections(),
-    rbacAdvice?: string,
-  ) {
+  constructor(credentials: Credentials, maxSockets: number, onUnanswered?: () => void, rbacAdvice?: string) {
     this.#rbacAdvice = rbacAdvice;
     this.#credentials = credentials;
-    this.#onUnanswered = onUnanswered;
-    this.#protocol = credentials.server.protocol === "http:" ? http : https;
+    this.#onUnanswered = onUnanswered ?? (() => this.dropIdleConnections());
     // The API server closes a connection that is idle for 90 s. Closing ours sooner avoids a race with a new request.
     this.#agent = agentFor(credentials.server, credentials.proxy, { keepAlive: true, maxSockets, timeout: 60_000 });
   }
 
-  async json<T>(call: Call): Promise<T> {
-    const response = await this.open(call);
+  /** Gives up on an answer that is longer than `maxBytes`, and then has no `value`. */
+  async json<T>(call: Call, maxBytes = Infinity): Promise<{ value?: T; bytes: number }> {
+    const response: AsyncIterable<Buffer> = await this.open(call);
+    const chunks: Buffer[] = [];
+    let bytes = 0;
     try {
-      return parseJson(await text(response)) as T;
+      for await (const chunk of response) {
+        if ((bytes += chunk.length) > maxBytes) return { bytes };
+        chunks.push(chunk);
+      }
+      return { value: parseJson(Buffer.concat(chunks).toString()) as T, bytes };
     } catch (cause) {
       throw this.unreachable(call, cause);
     }
@@ -88,21 +88,15 @@ export class Transport {
         continue;
       }
       const retryAfter = response.headers["retry-after"];
-      const delayMs = retryDelayMs({
-        status,
-        retryAfter,
-        isWrite,
-        attempts,
-        remainingMs: deadline - performance.now(),
-      });
-      if (delayMs === undefined || isWatch(call))
-        throw refusal(call.action, status, body, retryAfter, this.#rbacAdvice);
+      const remainingMs = deadline - performance.now();
+      const delayMs = !isWatch(call) && retryDelayMs({ status, retryAfter, isWrite, attempts, remainingMs });
+      if (!delayMs) throw refusal(call.action, response, body, this.#rbacAdvice);
       await pause(delayMs, call.signal);
     }
   }
 
-  unreachable(call: Call, cause: unknown): ApiError {
-    const message = `${call.action}: no answer from ${this.#credentials.server.origin} (${messageOf(cause)})`;
+  unreachable(call: Call, cause: unknown, lack = "no answer from"): ApiError {
+    const message = `${call.action}: ${lack} ${this.#credentials.server.origin} (${messageOf(cause)})`;
     return new ApiError(message, { status: 0, reason: "Unreachable", cause });
   }
 
@@ -123,9 +117,7 @@ export class Transport {
       const late = (): Error => new Error("the credential plugin is still running");
       return await (isWatch(call) ? within(defaultTimeoutMs, options, late) : options);
     } catch (cause) {
-      if (call.signal?.aborted) throw this.unreachable(call, cause);
-      const message = `${call.action}: no credentials for ${this.#credentials.server.origin} (${messageOf(cause)})`;
-      throw new ApiError(message, { status: 0, reason: "Unreachable", cause });
+      throw this.unreachable(call, cause, call.signal?.aborted ? undefined : "no credentials for");
     }
   }
 
@@ -133,22 +125,23 @@ export class Transport {
     const timeoutMs = call.timeoutMs ?? defaultTimeoutMs;
     call.signal?.throwIfAborted();
     const { server } = this.#credentials;
-    const query = new URLSearchParams(Object.entries(call.query ?? {}).filter(isSet)).toString();
+    const given = Object.entries(call.query ?? {}).filter(([, value]) => value);
+    const query = new URLSearchParams(given as [string, string][]).toString();
+    const body = call.body === undefined ? undefined : Buffer.from(stringifyJson(call.body));
     const headers = {
       ...(options.headers as http.OutgoingHttpHeaders),
       accept: call.accept ?? "application/json",
       "user-agent": "kube-gatehouse",
-      ...(call.body !== undefined && { "content-type": call.contentType ?? "application/json" }),
+      ...(body && { "content-type": call.contentType ?? "application/json", "content-length": body.length }),
     };
-    const body = call.body === undefined ? undefined : Buffer.from(stringifyJson(call.body));
     const sent = performance.now();
     return new Promise((resolve, reject) => {
-      const request = this.#protocol.request(server, {
+      const request = (server.protocol === "http:" ? http : https).request(server, {
         ...options,
         agent: this.#agent,
         method: call.method ?? "GET",
         path: `${server.pathname.replace(/\/$/, "")}${call.path}${query && `?${query}`}`,
-        headers: body ? { ...headers, "content-length": body.length } : headers,
+        headers,
       });
       let response: IncomingMessage | undefined;
       const fail = (error: Error): void => {
@@ -190,8 +183,4 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Pr
     signal.addEventListener("abort", abort);
     void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
   });
-}
-
-function isSet(entry: [string, string | undefined]): entry is [string, string] {
-  return Boolean(entry[1]);
 }

@@ -46,3 +46,10 @@ export const conditionsSchema = {
     },
   },
 };
+
+export function hasCondition(
+  object: { status?: { conditions?: { type: string; status: string }[] } },
+  type: string,
+): boolean {
+  return object.status?.conditions?.some((each) => each.type === type && each.status === "True") ?? false;
+}

@@ -30,3 +30,12 @@ export const ValidatingWebhooks = builtin<k8s.V1ValidatingWebhookConfiguration>(
   "ValidatingWebhookConfiguration",
   clusterWide,
 );
+
+/** The URL that the API server calls, as it writes it in errors. */
+export function urlOf({ service, url = "" }: WebhookClientConfig): URL {
+  if (!service) return new URL(url);
+  return new URL(`https://${service.name}.${service.namespace}.svc:${service.port ?? 443}${service.path ?? ""}`);
+}
+
+/** The name or address that it expects in the certificate. */
+export const hostOf = (config: WebhookClientConfig): string => urlOf(config).hostname.replace(/^\[|\]$/g, "");

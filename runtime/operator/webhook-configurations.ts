@@ -26,12 +26,6 @@ export function clientConfigOf(assembly: Assembly, options: Options, path: strin
   return { service: { namespace: assembly.namespace, name, port: options.servicePort, path } };
 }
 
-/** The names that the certificate must cover. */
-export function servedHosts(assembly: Assembly, options: Options): string[] {
-  if (options.webhookUrl) return [new URL(options.webhookUrl).hostname.replace(/^\[|\]$/g, "")];
-  return [`${objectNames(assembly, options).service}.${assembly.namespace}.svc`];
-}
-
 export interface DeclaredConfiguration {
   kind: Kind<WebhookConfiguration>;
   object: WebhookConfiguration & { webhooks: Webhook[] };

@@ -9,7 +9,7 @@ import { pause } from "../base/timing.ts";
 import { Caches } from "../cache/caches.ts";
 import { clusterOf, type Cluster } from "../cache/cluster.ts";
 import { Client } from "../client/client.ts";
-import { Credentials } from "../client/credentials.ts";
+import { loadCredentials } from "../client/credentials.ts";
 import { Transport } from "../client/transport.ts";
 import { createLogger } from "../telemetry/logger.ts";
 import { MetricsRegistry } from "../telemetry/metrics.ts";
@@ -63,7 +63,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   const folder = await mkdtemp(join(tmpdir(), "gatehouse-"));
   const { kubeconfig, etcdArgs, apiServerArgs, serverCertificate } = await writeConfiguration(folder);
   apiServerArgs.push(...(options.apiServerArgs ?? []));
-  const transport = new Transport(await Credentials.load(kubeconfig), 32);
+  const transport = new Transport(await loadCredentials(kubeconfig), 32);
   const client = new Client(transport, "kube-gatehouse-testing");
   const others = [new Daemon(binaries.etcd, etcdArgs, folder)];
   let apiServer = new Daemon(binaries.apiServer, apiServerArgs, folder);

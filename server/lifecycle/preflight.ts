@@ -2,7 +2,7 @@ import { permissionsOf } from "../../runtime/operator/rbac.ts";
 import { messageOf, nameList } from "../../runtime/base/text.ts";
 import { ApiError, hasReason, tolerate } from "../../runtime/client/api-error.ts";
 import type { Client } from "../../runtime/client/client.ts";
-import { missingPermissions } from "../../runtime/client/missing-permissions.ts";
+import { missingPermissions } from "../../runtime/client/access-review.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import { resourceName } from "../../runtime/kube/kind.ts";
 import { Event, Lease } from "../../runtime/kube/system-kinds.ts";

@@ -1,4 +1,4 @@
-import { Credentials } from "../../runtime/client/credentials.ts";
+import { loadCredentials, type Credentials } from "../../runtime/client/credentials.ts";
 import { assemble, type Assembly, type Flags, type Operator } from "../../runtime/operator/operator.ts";
 import { enabledParts, withDefaults, type Options, type StartOptions } from "../../runtime/operator/options.ts";
 import { createLogger } from "../../runtime/telemetry/logger.ts";
@@ -37,7 +37,7 @@ export async function startUnless<F extends Flags>(
   abandon: AbortSignal,
   operator: Operator<F>,
   given: StartOptions<NoInfer<F>>,
-  connect: Connect = (_assembly, { kubeconfig }) => Credentials.load(kubeconfig),
+  connect: Connect = (_assembly, { kubeconfig }) => loadCredentials(kubeconfig),
 ): Promise<RunningOperator> {
   const options = withDefaults(given);
   const log = options.log ?? createLogger(options.logLevel);

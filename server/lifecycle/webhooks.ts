@@ -4,17 +4,15 @@ import { readFileSync } from "node:fs";
 import type { Server } from "node:https";
 import type { KeyPair } from "../../certs/x509.ts";
 import type { BundleTarget } from "../../certs/bundles.ts";
-import { FileSource } from "../../certs/file-source.ts";
-import { CertificateKeeper } from "../../certs/keeper.ts";
-import { SecretSource } from "../../certs/secret-source.ts";
-import type { Certificates, CertificateSource } from "../../certs/source.ts";
+import { fileSource } from "../../certs/file-source.ts";
+import { CertificateKeeper, type CertificateSource } from "../../certs/keeper.ts";
+import { secretSource } from "../../certs/secret-source.ts";
 import { declaredRules } from "../../runtime/operator/operator.ts";
 import { objectNames } from "../../runtime/operator/options.ts";
 import { looksUpCallers, publishesBundle } from "../../runtime/operator/rbac.ts";
 import {
   clientConfigOf,
   conversionPath,
-  servedHosts,
   webhookConfigurations,
 } from "../../runtime/operator/webhook-configurations.ts";
 import { Claims } from "../../runtime/uniqueness/claims.ts";
@@ -30,7 +28,7 @@ import { isAllowed } from "../../runtime/client/access-review.ts";
 import { needsConversion } from "../../runtime/kube/crd.ts";
 import { resourceName } from "../../runtime/kube/kind.ts";
 import { operatorLabel } from "../../runtime/kube/object.ts";
-import { Crd, Lease, type WebhookConfiguration } from "../../runtime/kube/system-kinds.ts";
+import { Crd, hostOf, Lease, type WebhookConfiguration } from "../../runtime/kube/system-kinds.ts";
 import type { OperatorContext } from "./operator-context.ts";
 import { looksDeclared, registerWebhooks } from "./register-webhooks.ts";
 import { LiveSettings } from "./settings.ts";
@@ -52,7 +50,6 @@ export class Webhooks {
   /** Gets the certificate and the settings, without which no verdict may be given. */
   static async prepare(parts: OperatorContext): Promise<Webhooks> {
     const { assembly, options, log, events, metrics } = parts;
-    const source = certificateSource(parts);
     const settings = new LiveSettings();
     const name = objectNames(assembly, options).settings;
     const rules = declaredRules(assembly);
@@ -60,11 +57,11 @@ export class Webhooks {
       name && rules.length > 0
         ? [settings.watcher(name, rules, { operator: assembly.name, log, events, metrics })]
         : [];
-    const [certificates] = await Promise.all([source.open(), parts.watch(watchers)]);
-    return new Webhooks(parts, source, certificates, settings);
+    const [source] = await Promise.all([certificateSource(parts), parts.watch(watchers)]);
+    return new Webhooks(parts, source, settings);
   }
 
-  private constructor(parts: OperatorContext, source: CertificateSource, first: Certificates, settings: LiveSettings) {
+  private constructor(parts: OperatorContext, source: CertificateSource, settings: LiveSettings) {
     const { assembly, options, clients, caches, log, metrics } = parts;
     const { modeOf } = settings;
     this.#parts = parts;
@@ -84,7 +81,7 @@ export class Webhooks {
     });
     const ca = options.clientCa && readClientCa(options.clientCa);
     this.app = webhookApp({
-      tls: { ...first.leaf, ca },
+      tls: { ...source.first.leaf, ca },
       checkCaller: callerCheck(parts),
       maxInFlight: options.maxInFlight,
       stopping: parts.stopping.signal,
@@ -94,7 +91,7 @@ export class Webhooks {
     addRoutes(this.app, assembly, reviewer);
     const serve = (leaf: KeyPair): void => (this.app.server as Server).setSecureContext({ ...leaf, ca });
     const targets = bundleTargets(parts);
-    this.keeper = new CertificateKeeper({ client: clients.housekeeping, source, targets, serve, log, metrics }, first);
+    this.keeper = new CertificateKeeper({ client: clients.housekeeping, source, targets, serve, log, metrics });
   }
 
   /** Tells the API server to call us, and starts the caches. The listener must be up, and the CRDs must exist. */
@@ -159,14 +156,14 @@ function readClientCa(path: string): string {
   }
 }
 
-function certificateSource({ assembly, options, clients, log }: OperatorContext): CertificateSource {
-  const { tlsDir: dir, tlsCert: cert, tlsKey: key, tlsCa: ca, caRotationPauseMs: rotationPauseMs } = options;
-  const hosts = servedHosts(assembly, options);
+function certificateSource({ assembly, options, clients, log }: OperatorContext): Promise<CertificateSource> {
+  const { tlsDir: dir, caRotationPauseMs: rotationPauseMs } = options;
+  const hosts = [hostOf(clientConfigOf(assembly, options, ""))];
   // If something else registers the webhooks, it may give them a host name that we do not know.
   const knownHosts = options.enableWebhooksRegistration ? hosts : [];
-  if (dir) return new FileSource({ dir, cert, key, ca, hosts: knownHosts, publish: publishesBundle(options), log });
-  const secret = { namespace: assembly.namespace, name: objectNames(assembly, options).certificateSecret };
-  return new SecretSource(clients.housekeeping, { ...secret, operator: assembly.name, hosts, rotationPauseMs, log });
+  if (dir) return fileSource({ ...options, dir, hosts: knownHosts, publish: publishesBundle(options) }, log);
+  const ref = { namespace: assembly.namespace, name: objectNames(assembly, options).certificateSecret };
+  return secretSource(clients.housekeeping, { ref, operator: assembly.name, hosts, rotationPauseMs }, log);
 }
 
 function bundleTargets({ assembly, options }: OperatorContext): BundleTarget[] {

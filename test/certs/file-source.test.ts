@@ -2,7 +2,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { FileSource } from "../../certs/file-source.ts";
+import { fileSource } from "../../certs/file-source.ts";
 import { issueCa, issueLeaf } from "../../certs/issue.ts";
 import { certificatesIn, type KeyPair } from "../../certs/x509.ts";
 import { recordedLog } from "../support/recorded-log.ts";
@@ -12,12 +12,12 @@ const [ca, otherCa] = [await issueCa("acme", now), await issueCa("other", now)];
 const leaf = await issueLeaf(ca, hosts, now);
 const filesOf = ({ cert, key }: KeyPair) => ({ "tls.pem": cert, "tls-key.pem": key });
 
-async function open(files: Record<string, string>, options: { ca?: string; publish?: boolean } = {}) {
+async function open(files: Record<string, string>, options: { tlsCa?: string; publish?: boolean } = {}) {
   const dir = await mkdtemp(join(tmpdir(), "gatehouse-tls-"));
   onTestFinished(() => rm(dir, { recursive: true }));
   for (const [name, text] of Object.entries(files)) await writeFile(join(dir, name), text);
-  const usual = { dir, cert: "tls.pem", key: "tls-key.pem", ca: undefined, hosts, publish: true };
-  return new FileSource({ ...usual, log: recordedLog().log, ...options }).open();
+  const usual = { dir, tlsCert: "tls.pem", tlsKey: "tls-key.pem", tlsCa: undefined, hosts, publish: true };
+  return (await fileSource({ ...usual, ...options }, recordedLog().log)).first;
 }
 
 test.each([
@@ -34,7 +34,7 @@ test.each([
 });
 
 test.each([
-  ["the CA that is named", { "root.pem": ca.cert }, { ca: "root.pem" }, ca.cert],
+  ["the CA that is named", { "root.pem": ca.cert }, { tlsCa: "root.pem" }, ca.cert],
   ["ca.crt", { "ca.crt": ca.cert }, {}, ca.cert],
   ["a CA without the key beside it", { "ca.pem": `${ca.cert}\n${ca.key}` }, {}, ca.cert],
   ["the last link of the chain", { "tls.pem": `${leaf.cert}\n${ca.cert}` }, {}, ca.cert],

@@ -22,8 +22,8 @@ const retiring = { ...steady, previousCa: otherCa.cert };
 const renewedOn = async (days: number) => ({ ca, leaf: await issueLeaf(ca, hosts, after(days)) });
 const garbage = { cert: "garbage", key: "garbage" };
 
-test.each<[string, TrustState | undefined, Partial<RotationInputs>, Step | undefined]>([
-  ["no Secret", undefined, {}, "create"],
+test.each<[string, TrustState, Partial<RotationInputs>, Step | undefined]>([
+  ["no Secret", fromSecretData(), {}, "create"],
   ["an empty Secret", fromSecretData({}), {}, "create"],
   ["an unreadable CA", { ca: garbage, leaf }, {}, "create"],
   ["a CA with another's key", { ca: { ...ca, key: otherCa.key }, leaf }, {}, "create"],

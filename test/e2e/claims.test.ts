@@ -4,7 +4,7 @@ import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { Claims } from "../../runtime/uniqueness/claims.ts";
 import { requestFor } from "../../runtime/admission/request.ts";
 import { Client } from "../../runtime/client/client.ts";
-import { Credentials } from "../../runtime/client/credentials.ts";
+import { loadCredentials } from "../../runtime/client/credentials.ts";
 import { Transport } from "../../runtime/client/transport.ts";
 import { Lease } from "../../runtime/kube/system-kinds.ts";
 import { eventually } from "../support/eventually.ts";
@@ -18,7 +18,7 @@ let claims: Claims;
 
 beforeAll(async () => {
   plane = await startControlPlane();
-  transport = new Transport(await Credentials.load(plane.kubeconfig), 1);
+  transport = new Transport(await loadCredentials(plane.kubeconfig), 1);
   claims = new Claims(new Client(transport, "test"), {
     operator: "test",
     namespace: "default",

@@ -8,7 +8,7 @@ import { pause } from "../../runtime/base/timing.ts";
 import { Caches } from "../../runtime/cache/caches.ts";
 import { hasEveryCreate } from "../../runtime/cache/has-every-create.ts";
 import { Client } from "../../runtime/client/client.ts";
-import { Credentials } from "../../runtime/client/credentials.ts";
+import { loadCredentials } from "../../runtime/client/credentials.ts";
 import { Transport } from "../../runtime/client/transport.ts";
 import { MetricsRegistry } from "../../runtime/telemetry/metrics.ts";
 import { acmeSite } from "../support/acme-site.ts";
@@ -37,7 +37,7 @@ async function watched(context: TestContext) {
   const proxy = await site.proxy();
   const metrics = new MetricsRegistry();
   async function open() {
-    const transport = new Transport(await Credentials.load(proxy.kubeconfig), 10);
+    const transport = new Transport(await loadCredentials(proxy.kubeconfig), 10);
     const client = new Client(transport, "test");
     const caches = new Caches(client, recordedLog().log, metrics);
     context.onTestFinished(() => caches.stop().then(() => transport.close()));

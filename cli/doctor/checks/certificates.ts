@@ -1,14 +1,14 @@
 import type { X509Certificate } from "node:crypto";
 import { posix } from "node:path";
-import { certificatesIn, covers, expiryOf, isValidAt, lifeLeft, trusts } from "../../../certs/x509.ts";
+import { certificatesIn, covers, expiryOf, fromBase64, isValidAt, lifeLeft, trusts } from "../../../certs/x509.ts";
 import { objectNames } from "../../../runtime/operator/options.ts";
 import { publishesBundle } from "../../../runtime/operator/rbac.ts";
 import { nameList } from "../../../runtime/base/text.ts";
 import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
 import { keyOf, secondsTime } from "../../../runtime/kube/object.ts";
+import { hostOf } from "../../../runtime/kube/system-kinds.ts";
 import { couldNotCheck, fine, notChecked, problem, warning, type Diagnosis } from "../diagnosis.ts";
 import { clientConfigsOf, type Installation } from "../installation.ts";
-import { urlOf } from "../registered-webhooks.ts";
 import { servingContainer } from "../workload.ts";
 
 /** The certificate that the replicas serve, with any intermediates. */
@@ -20,16 +20,13 @@ interface Served {
 }
 
 const dayMs = 24 * 3_600_000;
-const decode = (base64 = ""): string => Buffer.from(base64, "base64").toString("latin1");
 
 /** The serving certificate is in date, names the hosts that are called, and is trusted by every `caBundle`. */
 export async function checkCertificates(installation: Installation): Promise<Diagnosis[]> {
   const { assembly, options, now } = installation;
   const callers = await clientConfigsOf(installation);
   if (callers.length === 0) return [];
-  const renew = options.tlsDir
-    ? "Reissue the certificate."
-    : "A running replica reissues it: start one, or read its log.";
+  const renew = options.tlsDir ? "Reissue the certificate." : "Start a replica to reissue it, or read its log.";
   const publish = publishesBundle(options)
     ? "A running replica writes the caBundle: start one, and stop anything else that writes it, such as a CA injector."
     : `Put the certificate's CA in the caBundle. Under these flags, ${assembly.name} does not write it.`;
@@ -37,21 +34,15 @@ export async function checkCertificates(installation: Installation): Promise<Dia
   const served = "leaf" in read ? read : undefined;
   const found = "leaf" in read ? [validity(read.leaf, `the certificate in ${read.title}`, now, renew)] : [read];
 
-  const hosts = new Set(callers.map(({ clientConfig }) => urlOf(clientConfig).hostname.replace(/^\[|\]$/g, "")));
-  for (const host of hosts) {
-    if (served && !covers(served.leaf, host)) {
-      found.push(problem(`the certificate in ${served.title} is not for ${host}, which the webhooks call`, renew));
-    }
+  for (const host of new Set(callers.map(({ clientConfig }) => hostOf(clientConfig)))) {
+    if (!served || covers(served.leaf, host)) continue;
+    found.push(problem(`the certificate in ${served.title} is not for ${host}, which the webhooks call`, renew));
   }
   for (const bundle of new Set(callers.map(({ clientConfig }) => clientConfig.caBundle))) {
     const users = callers.filter(({ clientConfig }) => clientConfig.caBundle === bundle).map(({ name }) => name);
     const title = `the caBundle of ${users.length === callers.length ? "every webhook" : nameList(users, 3)}`;
-    const mayBePublic = !bundle && !publishesBundle(options);
-    found.push(
-      mayBePublic
-        ? notChecked(`${title} is empty, so the API server goes by its own system's CAs`)
-        : checkBundle(decode(bundle), title, served, now, publish),
-    );
+    if (bundle || publishesBundle(options)) found.push(checkBundle(fromBase64(bundle), title, served, now, publish));
+    else found.push(notChecked(`${title} is empty, so the API server goes by its own system's CAs`));
   }
   return found;
 }
@@ -76,9 +67,8 @@ function validity(certificate: X509Certificate, title: string, now: number, fix:
   if (now < start) return problem(`${title} is not valid until ${secondsTime(start)}`, `Check the clocks. ${fix}`);
   // Both our own issuer and cert-manager renew with a third of the lifetime left, so less than a quarter is overdue.
   const isOverdue = lifeLeft(certificate, now) < 1 / 4 && end - now < 30 * dayMs;
-  return isOverdue
-    ? warning(`${title} expires soon, at ${secondsTime(end)}`, fix)
-    : fine(`${title} is valid until ${secondsTime(end)}`);
+  if (isOverdue) return warning(`${title} expires soon, at ${secondsTime(end)}`, fix);
+  return fine(`${title} is valid until ${secondsTime(end)}`);
 }
 
 async function servedCertificate(installation: Installation, renew: string): Promise<Served | Diagnosis> {
@@ -90,11 +80,9 @@ async function servedCertificate(installation: Installation, renew: string): Pro
   const ref = { namespace: assembly.namespace, name: source.name };
   const title = `Secret ${keyOf(ref)}`;
   const secret = await client.get(kinds.Secret, ref);
-  if (!secret) {
-    const missing = `${title} does not exist`;
-    return workload ? problem(missing, renew) : notChecked(`${missing}, and the replicas may be serving files instead`);
-  }
-  const chain = decode(secret.data?.[source.key]);
+  if (!secret && workload) return problem(`${title} does not exist`, renew);
+  if (!secret) return notChecked(`${title} does not exist, and the replicas may be serving files instead`);
+  const chain = fromBase64(secret.data?.[source.key]);
   const [leaf] = certificatesIn(chain);
   return leaf ? { title, chain, leaf } : problem(`${title} has no certificate under ${source.key}`, renew);
 }

@@ -1,4 +1,5 @@
 import { nameList } from "../../../runtime/base/text.ts";
+import { hasCondition } from "../../../runtime/kube/condition.ts";
 import { isOptional, resourceName, type DefinedKind } from "../../../runtime/kube/kind.ts";
 import { Crd } from "../../../runtime/kube/system-kinds.ts";
 import { fine, problem, warning, type Diagnosis } from "../diagnosis.ts";
@@ -9,11 +10,8 @@ export async function checkCrds({ client, assembly }: Installation): Promise<Dia
   if (assembly.kinds.length === 0) return [];
   const names = assembly.kinds.map(resourceName);
   const stored = await Promise.all(names.map((name) => client.get(Crd, { name })));
-  const missing = assembly.kinds.filter((_, index) => !stored[index]);
-  const faults = assembly.kinds.flatMap((kind, index) => {
-    const crd = stored[index];
-    return (crd && faultOf(crd, kind, assembly.name)) ?? [];
-  });
+  const missing = assembly.kinds.filter((_, at) => !stored[at]);
+  const faults = assembly.kinds.flatMap((kind, at) => (stored[at] && faultOf(stored[at], kind, assembly.name)) ?? []);
   if (missing.length > 0) {
     // Unlike apply, create leaves alone the CRDs that exist, which may be another project's.
     const fix = `Run: ${assembly.name} manifests crds | kubectl create -f - (it reports AlreadyExists for the others)`;
@@ -29,7 +27,7 @@ function faultOf({ metadata, spec, status }: Crd, kind: DefinedKind, operator: s
     const fix = `Save what is left of its objects now. Once the CRD has gone, create it from "${operator} manifests crds".`;
     return problem(`${name} is being deleted, and its objects with it`, fix);
   }
-  if (!status?.conditions?.some((condition) => condition.type === "Established" && condition.status === "True")) {
+  if (!hasCondition({ status }, "Established")) {
     const reasons = (status?.conditions ?? []).flatMap((each) => (each.status === "False" && each.message) || []);
     return problem([`${name} is not established`, ...reasons].join(": "), `See: kubectl describe crd ${name}`);
   }

@@ -1,17 +1,14 @@
 import { nameList, printable } from "../../../runtime/base/text.ts";
 import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
+import { hasCondition } from "../../../runtime/kube/condition.ts";
 import { keyOf } from "../../../runtime/kube/object.ts";
 import { matchesSelector } from "../../../runtime/kube/selector.ts";
 import { fine, notChecked, problem, warning, whyNot, type Diagnosis } from "../diagnosis.ts";
-import { calledServices, type Installation, type ServiceReference } from "../installation.ts";
+import type { Installation, ServicePort } from "../installation.ts";
 import { podsBehind, type Pod, type Service } from "../workload.ts";
 
-/** Each Service that the API server calls has ready endpoints on the port that it calls. */
-export async function checkEndpoints(installation: Installation): Promise<Diagnosis[]> {
-  return Promise.all((await calledServices(installation)).map((called) => checkService(installation, called)));
-}
-
-async function checkService(installation: Installation, called: ServiceReference): Promise<Diagnosis> {
+/** The Service has ready endpoints on the port that the API server calls. */
+export async function checkEndpoints(installation: Installation, called: ServicePort): Promise<Diagnosis> {
   const { client, workload } = installation;
   const title = `Service ${keyOf(called)}`;
   const service = await client.get(kinds.Service, called);
@@ -37,40 +34,28 @@ async function checkService(installation: Installation, called: ServiceReference
       .map(({ targetRef, addresses }) => targetRef?.name ?? addresses[0]),
   ).size;
   if (ready > 0 && ready >= (workload?.replicas ?? 0)) return fine(`${title} has ${ready} ready`);
-  const { cause, fix } = await whyNotReady(installation, service);
+  const [cause, fix] = await whyNotReady(installation, service);
   return ready === 0
     ? problem(`${title} has no ready endpoint: ${cause}`, fix)
     : warning(`${title} has ${ready} of ${workload?.replicas} replicas ready: ${cause}`, fix);
 }
 
-async function whyNotReady(
-  { client, workload }: Installation,
-  service: Service,
-): Promise<{ cause: string; fix: string }> {
+async function whyNotReady({ client, workload }: Installation, service: Service): Promise<[string, fix: string]> {
   const kubectl = `kubectl -n ${service.metadata.namespace}`;
   const matchLabels = service.spec?.selector;
-  if (workload?.replicas === 0) return { cause: `${workload.title} is scaled to 0`, fix: "Scale it up." };
+  if (workload?.replicas === 0) return [`${workload.title} is scaled to 0`, "Scale it up."];
   if (workload && matchLabels && !matchesSelector({ matchLabels }, workload.template.metadata?.labels)) {
-    return { cause: `it does not select the Pods of ${workload.title}`, fix: "Correct the Service's selector." };
+    return [`it does not select the Pods of ${workload.title}`, "Correct the Service's selector."];
   }
-  let pods: Pod[];
-  try {
-    pods = await podsBehind(client, service);
-  } catch (error) {
-    return { cause: `its Pods could not be read (${whyNot(error)})`, fix: `See: ${kubectl} get pods` };
-  }
-  const unready = pods.filter(
-    ({ status }) => !status?.conditions?.some((c) => c.type === "Ready" && c.status === "True"),
-  );
-  const [first] = unready;
-  if (first) {
-    const { name } = first.metadata;
-    const fix = `See: ${kubectl} describe pod ${name}; ${kubectl} logs ${name}`;
-    return { cause: nameList(unready.map(describeUnready), 3), fix };
-  }
+  const pods = await podsBehind(client, service).catch(whyNot);
+  if (typeof pods === "string") return [`its Pods could not be read (${pods})`, `See: ${kubectl} get pods`];
+  const unready = pods.filter((pod) => !hasCondition(pod, "Ready"));
+  const name = unready[0]?.metadata.name;
+  const fix = `See: ${kubectl} describe pod ${name}; ${kubectl} logs ${name}`;
+  if (name) return [nameList(unready.map(describeUnready), 3), fix];
   return pods.length < (workload?.replicas ?? 1)
-    ? { cause: `it selects ${pods.length} Pods`, fix: `See why no more are made: ${kubectl} describe replicasets` }
-    : { cause: "its Pods are ready", fix: "Check that the Service's targetPort is a port of the Pods." };
+    ? [`it selects ${pods.length} Pods`, `See why no more are made: ${kubectl} describe replicasets`]
+    : ["its Pods are ready", "Check that the Service's targetPort is a port of the Pods."];
 }
 
 /** Why a Pod is not ready, with the last line that a crashed container wrote. */

@@ -22,16 +22,11 @@ export async function checkLeader({ client, assembly, options, workload, now }: 
   if (holderIdentity && ageSeconds <= leaseDurationSeconds + clockSkewSeconds) {
     return [fine(`${title} was renewed ${Math.max(0, ageSeconds)} s ago, by ${holderIdentity}`)];
   }
-  const state = !lease
-    ? "does not exist"
-    : holderIdentity && renewTime
-      ? `was last renewed ${ageSeconds} s ago, by ${holderIdentity}`
-      : "has no holder";
+  const stale = holderIdentity && renewTime && `was last renewed ${ageSeconds} s ago, by ${holderIdentity}`;
+  const state = lease ? stale || "has no holder" : "does not exist";
   const fix = 'Start a replica. If one is running, look for "could not read or renew" in its log.';
   if (controllers.length > 0) return [problem(`no controller is running: ${title} ${state}`, fix)];
-  const undone =
-    auditedKinds(assembly, options).length > 0
-      ? "the background audit is not running"
-      : "expired uniqueness claims are not being swept";
+  const audits = auditedKinds(assembly, options).length > 0;
+  const undone = audits ? "the background audit is not running" : "expired uniqueness claims are not being swept";
   return [warning(`${undone}: ${title} ${state}`, fix)];
 }

@@ -5,19 +5,16 @@ import type { ObjectOf } from "../../../runtime/kube/kind.ts";
 import { keyOf } from "../../../runtime/kube/object.ts";
 import { matchesSelector } from "../../../runtime/kube/selector.ts";
 import { fine, notChecked, problem, warning, type Diagnosis } from "../diagnosis.ts";
-import { calledServices, type Installation, type ServiceReference } from "../installation.ts";
+import type { Installation, ServicePort } from "../installation.ts";
 import { podsBehind, type PodTemplate } from "../workload.ts";
 
 type NetworkPolicy = ObjectOf<typeof kinds.NetworkPolicy>;
 
 const worstFirst: readonly Diagnosis["status"][] = ["problem", "warning", "not-checked", "fine"];
 
-/** No NetworkPolicy keeps the API server from the port behind each Service that it calls. */
-export async function checkNetworkPolicies(installation: Installation): Promise<Diagnosis[]> {
-  return Promise.all((await calledServices(installation)).map((called) => checkService(installation, called)));
-}
-
-async function checkService({ client, workload }: Installation, called: ServiceReference): Promise<Diagnosis> {
+/** No NetworkPolicy keeps the API server from the port behind the Service. */
+export async function checkNetworkPolicies(installation: Installation, called: ServicePort): Promise<Diagnosis> {
+  const { client, workload } = installation;
   const policies = await client.list(kinds.NetworkPolicy, { namespace: called.namespace });
   if (policies.length === 0) return fine(`namespace ${called.namespace} has no NetworkPolicy`);
   const service = await client.get(kinds.Service, called);
@@ -32,17 +29,11 @@ async function checkService({ client, workload }: Installation, called: ServiceR
 }
 
 /** Policies add up: once any selects a Pod, traffic gets in only if a rule of one of them admits it. */
-export function ingressTo(
-  pod: PodTemplate,
-  targetPort: number | string,
-  policies: readonly NetworkPolicy[],
-): Diagnosis {
-  if (pod.spec?.hostNetwork)
-    return notChecked("the Pods are on the host's network, where each plugin has its own rules");
+export function ingressTo(pod: PodTemplate, targetPort: number | string, policies: NetworkPolicy[]): Diagnosis {
+  if (pod.spec?.hostNetwork) return notChecked("the Pods are on the host's network, where plugins differ");
+  const podPorts = pod.spec?.containers.flatMap(({ ports = [] }) => ports) ?? [];
   const numberOf = (port: number | string): number | undefined =>
-    typeof port === "number"
-      ? port
-      : pod.spec?.containers.flatMap(({ ports = [] }) => ports).find(({ name }) => name === port)?.containerPort;
+    typeof port === "number" ? port : podPorts.find(({ name }) => name === port)?.containerPort;
   const target = numberOf(targetPort);
   if (target === undefined) return notChecked(`the Pods have no port named ${targetPort}`);
   const isolating = policies.filter(
@@ -52,10 +43,8 @@ export function ingressTo(
   if (isolating.length === 0) return fine("no NetworkPolicy limits traffic to the Pods");
 
   const coversTarget = ({ protocol = "TCP", port, endPort }: k8s.V1NetworkPolicyPort): boolean => {
-    if (protocol !== "TCP") return false;
-    if (port === undefined) return true;
-    const first = numberOf(port);
-    return first !== undefined && first <= target && target <= (endPort ?? first);
+    const [first = Infinity, last = first] = port === undefined ? [0, Infinity] : [numberOf(port), endPort];
+    return protocol === "TCP" && first <= target && target <= last;
   };
   const admitting = isolating.flatMap(({ metadata, spec }) =>
     (spec?.ingress ?? [])

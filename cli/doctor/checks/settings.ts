@@ -2,7 +2,7 @@ import { declaredRules } from "../../../runtime/operator/operator.ts";
 import { objectNames } from "../../../runtime/operator/options.ts";
 import { messageOf, nameList } from "../../../runtime/base/text.ts";
 import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
-import { parseSettings, type Settings } from "../../../runtime/operator/settings.ts";
+import { parseSettings } from "../../../runtime/operator/settings.ts";
 import { fine, problem, warning, type Diagnosis } from "../diagnosis.ts";
 import type { Installation } from "../installation.ts";
 
@@ -17,12 +17,8 @@ export async function checkSettings({ client, assembly, options }: Installation)
   if (!configMap) return [fine(`there is no ${title}, so every rule applies as declared`)];
 
   const edit = `the chart's settings value or, without one: kubectl -n ${namespace} edit configmap ${name}`;
-  let settings: Settings;
-  try {
-    settings = await parseSettings(configMap.data ?? {}, known);
-  } catch (error) {
-    return [problem(`the replicas ignore ${title}: ${messageOf(error)}`, `Correct ${edit}`)];
-  }
+  const settings = await parseSettings(configMap.data ?? {}, known).catch(messageOf);
+  if (typeof settings === "string") return [problem(`the replicas ignore ${title}: ${settings}`, `Correct ${edit}`)];
   const relaxed = [["mode", settings.mode], ...settings.rules].filter(([, mode]) => mode === "warn" || mode === "off");
   if (relaxed.length === 0) return [fine(`${title} is valid, and relaxes no rule`)];
   const listed = nameList(relaxed.map(([id, mode]) => `${id}: ${mode}`));

@@ -1,5 +1,5 @@
 import { printable } from "../../../runtime/base/text.ts";
-import { titleOf, urlOf, type RegisteredWebhook } from "../registered-webhooks.ts";
+import { urlOf, type Webhook } from "../../../runtime/kube/system-kinds.ts";
 
 /** The API server's report that its call to a webhook got no verdict. */
 export interface FailedCall {
@@ -16,23 +16,11 @@ export function failedCallIn({ status, message }: { status: number; message: str
   return name ? { name, url: URL.canParse(url) ? new URL(url) : undefined, cause: printable(cause, 500) } : undefined;
 }
 
-/**
- * The webhooks that a failed call can have been to. The report gives a name, which a mutating webhook, a validating one
- * and those of another project can all share. `hasAnswered` rules out those that sent a receipt.
- */
-export function suspectsOf(
-  { name, url }: FailedCall,
-  all: readonly RegisteredWebhook[],
-  hasAnswered: (webhook: RegisteredWebhook) => boolean,
-): RegisteredWebhook[] {
-  const isAt = ({ origin, pathname }: URL): boolean => !url || (origin === url.origin && pathname === url.pathname);
-  const silent = all.filter((each) => each.name === name && isAt(urlOf(each.clientConfig)) && !hasAnswered(each));
-  // Under Ignore a failed call is not reported.
-  return silent.filter(({ failurePolicy }) => failurePolicy !== "Ignore");
-}
-
-export function describeWebhook(webhook: RegisteredWebhook): string {
-  return `${titleOf(webhook)} in the configuration ${webhook.configuration}`;
+/** Webhooks of both phases, and of several projects, can share a name. Under Ignore a failed call is not reported. */
+export function mayBeTo({ name, url }: FailedCall, webhook: Webhook): boolean {
+  const { origin, pathname } = urlOf(webhook.clientConfig);
+  const isThere = !url || (origin === url.origin && pathname === url.pathname);
+  return webhook.name === name && isThere && webhook.failurePolicy !== "Ignore";
 }
 
 const fixes: readonly [cause: RegExp, fix: string][] = [

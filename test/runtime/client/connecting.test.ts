@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
-import { Credentials } from "../../../runtime/client/credentials.ts";
+import { loadCredentials } from "../../../runtime/client/credentials.ts";
 import { proxyFromEnvironment } from "../../../runtime/client/proxy.ts";
 import { retryDelayMs } from "../../../runtime/client/retries.ts";
 import { folderWith } from "../../cli/run-command.ts";
@@ -77,10 +77,10 @@ test.each([
     [`${account}/ca.crt`]: "c",
     [`${account}/namespace`]: "team\n",
   });
-  const credentials = await Credentials.load(undefined, { podRoot, environment: { HTTPS_PROXY: "proxy.test" } });
+  const credentials = await loadCredentials(undefined, { podRoot, environment: { HTTPS_PROXY: "proxy.test" } });
   expect(credentials).toMatchObject({ server: new URL(href), namespace: "team", proxy: undefined });
   expect(await credentials.login()).toMatchObject({ ca: Buffer.from("c"), headers: { Authorization: "Bearer t" } });
-  await expect(Credentials.load(undefined, { podRoot: folderWith({}) })).rejects.toThrow("no cluster to connect to");
+  await expect(loadCredentials(undefined, { podRoot: folderWith({}) })).rejects.toThrow("no cluster to connect to");
 });
 
 test.each([
@@ -97,7 +97,7 @@ users:
   - { name: "2024", user: { token: 1234 } }
   - { name: both, user: { token: t, tokenFile: gone } }
   - { name: basic, user: { username: me } }`;
-  const options: any = await (await Credentials.load(join(folderWith({ config }), "config"))).login();
+  const options: any = await (await loadCredentials(join(folderWith({ config }), "config"))).login();
   expect([String(options.ca), options.headers.Authorization, options.auth]).toEqual(["c", bearer, auth]);
 });
 
@@ -109,5 +109,5 @@ test.each([
   const config = `current-context: a
 contexts: [{ name: a, context: { cluster: a, ${field} } }]
 clusters: [{ name: a, cluster: { server: "https://127.0.0.1:1" } }]`;
-  expect((await Credentials.load(join(folderWith({ config }), "config"))).namespace).toBe(namespace);
+  expect((await loadCredentials(join(folderWith({ config }), "config"))).namespace).toBe(namespace);
 });

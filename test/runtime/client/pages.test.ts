@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Client } from "../../../runtime/client/client.ts";
+import { Transport } from "../../../runtime/client/transport.ts";
 import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
 
 const MiB = 1024 * 1024;
@@ -17,6 +18,7 @@ async function listed(sizes: number[]) {
     yield Buffer.from("]}");
   }
   const transport: any = {
+    json: (call: any, maxBytes: number) => Transport.prototype.json.call(transport, call, maxBytes),
     async open({ query }: any) {
       seen.calls++;
       const from = Number(query.continue ?? 0);
