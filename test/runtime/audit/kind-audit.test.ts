@@ -83,6 +83,7 @@ function cluster(...names: string[]) {
     await readReports();
     return {
       readReports,
+      stop: () => audit.queue.stop(),
       changed: (object: any) => audit.noteOwnChange({ old: object, object }),
       pass: () => settled(audit.pass()),
       violators: () => [...audit.entries.values()].filter(({ violations }) => violations.length > 0).length,
@@ -111,7 +112,8 @@ test("an event is renewed within the hour, again and again, and its Report is le
 });
 
 test("a new leader writes nothing, and renews the events on time", async () => {
-  const { world } = await published();
+  const { world, leader } = await published();
+  await leader.stop();
   await vi.advanceTimersByTimeAsync(20 * minute);
   const next = await world.lead();
   await next.pass();
