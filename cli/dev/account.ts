@@ -14,13 +14,8 @@ import { keyOf, operatorLabel, type KubeObject } from "../../runtime/kube/object
 import { MutatingWebhooks, ValidatingWebhooks } from "../../runtime/kube/system-kinds.ts";
 import { withCluster } from "../cluster.ts";
 
-const accessKinds: Kind[] = [
-  kinds.ServiceAccount,
-  kinds.ClusterRole,
-  kinds.ClusterRoleBinding,
-  kinds.Role,
-  kinds.RoleBinding,
-];
+const { ServiceAccount, ClusterRole, ClusterRoleBinding, Role, RoleBinding } = kinds;
+const accessKinds: Kind[] = [ServiceAccount, ClusterRole, ClusterRoleBinding, Role, RoleBinding];
 const dev = { name: "gatehouse-dev" };
 const tokenSeconds = 365 * 24 * 3600;
 const grantWaitMs = 10_000;
@@ -39,7 +34,7 @@ export async function prepareAccount(adminKubeconfig: string, assembly: Assembly
     const { status } = await admin.call<{ status: { token: string } }>({
       action: `request a token for ${name}`,
       method: "POST",
-      path: `${collectionPath(kinds.ServiceAccount, namespace)}/${name}/token`,
+      path: `${collectionPath(ServiceAccount, namespace)}/${name}/token`,
       body: { spec: { expirationSeconds: tokenSeconds } },
     });
     return status.token;

@@ -10,7 +10,7 @@ import { serveUntil } from "../serve.ts";
 import { untilSignalled } from "../signals.ts";
 import { painter } from "../terminal.ts";
 import { prepareAccount } from "./account.ts";
-import { supervisorOfThisProcess, type LocalOptions } from "./operator-process.ts";
+import { supervisorOfThisProcess, type Supervisor } from "./operator-process.ts";
 import { restartOnChange } from "./watch.ts";
 
 /**
@@ -19,11 +19,7 @@ import { restartOnChange } from "./watch.ts";
  */
 export function dev(operator: Operator, { watch, ...given }: StartOptions & { watch?: boolean }): Promise<void> {
   return untilSignalled(async (signal, stopped) => {
-    const serve = (
-      local: LocalOptions,
-      onServing: () => void,
-      untilPreviousStopped?: () => Promise<void>,
-    ): Promise<void> => {
+    const serve = ({ local, onServing, untilPreviousStopped }: Supervisor): Promise<void> => {
       const options = { ...local, ...given };
       if (!given.webhookUrl) options.webhookUrl = `https://127.0.0.1:${options.webhooksPort}`;
       const connect: Connect = async (...declared) => {
@@ -34,7 +30,7 @@ export function dev(operator: Operator, { watch, ...given }: StartOptions & { wa
     };
 
     const supervisor = supervisorOfThisProcess();
-    if (supervisor) return serve(supervisor.local, supervisor.onServing, supervisor.untilPreviousStopped);
+    if (supervisor) return serve(supervisor);
 
     const plane = await startControlPlane({ controllerManager: true, signal, onProgress }).catch((error: unknown) => {
       if (!signal.aborted) throw error;
@@ -42,8 +38,8 @@ export function dev(operator: Operator, { watch, ...given }: StartOptions & { wa
     if (!plane) return;
     try {
       const local = await plane.startOptions();
-      const showBanner = (): void => void process.stdout.write(banner(operator, plane));
-      await (watch ? restartOnChange(operator.name, local, signal, showBanner) : serve(local, showBanner));
+      const onServing = (): void => void process.stdout.write(banner(operator, plane));
+      await (watch ? restartOnChange(operator.name, local, signal, onServing) : serve({ local, onServing }));
     } finally {
       await plane.stop();
     }
@@ -57,10 +53,8 @@ function onProgress(line: string): void {
   else if (!isFigure) process.stderr.write(`${line}\n`);
 }
 
-function banner(
-  { name, devHints = ["kubectl api-resources"] }: Operator,
-  { kubeconfig, binaries }: ControlPlane,
-): string {
+function banner(operator: Operator, { kubeconfig, binaries }: ControlPlane): string {
+  const { name, devHints = ["kubectl api-resources"] } = operator;
   const paint = painter(process.stdout);
   const path = findOnPath("kubectl") ? [] : [`export PATH=${shellPath(dirname(binaries.kubectl))}:"$PATH"`];
   const commands = [`export KUBECONFIG=${shellPath(kubeconfig)}`, ...path, ...devHints];

@@ -1,11 +1,8 @@
 import { fork, type ChildProcess } from "node:child_process";
-import type { ControlPlane } from "../../runtime/testing/control-plane.ts";
+import type { LocalOptions } from "../../runtime/testing/control-plane.ts";
 
 // Under --watch, the first process keeps the control plane, and runs its own command line again in a child to serve.
 // The child says "loaded" once its code has loaded, waits to be told "start", and then says "serving".
-
-/** The administrator's kubeconfig and the free ports of a local control plane. */
-export type LocalOptions = Awaited<ReturnType<ControlPlane["startOptions"]>>;
 
 const localOptionsVariable = "GATEHOUSE_DEV_OPTIONS";
 const killAfterMs = 15_000;
@@ -43,10 +40,11 @@ export class OperatorProcess {
   }
 }
 
-interface Supervisor {
+/** What serving needs from the process that keeps the control plane. */
+export interface Supervisor {
   local: LocalOptions;
   /** Resolves once the previous child has stopped, and its ports are free. */
-  untilPreviousStopped: () => Promise<void>;
+  untilPreviousStopped?: () => Promise<void>;
   onServing: () => void;
 }
 

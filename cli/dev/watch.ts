@@ -1,7 +1,8 @@
 import { unwatchFile, watchFile } from "node:fs";
 import { relative } from "node:path";
 import { printable } from "../../runtime/base/text.ts";
-import { OperatorProcess, type LocalOptions } from "./operator-process.ts";
+import type { LocalOptions } from "../../runtime/testing/control-plane.ts";
+import { OperatorProcess } from "./operator-process.ts";
 
 const pollMs = 200;
 

@@ -1,6 +1,6 @@
 import { stringifyJson } from "../../runtime/base/json.ts";
 import type { Kind } from "../../runtime/kube/kind.ts";
-import type { OpenApiSchema } from "../../runtime/kube/schema.ts";
+import { mapSubschemas, type OpenApiSchema } from "../../runtime/kube/schema.ts";
 import { block, docComment, literal, propertyName } from "./typescript-text.ts";
 
 const objectFields = ["apiVersion", "kind", "metadata"];
@@ -91,12 +91,5 @@ function commentOf({ description = "", default: fallback }: OpenApiSchema): stri
 
 /** The descriptions are in the type's comments, where they cost the running program nothing. */
 function withoutDescriptions({ description: _description, ...described }: OpenApiSchema): OpenApiSchema {
-  const { properties, items, additionalProperties } = described;
-  const fields = Object.entries(properties ?? {}).map(([name, field]) => [name, withoutDescriptions(field)] as const);
-  return {
-    ...described,
-    properties: properties && Object.fromEntries(fields),
-    items: items && withoutDescriptions(items),
-    additionalProperties: additionalProperties && withoutDescriptions(additionalProperties),
-  };
+  return mapSubschemas(described, withoutDescriptions);
 }

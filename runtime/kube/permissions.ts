@@ -49,15 +49,3 @@ export interface Access {
   /** Without one, the access must be granted on every object. */
   name?: string | undefined;
 }
-
-/** Whether the RBAC rule made from a permission would allow the access. */
-export function permits({ kind, verbs, subresource, namespace, name }: Permission, access: Access): boolean {
-  return (
-    kind.group === access.kind.group &&
-    kind.plural === access.kind.plural &&
-    subresource === access.subresource &&
-    verbs.some((verb) => verb === access.verb) &&
-    (!namespace || namespace === access.namespace) &&
-    (!name || name === access.name)
-  );
-}

@@ -1,24 +1,5 @@
-import {
-  Array as ArrayOf,
-  Boolean as BooleanType,
-  Integer,
-  Number as NumberType,
-  Object as ObjectOf,
-  Optional,
-  String as StringType,
-  Unsafe,
-  type Static,
-  type TArray,
-  type TBoolean,
-  type TInteger,
-  type TNumber,
-  type TObject,
-  type TOptional,
-  type TProperties,
-  type TSchema,
-  type TString,
-  type TUnsafe,
-} from "typebox";
+import * as Type from "typebox";
+import type { Static, TArray, TObject, TOptional, TProperties, TSchema, TUnsafe } from "typebox";
 import { conditionsSchema, type Condition } from "./condition.ts";
 
 /** A rule in CEL about `self`, the value that the schema describes. One that names `oldSelf` runs only on updates. */
@@ -85,40 +66,56 @@ function keywords(options: FieldOptions = {}): Record<string, unknown> {
  * @example schema.object({ claim: schema.string("The claim to back up."), keep: schema.optional(schema.integer()) })
  */
 export const schema = {
-  string: (options?: FieldOptions): TString => StringType(keywords(options)),
-  integer: (options?: FieldOptions): TInteger => Integer(keywords(options)),
-  number: (options?: FieldOptions): TNumber => NumberType(keywords(options)),
-  boolean: (options?: FieldOptions): TBoolean => BooleanType(keywords(options)),
+  string: (options?: FieldOptions): Type.TString => Type.String(keywords(options)),
+  integer: (options?: FieldOptions): Type.TInteger => Type.Integer(keywords(options)),
+  number: (options?: FieldOptions): Type.TNumber => Type.Number(keywords(options)),
+  boolean: (options?: FieldOptions): Type.TBoolean => Type.Boolean(keywords(options)),
   /** One of the given strings. */
   enum: <const V extends readonly string[]>(values: V, options?: FieldOptions): TUnsafe<V[number]> =>
-    Unsafe<V[number]>({ ...keywords(options), type: "string", enum: values }),
+    Type.Unsafe<V[number]>({ ...keywords(options), type: "string", enum: values }),
   /** A whole number or a string, as ports and quantities are. */
   intOrString: (options?: FieldOptions): TUnsafe<number | string> =>
-    Unsafe<number | string>({
+    Type.Unsafe<number | string>({
       ...keywords(options),
       anyOf: [{ type: "integer" }, { type: "string" }],
       "x-kubernetes-int-or-string": true,
     }),
-  array: <S extends TSchema>(items: S, options?: FieldOptions): TArray<S> => ArrayOf(items, keywords(options)),
-  object: <P extends TProperties>(fields: P, options?: FieldOptions): TObject<P> => ObjectOf(fields, keywords(options)),
+  array: <S extends TSchema>(items: S, options?: FieldOptions): TArray<S> => Type.Array(items, keywords(options)),
+  object: <P extends TProperties>(fields: P, options?: FieldOptions): TObject<P> =>
+    Type.Object(fields, keywords(options)),
   /** An object whose keys the user chooses. */
   map: <S extends TSchema>(values: S, options?: FieldOptions): TUnsafe<Record<string, Static<S>>> =>
-    Unsafe<Record<string, Static<S>>>({ ...keywords(options), type: "object", additionalProperties: values }),
+    Type.Unsafe<Record<string, Static<S>>>({ ...keywords(options), type: "object", additionalProperties: values }),
   /** An object that is stored as given, unknown fields included. `T` is not checked. */
   raw: <T = Record<string, unknown>>(options?: FieldOptions): TUnsafe<T> =>
-    Unsafe<T>({ ...keywords(options), type: "object", "x-kubernetes-preserve-unknown-fields": true }),
+    Type.Unsafe<T>({ ...keywords(options), type: "object", "x-kubernetes-preserve-unknown-fields": true }),
   /**
    * A status's `conditions`, as `setCondition` writes them: Kubernetes' standard fields and limits, one entry a type.
    * The field is optional, since a new object has none.
    */
   conditions: (options?: FieldOptions): TOptional<TUnsafe<Condition[]>> =>
-    Optional(Unsafe<Condition[]>({ ...conditionsSchema, ...keywords(options) })),
-  optional: <S extends TSchema>(field: S): TOptional<S> => Optional(field) as TOptional<S>,
+    Type.Optional(Type.Unsafe<Condition[]>({ ...conditionsSchema, ...keywords(options) })),
+  optional: <S extends TSchema>(field: S): TOptional<S> => Type.Optional(field) as TOptional<S>,
 };
 
 /** Turns TypeBox schemas into plain OpenAPI, without the properties that only TypeBox uses. */
 export function toOpenApi(fields: TProperties): OpenApiSchema {
-  return JSON.parse(JSON.stringify(ObjectOf(fields))) as OpenApiSchema;
+  return JSON.parse(JSON.stringify(Type.Object(fields))) as OpenApiSchema;
+}
+
+/** A copy of the schema, with `change` applied to the schemas of its fields and items. */
+export function mapSubschemas(
+  described: OpenApiSchema,
+  change: (inner: OpenApiSchema) => OpenApiSchema,
+): OpenApiSchema {
+  const { properties, items, additionalProperties } = described;
+  const fields = Object.entries(properties ?? {}).map(([name, field]) => [name, change(field)] as const);
+  return {
+    ...described,
+    properties: properties && Object.fromEntries(fields),
+    items: items && change(items),
+    additionalProperties: additionalProperties && change(additionalProperties),
+  };
 }
 
 /** Whether every described value that is present has its declared type. Says nothing of required fields or limits. */

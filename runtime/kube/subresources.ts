@@ -28,23 +28,17 @@ export interface Subresources<T> {
 interface Call {
   operation: "CREATE" | "UPDATE" | "CONNECT";
   sent?: Pick<Kind, "apiVersion" | "kind">;
-  isPodsOnly: boolean;
 }
-
-const connecting = (kind: string): Call => ({
-  operation: "CONNECT",
-  sent: { apiVersion: "v1", kind },
-  isPodsOnly: true,
-});
 
 export const scaleType = { apiVersion: "autoscaling/v1", kind: "Scale" };
 
+const connecting = (kind: string): Call => ({ operation: "CONNECT", sent: { apiVersion: "v1", kind } });
 const calls: Record<keyof Subresources<unknown>, Call> = {
-  status: { operation: "UPDATE", isPodsOnly: false },
-  ephemeralcontainers: { operation: "UPDATE", isPodsOnly: true },
-  resize: { operation: "UPDATE", isPodsOnly: true },
-  scale: { operation: "UPDATE", sent: scaleType, isPodsOnly: false },
-  eviction: { operation: "CREATE", sent: { apiVersion: "policy/v1", kind: "Eviction" }, isPodsOnly: true },
+  status: { operation: "UPDATE" },
+  ephemeralcontainers: { operation: "UPDATE" },
+  resize: { operation: "UPDATE" },
+  scale: { operation: "UPDATE", sent: scaleType },
+  eviction: { operation: "CREATE", sent: { apiVersion: "policy/v1", kind: "Eviction" } },
   exec: connecting("PodExecOptions"),
   attach: connecting("PodAttachOptions"),
   portforward: connecting("PodPortForwardOptions"),
@@ -71,9 +65,8 @@ export function subresourceOf<T extends KubeObject, Name extends keyof Subresour
 ): Kind<Subresources<T>[Name] & KubeObject> {
   if (!Object.hasOwn(calls, name)) throw new Error(`"${name}" is no subresource: use ${Object.keys(calls).join(", ")}`);
   const call = calls[name];
-  if ((call.isPodsOnly && !isPod(parent)) || (name === "status" && !parent.hasStatus)) {
-    throw new Error(`${parent.kind} has no subresource ${name}`);
-  }
+  const isServed = name === "status" ? parent.hasStatus : name === "scale" || isPod(parent);
+  if (!isServed) throw new Error(`${parent.kind} has no subresource ${name}`);
   const sent = call.sent && { ...call.sent, definition: undefined, importedSchema: undefined, trim: undefined };
   const kind = { ...parent, ...sent, subresource: { ...call, name, parent } };
   return kind as unknown as Kind<Subresources<T>[Name] & KubeObject>;

@@ -102,19 +102,17 @@ function digest(text: string): string {
 function mark(kind: Kind, child: KubeObject, parent: KubeObject, parentName: string): KubeObject {
   const namespace = kind.scope === "Namespaced" ? (child.metadata.namespace ?? parent.metadata.namespace) : undefined;
   const canOwn = parent.metadata.namespace === undefined || parent.metadata.namespace === namespace;
+  const annotations: Record<string, string> = { ...child.metadata.annotations, [parentAnnotation]: parentName };
   const metadata = {
     ...child.metadata,
     namespace,
     ownerReferences: child.metadata.ownerReferences ?? (canOwn ? [ownerReference(parent)] : undefined),
     labels: { ...child.metadata.labels, [parentLabel]: digest(parentName) },
-    annotations: { ...child.metadata.annotations, [parentAnnotation]: parentName },
+    annotations,
   };
   // The digest changes when a field is dropped from the child, which a comparison of the wanted fields would miss.
-  const applied = digest(stringifyJson({ ...child, metadata }));
-  return {
-    ...child,
-    metadata: { ...metadata, annotations: { ...metadata.annotations, [appliedAnnotation]: applied } },
-  };
+  annotations[appliedAnnotation] = digest(stringifyJson({ ...child, metadata }));
+  return { ...child, metadata };
 }
 
 async function applyChild(cluster: Cluster, controller: Controller, kind: Kind, child: KubeObject): Promise<void> {
@@ -149,9 +147,8 @@ function contains(stored: unknown, wanted: unknown): boolean {
   if (wanted === undefined || wanted === null) return true;
   if (Array.isArray(wanted)) {
     const items: unknown = stored ?? [];
-    return (
-      Array.isArray(items) && items.length === wanted.length && wanted.every((item, at) => contains(items[at], item))
-    );
+    if (!Array.isArray(items) || items.length !== wanted.length) return false;
+    return wanted.every((item, at) => contains(items[at], item));
   }
   if (!isJsonObject(wanted)) return stored === wanted;
   const fields: unknown = stored ?? {};

@@ -1,4 +1,4 @@
-import type { MetricsRegistry } from "../telemetry/metrics.ts";
+import type { MetricSpec, MetricsRegistry } from "../telemetry/metrics.ts";
 import type { QueueObserver, WorkQueue } from "./queue.ts";
 
 export type PassOutcome = "success" | "error" | "requeue" | "requeue_after";
@@ -16,12 +16,12 @@ export function controllerMetrics(
   currentQueue: () => WorkQueue | undefined,
 ): ControllerMetrics {
   const [own, queued] = [{ controller }, { name: controller, controller }];
-  const ofController = (name: string, help: string, ...more: string[]): Parameters<typeof metrics.gauge>[0] => ({
+  const ofController = (name: string, help: string, ...more: string[]): MetricSpec => ({
     name: `controller_runtime_${name}`,
     help,
     labelNames: ["controller", ...more],
   });
-  const ofQueue = (name: string, help: string): Parameters<typeof metrics.gauge>[0] => ({
+  const ofQueue = (name: string, help: string): MetricSpec => ({
     name: `workqueue_${name}`,
     help,
     labelNames: ["name", "controller"],

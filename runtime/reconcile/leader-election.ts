@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { sameJson } from "../base/json.ts";
 import { messageOf } from "../base/text.ts";
 import { pause } from "../base/timing.ts";
-import { hasReason, tolerate } from "../client/api-error.ts";
+import { tolerate } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
 import { microTime, type ObjectRef } from "../kube/object.ts";
 import { Lease } from "../kube/system-kinds.ts";
@@ -14,9 +14,11 @@ export const electionTiming = { leaseMs: 15_000, renewDeadlineMs: 10_000, retryM
 // one retry period, even counting the time that the calls take.
 const followerPollMs = electionTiming.retryMs / 2;
 
-export interface Candidate {
+type LeaseClient = Pick<Client, "get" | "create" | "update">;
+
+interface Candidate {
   /** Gives a client whose calls end when the signal aborts. */
-  client: (signal: AbortSignal) => Pick<Client, "get" | "create" | "update">;
+  client: (signal: AbortSignal) => LeaseClient;
   lease: ObjectRef;
   identity: string;
   log: Logger;
@@ -25,35 +27,68 @@ export interface Candidate {
 }
 
 /**
- * Leader election on a Lease. Expiry is timed on this process's own clock, from when it last saw the Lease change, so
- * clocks need not agree.
+ * Leads whenever it can, until `stop` aborts, and releases the Lease once the leader's work has ended. Expiry is timed
+ * on this process's own clock, from when it last saw the Lease change, so clocks need not agree.
  */
-export class Election {
-  readonly #candidate: Candidate;
-  #seen: { lease: Lease; at: number } | undefined;
+export async function runElection(candidate: Candidate, stop: AbortSignal): Promise<void> {
+  const { lease: ref, identity, log } = candidate;
+  let seen: { spec: Lease["spec"]; at: number } | undefined;
   /** Set when a write is sent, since it may be stored even if no answer comes. Cleared when another holder is seen. */
-  #mayHold = false;
+  let mayHold = false;
+  const isOurs = (): boolean => seen?.spec?.holderIdentity === identity;
 
-  constructor(candidate: Candidate) {
-    this.#candidate = candidate;
+  /** How much longer the holder that we last saw keeps the Lease. */
+  function timeLeft(): number {
+    if (!seen?.spec?.holderIdentity) return 0;
+    return Math.max(0, seen.at + (seen.spec.leaseDurationSeconds ?? 0) * 1000 - performance.now());
   }
 
-  /** Leads whenever it can, until `stop` aborts. Then releases the Lease, once the leader's work has ended. */
-  async run(stop: AbortSignal): Promise<void> {
-    while (!stop.aborted) {
-      const began = performance.now();
-      if (await this.#claim(stop)) await this.#hold(began);
-      else await pause(Math.min(followerPollMs, this.#timeLeft()) || electionTiming.retryMs, stop);
-    }
-    await this.#release();
+  /** Takes or renews the Lease. False if someone else has it. */
+  async function claim(client: LeaseClient): Promise<boolean> {
+    const stored = await client.get(Lease, ref);
+    // If the Lease was deleted, its holder may still be leading, so we wait until the Lease would have expired.
+    if (stored && !sameJson(stored.spec, seen?.spec)) seen = { spec: stored.spec, at: performance.now() };
+    mayHold = isOurs() || timeLeft() === 0;
+    if (!mayHold) return false;
+    const now = microTime(Date.now());
+    const takeover = { acquireTime: now, leaseTransitions: stored ? (stored.spec?.leaseTransitions ?? 0) + 1 : 0 };
+    const spec = {
+      ...(stored?.spec?.holderIdentity === identity ? stored.spec : takeover),
+      holderIdentity: identity,
+      renewTime: now,
+      leaseDurationSeconds: electionTiming.leaseMs / 1000,
+    };
+    const write = stored ? client.update(Lease, { ...stored, spec }) : client.create(Lease, { metadata: ref, spec });
+    const written = await write.catch(tolerate("Conflict", "AlreadyExists"));
+    if (written) seen = { spec: written.spec, at: performance.now() };
+    return written !== undefined;
   }
 
-  async #hold(since: number): Promise<void> {
-    const { log, lease, lead } = this.#candidate;
+  async function release(client: LeaseClient): Promise<unknown> {
+    const stored = await client.get(Lease, ref);
+    if (stored?.spec?.holderIdentity !== identity) return true;
+    return client.update(Lease, { ...stored, spec: { ...stored.spec, holderIdentity: "" } });
+  }
+
+  // One stalled call must not use up the whole renew deadline.
+  async function attempt(what: string, work: typeof release, cancel?: AbortSignal): Promise<unknown> {
+    const limit = new AbortController();
+    const abort = (): void => limit.abort();
+    const timer = setTimeout(abort, electionTiming.renewDeadlineMs / 2);
+    cancel?.addEventListener("abort", abort);
+    const outcome = await work(candidate.client(limit.signal)).catch((error: unknown) => {
+      if (!cancel?.aborted) log.warn({ error: messageOf(error) }, `could not ${what} the leader Lease`);
+    });
+    clearTimeout(timer);
+    cancel?.removeEventListener("abort", abort);
+    return outcome;
+  }
+
+  async function hold(since: number): Promise<void> {
     const [lost, ended] = [new AbortController(), new AbortController()];
     setMaxListeners(0, lost.signal);
     const lose = (): void => {
-      log.warn({ lease: lease.name }, "lost leadership; the controllers stop and admission goes on");
+      log.warn({ lease: ref.name }, "lost leadership; the controllers stop and admission goes on");
       ended.abort();
       lost.abort();
     };
@@ -61,95 +96,28 @@ export class Election {
     const deadlineFrom = (sent: number): NodeJS.Timeout =>
       setTimeout(lose, sent + electionTiming.renewDeadlineMs - performance.now());
     let deadline = deadlineFrom(since);
-    log.info({ lease: lease.name }, "leading");
-    const work = lead(lost.signal).finally(() => ended.abort());
+    log.info({ lease: ref.name }, "leading");
+    const work = candidate.lead(lost.signal).finally(() => ended.abort());
     for (;;) {
       await pause(electionTiming.retryMs, ended.signal);
       const sent = performance.now();
-      const renewed = !ended.signal.aborted && (await this.#claim(ended.signal));
+      const renewed = !ended.signal.aborted && (await attempt("read or renew", claim, ended.signal));
       if (ended.signal.aborted) break;
       if (renewed) {
         clearTimeout(deadline);
         deadline = deadlineFrom(sent);
-      } else if (!this.#isOurs()) lose();
+      } else if (!isOurs()) lose();
     }
     clearTimeout(deadline);
     await work;
   }
 
-  /** Takes or renews the Lease. False if someone else has it, or if the API server could not be asked. */
-  async #claim(cancel: AbortSignal): Promise<boolean> {
-    const { lease: ref, identity, log } = this.#candidate;
-    try {
-      return await this.#withTimeLimit(cancel, async (client) => {
-        const stored = await client.get(Lease, ref);
-        // If the Lease was deleted, its holder may still be leading, so we wait until the Lease would have expired.
-        if (stored && !sameJson(stored.spec, this.#seen?.lease.spec))
-          this.#seen = { lease: stored, at: performance.now() };
-        this.#mayHold = this.#isOurs() || this.#timeLeft() === 0;
-        if (!this.#mayHold) return false;
-        const now = microTime(Date.now());
-        const takeover = { acquireTime: now, leaseTransitions: stored ? (stored.spec?.leaseTransitions ?? 0) + 1 : 0 };
-        const spec = {
-          ...(stored?.spec?.holderIdentity === identity ? stored.spec : takeover),
-          holderIdentity: identity,
-          renewTime: now,
-          leaseDurationSeconds: electionTiming.leaseMs / 1000,
-        };
-        const write = stored
-          ? client.update(Lease, { ...stored, spec })
-          : client.create(Lease, { metadata: ref, spec });
-        const lease = await write.catch(tolerate("Conflict", "AlreadyExists"));
-        if (lease) this.#seen = { lease, at: performance.now() };
-        return lease !== undefined;
-      });
-    } catch (error) {
-      if (!cancel.aborted) log.warn({ error: messageOf(error) }, "could not read or renew the leader Lease");
-      return false;
-    }
+  while (!stop.aborted) {
+    const began = performance.now();
+    if (await attempt("read or renew", claim, stop)) await hold(began);
+    else await pause(Math.min(followerPollMs, timeLeft()) || electionTiming.retryMs, stop);
   }
-
-  async #release(): Promise<void> {
-    const { lease: ref, identity, log } = this.#candidate;
-    if (!this.#mayHold) return;
-    await this.#withTimeLimit(undefined, async (client) => {
-      const clear = async (): Promise<unknown> => {
-        const stored = await client.get(Lease, ref);
-        if (stored?.spec?.holderIdentity !== identity) return stored;
-        return client.update(Lease, { ...stored, spec: { ...stored.spec, holderIdentity: "" } });
-      };
-      // A renewal that the stop cancelled may still be stored between our read and our write, causing a conflict.
-      await clear().catch((error: unknown) =>
-        hasReason(error, "Conflict") ? clear() : Promise.reject(error as Error),
-      );
-    }).catch((error: unknown) => log.warn({ error: messageOf(error) }, "could not release the leader Lease"));
-  }
-
-  // One stalled call must not use up the whole renew deadline.
-  async #withTimeLimit<T>(
-    cancel: AbortSignal | undefined,
-    use: (client: ReturnType<Candidate["client"]>) => Promise<T>,
-  ): Promise<T> {
-    const limit = new AbortController();
-    const abort = (): void => limit.abort();
-    const timer = setTimeout(abort, electionTiming.renewDeadlineMs / 2);
-    cancel?.addEventListener("abort", abort);
-    try {
-      return await use(this.#candidate.client(limit.signal));
-    } finally {
-      clearTimeout(timer);
-      cancel?.removeEventListener("abort", abort);
-    }
-  }
-
-  #isOurs(): boolean {
-    return this.#seen?.lease.spec?.holderIdentity === this.#candidate.identity;
-  }
-
-  /** How much longer the holder that we last saw keeps the Lease. */
-  #timeLeft(): number {
-    if (!this.#seen?.lease.spec?.holderIdentity) return 0;
-    const { lease, at } = this.#seen;
-    return Math.max(0, at + (lease.spec?.leaseDurationSeconds ?? 0) * 1000 - performance.now());
-  }
+  if (!mayHold) return;
+  // A renewal that the stop cancelled may still be stored between our read and our write, causing a conflict.
+  await attempt("release", async (client) => (await release(client).catch(tolerate("Conflict"))) ?? release(client));
 }

@@ -7,12 +7,12 @@ const reportAfterMs = 60_000;
 /** How long a pass gets to notice that it was aborted, before its worker moves on without it. */
 const graceMs = 1000;
 
-export interface PassTimeout {
+interface PassTimeout {
   timeoutMs: number | undefined;
   /** Aborts when the controller stops. */
   signal: AbortSignal;
   log: Logger;
-  onTimeout(): void;
+  onTimeout: () => void;
 }
 
 /** A pass that ran out of time, whatever it went on to return or throw. */
@@ -25,52 +25,38 @@ export class PassTimedOut extends Error {
  * ignores its signal may still be running: the caller must not start another over the same object until it settles.
  */
 export async function withPassTimeout<T>(timeout: PassTimeout, pass: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  if (timeout.timeoutMs !== undefined) return abortWhenLate(timeout.timeoutMs, timeout, pass);
-  const report = (): void => {
-    timeout.onTimeout();
-    timeout.log.warn(
-      { runningMs: reportAfterMs },
-      "a pass is still running; set the controller's timeoutMs to abort it",
-    );
-  };
-  const timer = setTimeout(report, reportAfterMs).unref();
-  return pass(timeout.signal).finally(() => clearTimeout(timer));
-}
+  const { timeoutMs, signal, log, onTimeout } = timeout;
+  if (timeoutMs === undefined) {
+    const timer = setTimeout(() => {
+      onTimeout();
+      log.warn({ runningMs: reportAfterMs }, "a pass is still running; set the controller's timeoutMs to abort it");
+    }, reportAfterMs).unref();
+    return pass(signal).finally(() => clearTimeout(timer));
+  }
 
-async function abortWhenLate<T>(
-  timeoutMs: number,
-  timeout: PassTimeout,
-  pass: (signal: AbortSignal) => Promise<T>,
-): Promise<T> {
   const own = new AbortController();
   setMaxListeners(0, own.signal);
   const abort = (): void => own.abort();
-  if (timeout.signal.aborted) abort();
-  timeout.signal.addEventListener("abort", abort);
-
+  if (signal.aborted) abort();
+  signal.addEventListener("abort", abort);
   let late: PassTimedOut | undefined;
   let timer: NodeJS.Timeout | undefined;
   const givenUp = new Promise<never>((_, reject) => {
     const expire = (): void => {
       late = new PassTimedOut(`the pass timed out after ${timeoutMs} ms`);
-      timeout.onTimeout();
+      onTimeout();
       own.abort(late);
       timer = setTimeout(() => {
-        timeout.log.error("a pass is ignoring its signal; its object is not reconciled again until it returns");
+        log.error("a pass is ignoring its signal; its object is not reconciled again until it returns");
         reject(late);
       }, graceMs).unref();
     };
     timer = setTimeout(expire, Math.min(timeoutMs, longestTimerMs)).unref();
   });
-  try {
-    const result = await Promise.race([pass(own.signal), givenUp]);
-    if (late) throw late;
-    return result;
-  } catch (error) {
-    throw late ?? error;
-  } finally {
+  return Promise.race([pass(own.signal), givenUp]).finally(() => {
     clearTimeout(timer);
-    timeout.signal.removeEventListener("abort", abort);
+    signal.removeEventListener("abort", abort);
     abort();
-  }
+    if (late) throw late;
+  });
 }

@@ -14,7 +14,7 @@ import { parentKey } from "./children.ts";
 import { controllerMetrics, type ControllerMetrics, type PassOutcome } from "./controller-metrics.ts";
 import type { Controller, PassContext, ReconcileResult, Trigger } from "./controller.ts";
 import type { EventRecorder } from "./events.ts";
-import { LabelScope } from "./label-scope.ts";
+import { labelScopeOf, type LabelScope } from "./label-scope.ts";
 import { PassTimedOut, withPassTimeout } from "./pass-timeout.ts";
 import { runPass } from "./pass.ts";
 import { WorkQueue } from "./queue.ts";
@@ -65,7 +65,7 @@ export class ControllerRunner {
     this.#controller = controller;
     this.#options = options;
     this.#metrics = controllerMetrics(metrics, spec.name, spec.workers ?? 1, () => this.#term?.queue);
-    this.#labelScope = LabelScope.of(controller);
+    this.#labelScope = labelScopeOf(controller);
     this.#own = caches.open({ kind, ...spec.scope });
     this.#own.subscribe((change) => this.#withWhole(kind, change, (whole) => this.#ownChanged(whole)));
     this.#triggers = (spec.triggers ?? []).map((trigger) => {

@@ -3,7 +3,7 @@ import { stringifyJson, type JsonObject } from "../base/json.ts";
 import { nameList } from "../base/text.ts";
 import { apiVersionOf, ownSchemaOf, type Kind } from "../kube/kind.ts";
 import type { KubeObject } from "../kube/object.ts";
-import type { OpenApiSchema } from "../kube/schema.ts";
+import { mapSubschemas, type OpenApiSchema } from "../kube/schema.ts";
 import { metadataFaults, metadataSchema, nameFaults } from "./metadata-validation.ts";
 import { decodeValue } from "./schema-decoding.ts";
 import { schemaFaults, type SchemaFault } from "./schema-validation.ts";
@@ -45,14 +45,8 @@ function withObjectFields(described: OpenApiSchema, metadata: OpenApiSchema): Op
 }
 
 function withEmbeddedFields(described: OpenApiSchema): OpenApiSchema {
-  const { properties, items, additionalProperties, required = [] } = described;
-  const fields = Object.entries(properties ?? {}).map(([name, field]) => [name, withEmbeddedFields(field)] as const);
-  const within: OpenApiSchema = {
-    ...described,
-    properties: properties && Object.fromEntries(fields),
-    items: items && withEmbeddedFields(items),
-    additionalProperties: additionalProperties && withEmbeddedFields(additionalProperties),
-  };
+  const { required = [] } = described;
+  const within = mapSubschemas(described, withEmbeddedFields);
   if (!described["x-kubernetes-embedded-resource"]) return within;
   const whole = withObjectFields(within, { ...metadataSchema, default: undefined });
   return { ...whole, required: [...new Set([...required, "apiVersion", "kind"])] };
@@ -97,12 +91,7 @@ export function objectFaults(kind: Kind, object: KubeObject, stored?: KubeObject
   if (faults.some(({ field }) => isAtOrBelow(field, "metadata"))) return faults;
   const inMetadata = [...(ownSchemaOf(kind) ? nameFaults(object.metadata) : []), ...metadataFaults(object.metadata)];
   const bytes = Buffer.byteLength(stringifyJson(object));
-  if (bytes > maxRequestBytes) {
-    faults.push({
-      cause: "size",
-      field: "",
-      message: `takes ${bytes} bytes, and a request may take ${maxRequestBytes}`,
-    });
-  }
+  const message = `takes ${bytes} bytes, and a request may take ${maxRequestBytes}`;
+  if (bytes > maxRequestBytes) faults.push({ cause: "size", field: "", message });
   return [...inMetadata.map((fault): ObjectFault => ({ cause: "metadata", ...fault })), ...faults];
 }

@@ -1,5 +1,5 @@
 import { childPath } from "../base/field-path.ts";
-import { isJsonObject, ownValue, sameJson, stringifyJson, type JsonObject } from "../base/json.ts";
+import { isJsonObject, ownValue, sameJson, stringifyJson } from "../base/json.ts";
 import type { OpenApiSchema } from "../kube/schema.ts";
 import { embeddedFaults } from "./metadata-validation.ts";
 import { isKnownFormat } from "./schema-formats.ts";
@@ -13,6 +13,14 @@ export interface SchemaFault {
   fix?: string;
   /** The API server lets a list pass for a string that has a format. A validating webhook of ours does not. */
   isOverlooked?: boolean;
+}
+
+/** A value within an object, with its schema and what the stored object has in its place. */
+export interface Place {
+  described: OpenApiSchema;
+  value: unknown;
+  stored: unknown;
+  field: string;
 }
 
 const typeNames: Record<string, string> = {
@@ -30,39 +38,55 @@ const typeNames: Record<string, string> = {
  */
 export function schemaFaults(described: OpenApiSchema, value: unknown, stored?: unknown): SchemaFault[] {
   const faults: SchemaFault[] = [];
-  visit(described, value, stored, "", faults);
+  visit({ described, value, stored, field: "" }, faults);
   return faults;
 }
 
-function visit(described: OpenApiSchema, value: unknown, stored: unknown, field: string, faults: SchemaFault[]): void {
+/** The items or the described fields of a value. Only the items of a keyed list can be paired with stored ones. */
+export function placesIn({ described, value, stored, field }: Place): Place[] {
+  if (Array.isArray(value)) {
+    const isKeyed = described["x-kubernetes-list-map-keys"] && Array.isArray(stored);
+    const old = isKeyed ? new Map(stored.map((item) => [identityOf(described, item), item])) : undefined;
+    return value.map((item: unknown, index) => ({
+      described: described.items ?? {},
+      value: item,
+      stored: old?.get(identityOf(described, item)),
+      field: childPath(field, index),
+    }));
+  }
+  return Object.entries(isJsonObject(value) ? value : {}).flatMap(([name, item]) => {
+    const inner = ownValue(described.properties, name) ?? described.additionalProperties;
+    const old = isJsonObject(stored) ? ownValue(stored, name) : undefined;
+    return inner ? { described: inner, value: item, stored: old, field: childPath(field, name) } : [];
+  });
+}
+
+function visit(place: Place, faults: SchemaFault[]): void {
+  const { described, value, stored, field } = place;
   if (stored !== undefined && sameJson(value, stored)) return;
-  const types = described["x-kubernetes-int-or-string"]
-    ? ["integer", "string"]
-    : described.type
-      ? [described.type]
-      : [];
-  const isOfType = value === null ? described.nullable : types.some((type) => hasType(type, value));
-  if (types.length > 0 && !isOfType) {
+  const types = described["x-kubernetes-int-or-string"] ? ["integer", "string"] : described.type && [described.type];
+  if (types && !(value === null ? described.nullable : types.some((type) => hasType(type, value)))) {
     const hasTextFormat = described.type === "string" && !described.enum && isKnownFormat(described.format ?? "");
     return void faults.push({ ...typeFault(field, types, value), isOverlooked: hasTextFormat && Array.isArray(value) });
   }
   for (const message of valueProblems(described, value)) faults.push({ cause: "value", field, message });
-  if (value !== null) visitAlternatives(described, value, field, faults);
+  if (value !== null) visitAlternatives(place, faults);
   const before = faults.length;
-  if (Array.isArray(value)) visitItems(described, value, stored, field, faults);
-  else if (isJsonObject(value)) visitFields(described, value, stored, field, faults);
-  if (described["x-kubernetes-embedded-resource"] && isJsonObject(value) && faults.length === before) {
-    for (const fault of embeddedFaults(value))
-      faults.push({ ...fault, cause: "value", field: `${field}.${fault.field}` });
-  }
+  const missing = isJsonObject(value) ? described.required?.filter((name) => !Object.hasOwn(value, name)) : undefined;
+  for (const name of missing ?? [])
+    faults.push({ cause: "required", field: childPath(field, name), message: "is required" });
+  for (const inner of placesIn(place)) visit(inner, faults);
+  if (Array.isArray(value)) findRepeats(place, value, faults);
+  if (!described["x-kubernetes-embedded-resource"] || !isJsonObject(value) || faults.length > before) return;
+  for (const each of embeddedFaults(value)) faults.push({ ...each, cause: "value", field: `${field}.${each.field}` });
 }
 
-function visitAlternatives(described: OpenApiSchema, value: unknown, field: string, faults: SchemaFault[]): void {
+function visitAlternatives({ described, value, field }: Place, faults: SchemaFault[]): void {
   const { allOf = [], anyOf, oneOf, not } = described;
   const add = (message: string, fix?: string): number =>
     faults.push({ cause: "value", field, message, ...(fix && { fix }) });
   const matches = (option: OpenApiSchema): boolean => schemaFaults(option, value).length === 0;
-  for (const part of allOf) visit(part, value, undefined, field, faults);
+  for (const part of allOf) visit({ described: part, value, stored: undefined, field }, faults);
   if (anyOf && !anyOf.some(matches)) add("matches none of the forms that it may take", choiceOf("at least", anyOf));
   const matched = oneOf ? oneOf.filter(matches).length : 1;
   if (oneOf && matched !== 1)
@@ -76,50 +100,20 @@ function choiceOf(howMany: string, options: OpenApiSchema[]): string | undefined
   return `Set ${howMany} one of: ${options.map(({ required = [] }) => required.join(" with ")).join(", ")}.`;
 }
 
-function visitFields(
-  { required = [], properties, additionalProperties }: OpenApiSchema,
-  value: JsonObject,
-  stored: unknown,
-  field: string,
-  faults: SchemaFault[],
-): void {
-  for (const name of required) {
-    if (Object.hasOwn(value, name)) continue;
-    faults.push({ cause: "required", field: childPath(field, name), message: "is required" });
-  }
-  for (const [name, item] of Object.entries(value)) {
-    const described = ownValue(properties, name) ?? additionalProperties;
-    const old = isJsonObject(stored) ? ownValue(stored, name) : undefined;
-    if (described) visit(described, item, old, childPath(field, name), faults);
+function findRepeats({ described, field }: Place, items: unknown[], faults: SchemaFault[]): void {
+  const { "x-kubernetes-list-type": listType = "atomic", "x-kubernetes-list-map-keys": keys = [] } = described;
+  const repeated = listType === "map" ? `the ${keys.join(" and ")} of item` : "item";
+  const seen = new Map<string, number>();
+  for (const [index, item] of listType === "atomic" ? [] : items.entries()) {
+    const identity = identityOf(described, item);
+    const first = seen.get(identity);
+    if (first === undefined) seen.set(identity, index);
+    else faults.push({ cause: "value", field: childPath(field, index), message: `repeats ${repeated} ${first}` });
   }
 }
 
-function visitItems(
-  described: OpenApiSchema,
-  items: unknown[],
-  stored: unknown,
-  field: string,
-  faults: SchemaFault[],
-): void {
-  const listType = described["x-kubernetes-list-type"];
-  const keys = described["x-kubernetes-list-map-keys"] ?? [];
-  const identityOf = (item: unknown): string =>
-    canonical(listType === "map" && isJsonObject(item) ? keys.map((key) => ownValue(item, key)) : item);
-  // Only the items of a keyed list can be paired with stored ones.
-  const old = new Map(
-    listType === "map" && Array.isArray(stored) ? stored.map((item) => [identityOf(item), item]) : [],
-  );
-  const seen = new Map<string, number>();
-  for (const [index, item] of items.entries()) {
-    const at = childPath(field, index);
-    const identity = listType === "map" || listType === "set" ? identityOf(item) : undefined;
-    if (described.items) visit(described.items, item, old.get(identity ?? ""), at, faults);
-    if (identity === undefined) continue;
-    const first = seen.get(identity);
-    const repeated = listType === "map" ? `the ${keys.join(" and ")} of item` : "item";
-    if (first === undefined) seen.set(identity, index);
-    else faults.push({ cause: "value", field: at, message: `repeats ${repeated} ${first}` });
-  }
+function identityOf({ "x-kubernetes-list-map-keys": keys }: OpenApiSchema, item: unknown): string {
+  return canonical(keys && isJsonObject(item) ? keys.map((key) => ownValue(item, key)) : item);
 }
 
 function canonical(value: unknown): string {

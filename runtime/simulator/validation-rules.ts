@@ -1,12 +1,13 @@
 import { parseNanoseconds } from "../base/duration.ts";
 import { childPath } from "../base/field-path.ts";
-import { isJsonObject, ownValue, sameJson, stringifyJson, type JsonObject } from "../base/json.ts";
+import { isJsonObject, ownValue, sameJson } from "../base/json.ts";
 import { unorderedLists } from "../cel/compare.ts";
 import { parseDuration, parseTimestamp } from "../cel/libraries/time.ts";
 import { compile, defaultBudget, type CompileError, type Outcome, type Program } from "../cel/program.ts";
 import { Unknown } from "../cel/unknown.ts";
 import { celValue, LazyMap, Optional, type Value } from "../cel/values.ts";
 import type { OpenApiSchema, ValidationRule } from "../kube/schema.ts";
+import { placesIn, type Place } from "./schema-validation.ts";
 
 /** A rule that refuses the value, or one that only an API server can run. */
 export interface RuleFault {
@@ -21,32 +22,17 @@ const reserved =
 const escapes: Record<string, string> = { __: "underscores", ".": "dot", "-": "dash", "/": "slash" };
 
 /** Runs `x-kubernetes-validations` as the API server does, on a value that fits its schema. On an update, pass `stored`. */
-export function* validationRuleFaults(
-  described: OpenApiSchema,
-  value: unknown,
-  stored?: unknown,
-  field = "",
-): Generator<RuleFault> {
-  if (value === null) return;
-  for (const rule of described["x-kubernetes-validations"] ?? []) {
-    const fault = faultOf(rule, described, value, stored ?? undefined, field);
-    if (fault) yield fault;
-  }
-  const keys = described["x-kubernetes-list-map-keys"];
-  // Only the items of a keyed list can be paired with stored ones. Others are let be if the whole list is as it was.
-  if (Array.isArray(value) && (keys || !sameJson(value, stored))) {
-    const identityOf = (item: unknown): string =>
-      stringifyJson(keys?.map((key) => (item as JsonObject | null)?.[key]) ?? []);
-    const old = new Map(keys && Array.isArray(stored) ? stored.map((item) => [identityOf(item), item]) : []);
-    for (const [at, item] of value.entries()) {
-      yield* validationRuleFaults(described.items ?? {}, item, old.get(identityOf(item)), childPath(field, at));
-    }
-  }
-  for (const [name, item] of isJsonObject(value) ? Object.entries(value) : []) {
-    const inner = ownValue(described.properties, name) ?? described.additionalProperties;
-    const old = isJsonObject(stored) ? ownValue(stored, name) : undefined;
-    if (inner) yield* validationRuleFaults(inner, item, old, childPath(field, name));
-  }
+export function validationRuleFaults(described: OpenApiSchema, value: unknown, stored?: unknown): RuleFault[] {
+  return faultsAt({ described, value, stored, field: "" });
+}
+
+function faultsAt(place: Place): RuleFault[] {
+  const { described, value, stored } = place;
+  if (value === null) return [];
+  const own = (described["x-kubernetes-validations"] ?? []).flatMap((rule) => faultOf(rule, place) ?? []);
+  // Items that cannot be paired with stored ones are let be if the whole list is as it was.
+  const isLetBe = Array.isArray(value) && !described["x-kubernetes-list-map-keys"] && sameJson(value, stored);
+  return isLetBe ? own : [...own, ...placesIn(place).flatMap(faultsAt)];
 }
 
 function programOf(source: string): Program | CompileError {
@@ -55,13 +41,8 @@ function programOf(source: string): Program | CompileError {
   return program;
 }
 
-function faultOf(
-  rule: ValidationRule,
-  described: OpenApiSchema,
-  value: unknown,
-  stored: unknown,
-  field: string,
-): RuleFault | undefined {
+function faultOf(rule: ValidationRule, { described, value, stored: given, field }: Place): RuleFault | undefined {
+  const stored = given ?? undefined;
   const program = programOf(rule.rule);
   const unchecked = (why: string): RuleFault => ({
     field,

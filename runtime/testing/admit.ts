@@ -1,4 +1,4 @@
-import type { ReviewContext } from "../admission/context.ts";
+import { warnOfFailure, type ReviewContext } from "../admission/context.ts";
 import { isDenial, type Finding } from "../admission/finding.ts";
 import type { Handler } from "../admission/handler.ts";
 import { runPipeline } from "../admission/pipeline.ts";
@@ -7,11 +7,11 @@ import type { AdmissionRequest } from "../admission/rule.ts";
 import type { Draft } from "../client/client.ts";
 import type { InlineObject } from "../kube/builtin-kinds.ts";
 import type { KubeObject } from "../kube/object.ts";
-import type { Access } from "../kube/permissions.ts";
+import { permissionOn, readVerbs, type Access } from "../kube/permissions.ts";
 import { subresourceIn } from "../kube/subresources.ts";
 import { assemble, type Flags, type Operator } from "../operator/operator.ts";
 import { defaulted, MemoryReader } from "./memory-reader.ts";
-import { requireDeclaredReads, requireIdempotent } from "./strict-review.ts";
+import { requireDeclared, requireIdempotent } from "./strict.ts";
 
 /** A write to review. With `oldObject` it is an update, and otherwise a create, unless `operation` says so. */
 export interface Admission<T extends KubeObject> extends Partial<
@@ -54,31 +54,26 @@ export async function admit<T extends KubeObject = KubeObject & Record<string, u
   ) as Handler<T>[];
   const [handler] = handlers;
   if (!handler) throw new Error(`the operator has no handler for the object's kind, which is ${givenKind}`);
-  const reader = new MemoryReader(given.cluster ?? []);
+  let reader = new MemoryReader(given.cluster ?? []);
   const context: ReviewContext = {
     reader: () => reader,
     authorize: (_user, access) => Promise.resolve(given.requesterCan?.(access) ?? false),
   };
   const { apiVersion, kind } = handler.kind;
   if (givenKind && givenKind !== kind) throw new Error(`the handler is for ${kind}, and the object is a ${givenKind}`);
-  const typed = (draft: Draft<T>): KubeObject => defaulted(handler.kind, { ...draft, apiVersion, kind } as T);
-  const details = {
-    subresource: subresourceIn(handler.kind)?.name,
-    ...given,
-    oldObject: given.oldObject && typed(given.oldObject),
-  };
-  const write = writeOf(typed(given.object), details);
+  const typed = (draft: object): T => defaulted(handler.kind, { ...draft, apiVersion, kind } as T);
+  const [subresource, oldObject] = [subresourceIn(handler.kind)?.name, given.oldObject && typed(given.oldObject)];
+  const write = writeOf(typed(given.object), { subresource, ...given, oldObject });
   // The API server fills in defaults again after a mutation, which may have added an object that has some.
-  const {
-    object: mutated,
-    findings,
-    wasReviewed,
-  } = await runPipeline(handlers, write, context, {
-    checkSchema: (object) => ({ findings: [], object: defaulted(handler.kind, object as T) }),
-  });
-  const object = defaulted(handler.kind, mutated as T);
-  for (const handler of given.strict && wasReviewed ? handlers : []) {
-    await requireDeclaredReads(handler, write, context, new MemoryReader(given.cluster ?? []));
+  const checkSchema = (mutated: object): { findings: []; object: T } => ({ findings: [], object: typed(mutated) });
+  const { findings, ...outcome } = await runPipeline(handlers, write, context, { checkSchema });
+  const object = defaulted(handler.kind, outcome.object as T);
+  for (const handler of given.strict && outcome.wasReviewed ? handlers : []) {
+    // This run leaves the selectors out, because in a cluster it is the API server that reads the Namespace for them.
+    reader = new MemoryReader(given.cluster ?? []);
+    await runPipeline([handler], write, { ...context, reportFailure: warnOfFailure }, { isMatched: true, checkSchema });
+    const declared = handler.plan.reads.map((source) => permissionOn(source, readVerbs));
+    requireDeclared(`the ${kind} handler`, reader.calls, [...declared, ...handler.plan.permissions]);
     await requireIdempotent(handler, { ...write, object }, context);
   }
   return { allowed: !findings.some(isDenial), findings, object };

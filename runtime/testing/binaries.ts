@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { accessSync, constants } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { mkdir, mkdtemp, rm, symlink, writeFile } from "node:fs/promises";
 import { basename, delimiter, join, resolve } from "node:path";
 import { promisify } from "node:util";
@@ -18,17 +18,8 @@ export interface Binaries {
 const condaPackages = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd", "kubernetes-helm"];
 
 export function findOnPath(name: string, folders = (process.env["PATH"] ?? "").split(delimiter)): string | undefined {
-  return folders
-    .filter(Boolean)
-    .map((folder) => resolve(folder, name))
-    .find((path) => {
-      try {
-        accessSync(path, constants.X_OK);
-        return true;
-      } catch {
-        return false;
-      }
-    });
+  const paths = folders.filter(Boolean).map((folder) => resolve(folder, name));
+  return paths.find((path) => existsSync(path) && (statSync(path).mode & 0o111) !== 0);
 }
 
 export function findConda(): string | undefined {
@@ -40,13 +31,10 @@ export async function ensureBinaries(progress: Progress): Promise<Binaries> {
   const cache = resolve(".gatehouse");
   const found = findBinaries(cache);
   if (found) return found;
-  try {
-    await install(cache, progress);
-  } catch (cause) {
-    const assets = "point KUBEBUILDER_ASSETS at a folder with etcd, kube-apiserver and kubectl";
-    const advice = findConda() ? assets : `install micromamba, or ${assets}`;
-    throw new Error(`${messageOf(cause)}: ${advice}`, { cause });
-  }
+  await install(cache, progress).catch((cause: unknown) => {
+    const advice = "point KUBEBUILDER_ASSETS at a folder with etcd, kube-apiserver and kubectl";
+    throw new Error(`${messageOf(cause)}: ${findConda() ? "" : "install micromamba, or "}${advice}`, { cause });
+  });
   const installed = findBinaries(cache);
   if (!installed) throw new Error(`the control plane in ${cache} is incomplete: delete that folder and try again`);
   return installed;

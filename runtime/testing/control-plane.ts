@@ -45,7 +45,7 @@ export interface ControlPlane {
   stop(): Promise<void>;
 }
 
-type LocalOptions = Record<"kubeconfig" | "bindAddress" | "webhookUrl", string> &
+export type LocalOptions = Record<"kubeconfig" | "bindAddress" | "webhookUrl", string> &
   Record<"webhooksPort" | "healthPort" | "metricsPort" | "shutdownDelayMs", number>;
 
 const startMs = 120_000;

@@ -1,19 +1,12 @@
-import { execFile } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { createWriteStream } from "node:fs";
-import { mkdir, rm } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
-import { join } from "node:path";
-import { pipeline } from "node:stream/promises";
-import { promisify } from "node:util";
 import { messageOf } from "../base/text.ts";
 import { agentFor, proxyFromEnvironment } from "../client/proxy.ts";
 
-export interface Archive {
-  url: string;
-  sha512: string;
-}
+type Archive = { url: string; sha512: string };
 
 export interface Progress {
   /** A line that ends in a carriage return is a running figure, which the next line replaces. */
@@ -45,49 +38,37 @@ export function envtestArchive(): Archive {
 }
 
 /** Downloads the archive, checks it, and unpacks its programs into `bin`. */
-export async function installArchive(
-  { url, sha512 }: Archive,
-  bin: string,
-  { onProgress, signal }: Progress,
-): Promise<void> {
-  onProgress(`Downloading ${url}`);
-  const fail = (cause: Error): never => {
+export async function installArchive({ url, sha512 }: Archive, bin: string, progress: Progress): Promise<void> {
+  progress.onProgress(`Downloading ${url}`);
+  const input = await download(new URL(url), progress).catch((cause: unknown) => {
     throw new Error(`cannot download ${url} (${messageOf(cause)})`, { cause });
-  };
-  const response = await download(new URL(url), signal).catch(fail);
-  const total = Number(response.headers["content-length"]);
-  const hash = createHash("sha512");
-  async function* measured(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-    let [received, shown] = [0, 0];
-    for await (const chunk of chunks) {
-      hash.update(chunk);
-      received += chunk.length;
-      const percent = total ? Math.floor((received / total) * 20) * 5 : 0;
-      if (percent > shown) onProgress(`${(shown = percent)}% of ${Math.ceil(total / 1e6)} MB\r`);
-      yield chunk;
-    }
-  }
+  });
+  const checksum = createHash("sha512").update(input).digest("hex");
+  if (checksum !== sha512) throw new Error(`${url} does not match its published checksum`);
   await mkdir(bin, { recursive: true });
-  const file = join(bin, "envtest.tar.gz");
-  try {
-    await pipeline(measured(response), createWriteStream(file)).catch(fail);
-    if (hash.digest("hex") !== sha512) throw new Error(`${url} does not match its published checksum`);
-    await promisify(execFile)("tar", ["-xzf", file, "-C", bin, "--strip-components=2"]);
-  } finally {
-    await rm(file, { force: true });
-  }
+  execFileSync("tar", ["-xzf", "-", "-C", bin, "--strip-components=2"], { input });
 }
 
 // On Node 20, `fetch` cannot use a proxy. A redirect leads to another host, so each request chooses its proxy anew.
-async function download(url: URL, signal: AbortSignal | undefined, redirects = 0): Promise<IncomingMessage> {
+async function download(url: URL, { onProgress, signal }: Progress, redirects = 0): Promise<Buffer> {
   const agent = agentFor(url, proxyFromEnvironment(url, process.env));
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     const request = (url.protocol === "http:" ? http : https).get(url, { agent, signal }, resolve).on("error", reject);
     request.setTimeout(idleTimeoutMs, () => request.destroy(new Error(`nothing came for ${idleTimeoutMs / 1000} s`)));
   });
   const { statusCode, headers } = response;
-  if (statusCode === 200) return response;
-  response.destroy();
-  if (!headers.location || redirects === maxRedirects) throw new Error(`HTTP ${statusCode}`);
-  return download(new URL(headers.location, url), signal, redirects + 1);
+  if (statusCode !== 200) {
+    response.destroy();
+    if (!headers.location || redirects === maxRedirects) throw new Error(`HTTP ${statusCode}`);
+    return download(new URL(headers.location, url), { onProgress, signal }, redirects + 1);
+  }
+  const [total, chunks] = [Number(headers["content-length"]), [] as Buffer[]];
+  let [received, shown] = [0, 0];
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    received += chunk.length;
+    const percent = Math.floor((received / total) * 20) * 5;
+    if (percent > shown) onProgress(`${(shown = percent)}% of ${Math.ceil(total / 1e6)} MB\r`);
+  }
+  return Buffer.concat(chunks);
 }

@@ -5,128 +5,64 @@ import { cloneJson, sameJson } from "../base/json.ts";
 import { mergePatch } from "../base/merge-patch.ts";
 import type { Cluster } from "../cache/cluster.ts";
 import { ApiError } from "../client/api-error.ts";
-import type { Draft, PatchOptions } from "../client/client.ts";
 import { sameKind, type Kind } from "../kube/kind.ts";
-import { byName, keyOf, secondsTime, type KubeObject, type ObjectRef } from "../kube/object.ts";
+import { keyOf, secondsTime, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import type { Access } from "../kube/permissions.ts";
-import { addressOf, type Query, type Reader } from "../kube/reader.ts";
-import type { Scope } from "../kube/scope.ts";
+import { addressOf, type Query } from "../kube/reader.ts";
+import { slim } from "../kube/slim.ts";
 import { MemoryReader } from "./memory-reader.ts";
 import { applied, patched } from "./memory-writes.ts";
 
 type Preconditions = { uid?: string; resourceVersion?: string };
+type WriteOptions = { subresource?: string; managedFields?: unknown[] };
+
+interface MemoryCluster {
+  cluster: Cluster;
+  /** Every call so far, as RBAC would see it. */
+  calls: Access[];
+  objects: ReadonlyMap<string, KubeObject>;
+  /** Reads one object without recording a call. */
+  read: (kind: Kind, ref: ObjectRef) => KubeObject | undefined;
+}
 
 /**
  * A cluster in memory, for one pass of a controller. Like the API server, it applies and checks schemas, keeps `status`
  * apart, counts generations, refuses stale writes and honours finalizers. It runs no webhooks and collects no garbage.
  */
-export class MemoryCluster {
-  /** Every call so far, as RBAC would see it. */
-  readonly calls: Access[] = [];
-  readonly #objects = new Map<string, KubeObject>();
-  readonly #kinds: readonly Kind[];
-  #revision = 0;
-
-  /** `kinds` are those that `discover` finds. */
-  constructor(objects: readonly KubeObject[], kinds: readonly Kind[]) {
-    this.#kinds = kinds;
-    for (const { metadata } of objects)
-      this.#revision = Math.max(this.#revision, Number(metadata.resourceVersion) || 0);
-    for (const object of objects) {
-      const metadata = { ...newIdentity(), resourceVersion: String(++this.#revision), ...cloneJson(object.metadata) };
-      this.#objects.set(idOf(object, metadata), asStored({ ...cloneJson(object), metadata }));
-    }
+export function memoryCluster(given: readonly KubeObject[], discoverable: readonly Kind[]): MemoryCluster {
+  const calls: Access[] = [];
+  const objects = new Map<string, KubeObject>();
+  let revision = given.reduce((most, { metadata }) => Math.max(most, Number(metadata.resourceVersion) || 0), 0);
+  for (const object of cloneJson(given)) {
+    const metadata = { ...newIdentity(), resourceVersion: String(++revision), ...object.metadata };
+    objects.set(idOf(object, metadata), asStored({ ...object, metadata }));
   }
 
-  get objects(): KubeObject[] {
-    return cloneJson([...this.#objects.values()].sort(byName));
+  function read(kind: Kind, ref: ObjectRef): KubeObject | undefined {
+    const object = objects.get(idOf(kind, addressOf(kind, ref)));
+    return object && decodeObject(kind, object).object;
   }
 
-  /** What a pass is given. Its functions work when they are taken off the object, as those of a real cluster do. */
-  get cluster(): Cluster {
-    const live: Reader = { get: (kind, ref) => this.#get(kind, ref), list: (kind, query) => this.#list(kind, query) };
-    return {
-      ...live,
-      live,
-      listMetadata: (kind, scope) => this.#listMetadata(kind, scope),
-      discover: async (apiVersion, kind) => this.#kinds.find((known) => sameKind(known, { apiVersion, kind })),
-      create: async (kind, object) => this.#create(kind, object),
-      apply: async (kind, object, fieldManager) => this.#apply(kind, object, fieldManager),
-      patch: async (kind, ref, patch, options) => this.#patch(kind, ref, patch, options),
-      delete: async (kind, ref) => this.#delete(kind, ref),
-    };
+  /** Records a call about one object, and gives that object. */
+  function call(verb: string, kind: Kind, ref: ObjectRef, subresource?: string): KubeObject | undefined {
+    calls.push({ verb, kind, subresource, ...addressOf(kind, ref) });
+    return read(kind, ref);
   }
 
-  /** Reads one object without recording a call. */
-  stored<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): T | undefined {
-    const object = this.#objects.get(idOf(kind, addressOf(kind, ref)));
-    return object && (decodeObject(kind, object).object as T);
+  async function get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
+    const object = call("get", kind, ref);
+    return object && cloneJson(slim(kind, object as T));
   }
 
-  async #get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
-    this.calls.push({ verb: "get", kind, ...addressOf(kind, ref) });
-    const object = this.stored(kind, ref);
-    return cloneJson(await new MemoryReader(object ? [object] : []).get(kind, ref));
-  }
-
-  async #list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}, name?: string): Promise<readonly T[]> {
+  async function list<T extends KubeObject>(kind: Kind<T>, query: Query<T> = {}, name?: string): Promise<readonly T[]> {
     const namespace = kind.scope === "Namespaced" ? query.namespace : undefined;
-    this.calls.push({ verb: "list", kind, namespace, name });
-    return cloneJson(await new MemoryReader([...this.#objects.values()]).list(kind, { ...query, namespace }));
+    calls.push({ verb: "list", kind, namespace, name });
+    return cloneJson(await new MemoryReader([...objects.values()]).list(kind, { ...query, namespace }));
   }
 
-  async #listMetadata(kind: Kind, { name, ...query }: Scope = {}): Promise<KubeObject[]> {
-    const found = (await this.#list(kind, query, name)).filter(({ metadata }) => !name || metadata.name === name);
-    return found.map(({ metadata }) => ({ apiVersion: kind.apiVersion, kind: kind.kind, metadata }));
-  }
-
-  #create<T extends KubeObject>(kind: Kind<T>, draft: Draft<T>): T {
-    const { name, generateName } = (draft as KubeObject).metadata;
-    const metadata = {
-      ...draft.metadata,
-      name: name || `${generateName ?? ""}${generateName ? randomUUID().slice(0, 5) : ""}`,
-    };
-    this.calls.push({ verb: "create", kind, namespace: addressOf(kind, metadata).namespace });
-    if (this.stored(kind, metadata)) throw refusal(kind, metadata, 409, "AlreadyExists", "already exists");
-    return this.#write(kind, metadata, { ...draft, metadata });
-  }
-
-  #apply<T extends KubeObject>(kind: Kind<T>, draft: Draft<T>, fieldManager = "operator"): T {
-    const ref = addressOf(kind, draft.metadata);
-    const stored = this.stored(kind, ref);
-    this.calls.push({ verb: "patch", kind, ...ref });
-    if (!stored) this.calls.push({ verb: "create", kind, ...ref });
-    const next = applied(stored, cloneJson(draft as KubeObject), fieldManager);
-    return this.#write(kind, ref, next, { managedFields: next.metadata.managedFields });
-  }
-
-  #patch<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef, patch: object, options: PatchOptions = {}): T {
-    const { subresource, type = "merge" } = options;
-    this.calls.push({ verb: "patch", kind, subresource, ...addressOf(kind, ref) });
-    const stored = this.stored(kind, ref);
-    if (!stored) throw refusal(kind, ref, 404, "NotFound", "does not exist");
-    if (subresource && !kind.hasStatus) throw refusal(kind, ref, 404, "NotFound", "has no status subresource");
-    return this.#write(kind, ref, patched(stored, patch, type), { subresource });
-  }
-
-  #delete(kind: Kind, ref: ObjectRef & Preconditions): boolean {
-    this.calls.push({ verb: "delete", kind, ...addressOf(kind, ref) });
-    const stored = this.stored(kind, ref);
-    if (!stored) return false;
-    checkPreconditions(kind, stored, ref);
-    const { metadata } = stored;
-    const marked = { deletionTimestamp: secondsTime(Date.now()), generation: (metadata.generation ?? 0) + 1 };
-    if (!metadata.deletionTimestamp) this.#store(kind, { ...stored, metadata: { ...metadata, ...marked } }, stored);
-    return true;
-  }
-
-  #write<T extends KubeObject>(
-    kind: Kind<T>,
-    ref: ObjectRef,
-    body: object,
-    { subresource, managedFields }: { subresource?: string; managedFields?: unknown[] } = {},
-  ): T {
-    const stored = this.stored(kind, ref);
+  function write<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef, body: object, how: WriteOptions = {}): T {
+    const { subresource, ...recorded } = how;
+    const stored = read(kind, ref);
     const identity = { apiVersion: kind.apiVersion, kind: kind.kind, metadata: addressOf(kind, ref) };
     const sent = mergePatch(body, identity) as KubeObject;
     if (kind.scope === "Cluster") delete sent.metadata.namespace;
@@ -136,23 +72,60 @@ export class MemoryCluster {
     // A test may leave out of its objects whatever the pass does not need, so only new faults count.
     const oldFaults = stored ? objectFaults(kind, stored) : [];
     const faults = objectFaults(kind, object).filter((fault) => !oldFaults.some((old) => sameJson(old, fault)));
-    if (faults.length > 0) {
-      const causes = faults.map(({ field, message }) => `${field}: ${message}`).join("; ");
-      throw refusal(kind, ref, 422, "Invalid", `is invalid: ${causes}`);
-    }
-    const metadata = { ...(!stored && newIdentity()), ...object.metadata, ...(managedFields && { managedFields }) };
-    return this.#store(kind, asStored({ ...object, metadata }), stored) as T;
+    const causes = faults.map(({ field, message }) => `${field}: ${message}`).join("; ");
+    if (causes) throw refusal(kind, ref, 422, "Invalid", `is invalid: ${causes}`);
+    const metadata = { ...(!stored && newIdentity()), ...object.metadata, ...recorded };
+    return store(kind, asStored({ ...object, metadata }), stored) as T;
   }
 
-  #store(kind: Kind, object: KubeObject, old: KubeObject | undefined): KubeObject {
+  function store(kind: Kind, object: KubeObject, old: KubeObject | undefined): KubeObject {
     const { metadata } = object;
     const desired = (of: KubeObject): KubeObject => ({ ...withStatusOf(kind, of, undefined), metadata });
-    if (!sameJson(object, old)) metadata.resourceVersion = String(++this.#revision);
+    if (!sameJson(object, old)) metadata.resourceVersion = String(++revision);
     if (old && !sameJson(desired(object), desired(old))) metadata.generation = (metadata.generation ?? 0) + 1;
-    if (metadata.deletionTimestamp && !metadata.finalizers?.length) this.#objects.delete(idOf(kind, metadata));
-    else this.#objects.set(idOf(kind, metadata), cloneJson(object));
+    if (metadata.deletionTimestamp && !metadata.finalizers?.length) objects.delete(idOf(kind, metadata));
+    else objects.set(idOf(kind, metadata), cloneJson(object));
     return cloneJson(object);
   }
+
+  const cluster: Cluster = {
+    get,
+    list,
+    live: { get, list },
+    discover: async (apiVersion, kind) => discoverable.find((known) => sameKind(known, { apiVersion, kind })),
+    async listMetadata(kind, { name, ...query } = {}) {
+      const found = (await list(kind, query, name)).filter(({ metadata }) => !name || metadata.name === name);
+      return found.map(({ metadata }) => ({ apiVersion: kind.apiVersion, kind: kind.kind, metadata }));
+    },
+    async create(kind, draft) {
+      const { name, generateName } = (draft as KubeObject).metadata;
+      const ref = { ...draft.metadata, name: name || (generateName ? generateName + randomUUID().slice(0, 5) : "") };
+      calls.push({ verb: "create", kind, namespace: addressOf(kind, ref).namespace });
+      if (read(kind, ref)) throw refusal(kind, ref, 409, "AlreadyExists", "already exists");
+      return write(kind, ref, draft);
+    },
+    async apply(kind, draft, fieldManager = "operator") {
+      const stored = call("patch", kind, draft.metadata) ?? call("create", kind, draft.metadata);
+      const next = applied(stored, cloneJson(draft as KubeObject), fieldManager);
+      return write(kind, draft.metadata, next, { managedFields: next.metadata.managedFields });
+    },
+    async patch(kind, ref, patch, { subresource, type = "merge" } = {}) {
+      const stored = call("patch", kind, ref, subresource);
+      if (!stored) throw refusal(kind, ref, 404, "NotFound", "does not exist");
+      if (subresource && !kind.hasStatus) throw refusal(kind, ref, 404, "NotFound", "has no status subresource");
+      return write(kind, ref, patched(stored, patch, type), { subresource });
+    },
+    async delete(kind, ref) {
+      const stored = call("delete", kind, ref);
+      if (!stored) return false;
+      checkPreconditions(kind, stored, ref);
+      const { metadata } = stored;
+      const marked = { deletionTimestamp: secondsTime(Date.now()), generation: (metadata.generation ?? 0) + 1 };
+      if (!metadata.deletionTimestamp) store(kind, { ...stored, metadata: { ...metadata, ...marked } }, stored);
+      return true;
+    },
+  };
+  return { cluster, calls, objects, read };
 }
 
 function idOf({ apiVersion, kind }: Pick<Kind, "apiVersion" | "kind">, ref: ObjectRef): string {

@@ -1,4 +1,4 @@
-import { withDefaults } from "../simulator/schema-decoding.ts";
+import { decodeValue } from "../simulator/schema-decoding.ts";
 import { cloneJson } from "../base/json.ts";
 import { Store } from "../cache/store.ts";
 import { ownSchemaOf, sameKind, type Kind } from "../kube/kind.ts";
@@ -10,7 +10,7 @@ import { slim } from "../kube/slim.ts";
 /** A copy of the object with the defaults of its kind's schema, which the API server fills in on every read and write. */
 export function defaulted<T extends KubeObject>(kind: Kind<T>, object: T): T {
   const described = ownSchemaOf(kind);
-  return described ? withDefaults(described, object) : cloneJson(object);
+  return described ? (decodeValue(described, object, { keepsAll: true }).value as T) : cloneJson(object);
 }
 
 /** Answers from a set of objects, exactly as a cache of them would. */

@@ -19,25 +19,20 @@ export async function freePort(): Promise<number> {
 
 /** A background program that logs to a file, and that ends when this process does, however it does. */
 export class Daemon {
-  readonly name: string;
   readonly #logFile: string;
   readonly #child: ChildProcess;
   readonly #exited: Promise<unknown>;
   #running = true;
 
   constructor(program: string, args: readonly string[], folder: string) {
-    this.name = basename(program);
-    this.#logFile = join(folder, `${this.name}.log`);
+    this.#logFile = join(folder, `${basename(program)}.log`);
     const log = openSync(this.#logFile, "a");
     // Detached, so that Ctrl-C reaches only us and things stop in order.
     this.#child = spawn(program, args, { stdio: ["ignore", log, log], detached: true });
     closeSync(log);
     // The guard's input closes when we die, even by SIGKILL.
-    const script = 'read -r line; kill -9 "$0"';
-    const guard = spawn("sh", ["-c", script, String(this.#child.pid)], {
-      stdio: ["pipe", "ignore", "ignore"],
-      detached: true,
-    });
+    const script = ["-c", 'read -r line; kill -9 "$0"', String(this.#child.pid)];
+    const guard = spawn("sh", script, { stdio: ["pipe", "ignore", "ignore"], detached: true });
     this.#exited = new Promise((resolve) => this.#child.once("exit", resolve).once("error", resolve)).then(() => {
       this.#running = false;
       guard.kill("SIGKILL");
@@ -47,7 +42,7 @@ export class Daemon {
   expectRunning(): void {
     if (this.#running) return;
     const lastLine = readFileSync(this.#logFile, "utf8").trim().split("\n").at(-1);
-    throw new Error(`${this.name} stopped: ${lastLine || "it could not be run"}`);
+    throw new Error(`${basename(this.#logFile, ".log")} stopped: ${lastLine || "it could not be run"}`);
   }
 
   /** Its data is thrown away, so there is nothing to shut down gently for. */

@@ -1,21 +1,21 @@
 import { kinds, type InlineObject } from "../kube/builtin-kinds.ts";
 import type { Condition } from "../kube/condition.ts";
 import { sameKind, type Kind } from "../kube/kind.ts";
-import { keyOf, type KubeObject } from "../kube/object.ts";
+import { byName, keyOf, type KubeObject } from "../kube/object.ts";
 import { addressOf } from "../kube/reader.ts";
 import { scoped } from "../kube/scope.ts";
 import { slim } from "../kube/slim.ts";
 import { parentKey } from "../reconcile/children.ts";
 import type { Controller, PassContext, ReconcileResult } from "../reconcile/controller.ts";
 import type { EventSpec } from "../reconcile/events.ts";
-import { LabelScope } from "../reconcile/label-scope.ts";
+import { labelScopeOf } from "../reconcile/label-scope.ts";
 import { withPassTimeout } from "../reconcile/pass-timeout.ts";
 import { runPass } from "../reconcile/pass.ts";
-import { reviewWith } from "../reconcile/review.ts";
 import { controllerPermissions } from "../reconcile/permissions.ts";
+import { reviewWith } from "../reconcile/review.ts";
 import { createLogger } from "../telemetry/logger.ts";
-import { requireDeclared } from "./declared-access.ts";
-import { MemoryCluster } from "./memory-cluster.ts";
+import { requireDeclared } from "./strict.ts";
+import { memoryCluster } from "./memory-cluster.ts";
 
 /** An object of any kind. Its fields can be read without a cast, by name. */
 type AnyObject = KubeObject & Record<string, unknown>;
@@ -69,32 +69,26 @@ export async function reconcile<T extends KubeObject>(
   const { name, kind, spec } = controller;
   const ref = addressOf(kind, given.object.metadata);
   const object = { ...given.object, apiVersion: kind.apiVersion, kind: kind.kind } as KubeObject;
-  const others = (given.cluster ?? []).filter(
-    (other) => !sameKind(other, kind) || keyOf(other.metadata) !== keyOf(ref),
-  );
+  const isSelf = (other: KubeObject): boolean => sameKind(other, kind) && keyOf(other.metadata) === keyOf(ref);
+  const others = (given.cluster ?? []).filter((other) => !isSelf(other));
   const owned = (spec.owns ?? []).map((source) => scoped(source).kind);
   const read = [...(spec.reads ?? []).map(scoped), ...(spec.triggers ?? [])].map((source) => source.kind);
-  const memory = new MemoryCluster(
+  const memory = memoryCluster(
     given.absent ? others : [...others, { ...object, metadata: { ...object.metadata, ...ref } }],
     [kind, ...owned, ...read, ...(given.kinds ?? []), ...Object.values(kinds)],
   );
 
   const events: EventSpec[] = [];
+  const recordEvent: PassContext["recordEvent"] = (_about, event) => void events.push(event);
   const outcome: Pick<Reconciled<T>, "result" | "error"> = { result: undefined };
   const log = createLogger("silent", { write() {} });
   const timeout = { timeoutMs: spec.timeoutMs, signal: new AbortController().signal, log, onTimeout() {} };
   try {
     outcome.result = await withPassTimeout(timeout, async (signal) => {
-      const context: PassContext = {
-        cluster: memory.cluster,
-        log,
-        signal,
-        recordEvent: (_about, event) => void events.push(event),
-        review: reviewWith(memory.cluster),
-      };
-      const stored = memory.stored(kind, ref);
+      const context = { cluster: memory.cluster, log, signal, recordEvent, review: reviewWith(memory.cluster) };
+      const stored = memory.read(kind, ref);
       if (!stored) return spec.absent?.(ref, context);
-      return runPass(controller, LabelScope.of(controller), slim(kind, stored), context, () => {});
+      return runPass(controller, labelScopeOf(controller), slim(kind, stored), context, () => {});
     });
   } catch (error) {
     if (!given.catchError) throw error;
@@ -102,8 +96,8 @@ export async function reconcile<T extends KubeObject>(
   }
   if (given.strict) requireDeclared(`controller ${name}`, memory.calls, controllerPermissions(controller));
 
-  const after = memory.stored(kind, ref) as (T & KubeObject & Pick<Reconciled<T>, "status">) | undefined;
-  const cluster = memory.objects as AnyObject[];
+  const after = memory.read(kind, ref) as (T & KubeObject & Pick<Reconciled<T>, "status">) | undefined;
+  const cluster = [...memory.objects.values()].sort(byName) as AnyObject[];
   const isChild = (other: KubeObject): boolean =>
     owned.some((ownedKind) => sameKind(ownedKind, other)) && parentKey(controller, other) === keyOf(ref);
   return { ...outcome, status: after?.status, children: cluster.filter(isChild), events, object: after, cluster };

@@ -5,7 +5,7 @@ import { auditedKinds } from "../../runtime/operator/background-audit.ts";
 import { objectNames } from "../../runtime/operator/options.ts";
 import { messageOf } from "../../runtime/base/text.ts";
 import { pause } from "../../runtime/base/timing.ts";
-import { Election } from "../../runtime/reconcile/leader-election.ts";
+import { runElection } from "../../runtime/reconcile/leader-election.ts";
 import { ControllerRunner } from "../../runtime/reconcile/runner.ts";
 import type { OperatorContext } from "./operator-context.ts";
 import type { Webhooks } from "./webhooks.ts";
@@ -75,7 +75,7 @@ export async function runLeaderWork(
   const audit = webhooks && (await loadAudit(parts, webhooks));
   if (!options.leaderElect) return lead(new AbortController().signal);
   const identity = `${hostname()}_${randomUUID()}`;
-  return new Election({ client: (signal) => clients.housekeeping.until(signal), lease, identity, log, lead }).run(stop);
+  return runElection({ client: (signal) => clients.housekeeping.until(signal), lease, identity, log, lead }, stop);
 }
 
 async function loadAudit(

@@ -3,6 +3,7 @@ import { nameList } from "../../runtime/base/text.ts";
 import { backoffDelay, pause } from "../../runtime/base/timing.ts";
 import { tolerate } from "../../runtime/client/api-error.ts";
 import type { Client } from "../../runtime/client/client.ts";
+import { hasCondition } from "../../runtime/kube/condition.ts";
 import { operatorLabel } from "../../runtime/kube/object.ts";
 import type { OpenApiSchema } from "../../runtime/kube/schema.ts";
 import { Crd } from "../../runtime/kube/system-kinds.ts";
@@ -22,41 +23,34 @@ export async function ensureCrd(
   isOptional = false,
 ): Promise<void> {
   const { name, labels } = declared.metadata;
-  const operator = labels?.[operatorLabel];
+  const command = `"${labels?.[operatorLabel]} manifests crds"`;
+  const version = declared.spec.versions.find(({ storage }) => storage)?.name;
   let mayWrite = register;
   const began = performance.now();
   for (let looks = 1; performance.now() - began < establishMs; await pause(backoffDelay(looks++, lookAgain))) {
     let stored = await client.get(Crd, { name });
     if (!stored && !register) {
       if (isOptional) return log.info({ crd: name }, "working without a CRD that is not installed");
-      throw new Error(
-        `CRD ${name} is not installed: apply the output of "${operator} manifests crds", or pass --register-crds`,
-      );
+      throw new Error(`CRD ${name} is not installed: apply the output of ${command}, or pass --register-crds`);
     }
     if (mayWrite) {
       const write = stored ? updateIfOurs(client, stored, declared, log) : client.create(Crd, declared);
       stored = await write.catch(tolerate("AlreadyExists", "Conflict"));
       mayWrite = stored === undefined;
     }
-    if (stored) expectServed(stored, declared);
-    if (stored?.status?.conditions?.some(({ type, status }) => type === "Established" && status === "True")) return;
+    // If the CRD did not serve our version, the operator would become ready and yet never see an object.
+    if (stored && !stored.spec.versions.some((each) => each.name === version && each.served)) {
+      throw new Error(`CRD ${name} does not serve ${version}: upgrade it, or compare it with ${command}`);
+    }
+    if (stored && hasCondition(stored, "Established")) return;
   }
   throw new Error(`CRD ${name} was not established in ${establishMs / 1000} s: see kubectl describe crd ${name}`);
 }
 
-// If the CRD did not serve our version, the operator would become ready and yet never see an object.
-function expectServed({ metadata, spec }: Crd, declared: Crd): void {
-  const version = declared.spec.versions.find(({ storage }) => storage)?.name;
-  if (spec.versions.some(({ name, served }) => name === version && served)) return;
-  const operator = declared.metadata.labels?.[operatorLabel];
-  throw new Error(
-    `CRD ${metadata.name} does not serve ${version}: upgrade it, or compare it with "${operator} manifests crds"`,
-  );
-}
-
 async function updateIfOurs(client: Client, stored: Crd, declared: Crd, log: Logger): Promise<Crd> {
+  const crd = stored.metadata.name;
   if (stored.metadata.labels?.[operatorLabel] !== declared.metadata.labels?.[operatorLabel]) {
-    log.info({ crd: stored.metadata.name }, "using a CRD that something else installed, as it is");
+    log.info({ crd }, "using a CRD that something else installed, as it is");
     return stored;
   }
   // An existing caBundle is kept, since only the certificate keeper knows when it is safe to change.
@@ -66,10 +60,7 @@ async function updateIfOurs(client: Client, stored: Crd, declared: Crd, log: Log
   const declaredFields = new Set(fieldsOf(declared));
   const lost = fieldsOf(stored).filter((field) => !declaredFields.has(field));
   if (lost.length === 0) return client.update(Crd, { ...stored, spec: declared.spec });
-  log.warn(
-    { crd: stored.metadata.name, fields: nameList(lost) },
-    "not updating a CRD: stored objects would lose fields",
-  );
+  log.warn({ crd, fields: nameList(lost) }, "not updating a CRD: stored objects would lose fields");
   return stored;
 }
 

@@ -11,34 +11,20 @@ const maxAttempts = 5;
  * records our entries by webhook name: otherwise one that we no longer declare could not be told from someone else's.
  * The annotations are a stored format.
  */
-const sharedLists = {
-  namespaceSelector: {
-    annotation: "kube-gatehouse/declared-selectors",
-    of: (webhook?: Webhook) => webhook?.namespaceSelector?.matchExpressions ?? [],
-  },
-  objectSelector: {
-    annotation: "kube-gatehouse/declared-object-selectors",
-    of: (webhook?: Webhook) => webhook?.objectSelector?.matchExpressions ?? [],
-  },
-  matchConditions: {
-    annotation: "kube-gatehouse/declared-match-conditions",
-    of: (webhook?: Webhook) => webhook?.matchConditions ?? [],
-  },
+const records = {
+  namespaceSelector: "kube-gatehouse/declared-selectors",
+  objectSelector: "kube-gatehouse/declared-object-selectors",
+  matchConditions: "kube-gatehouse/declared-match-conditions",
 };
+type SharedList = keyof typeof records;
 
-interface SharedList<Entry> {
-  annotation: string;
-  of(webhook?: Webhook): Entry[];
+function entriesOf(webhook: Webhook | undefined, list: SharedList): object[] {
+  return (list === "matchConditions" ? webhook?.[list] : webhook?.[list]?.matchExpressions) ?? [];
 }
 
-/**
- * Creates or updates a configuration. What others have added to it stays, and nothing is written if nothing differs.
- */
-export async function registerWebhooks(
-  client: Client,
-  { kind, object }: DeclaredConfiguration,
-  bundle: string,
-): Promise<void> {
+/** Creates or updates a configuration. What others have added to it stays, and nothing is written if nothing differs. */
+export async function registerWebhooks(client: Client, declared: DeclaredConfiguration, bundle: string): Promise<void> {
+  const { kind, object } = declared;
   for (let attempt = 1; attempt <= maxAttempts; attempt++) {
     const stored = await client.get(kind, object.metadata);
     const webhooks = mergeWebhooks(stored, object.webhooks, btoa(bundle));
@@ -52,66 +38,43 @@ export async function registerWebhooks(
   throw new Error(`${kind.kind} ${object.metadata.name} keeps changing: something else may be managing it`);
 }
 
-export function mergeWebhooks(
-  stored: WebhookConfiguration | undefined,
-  declared: Webhook[],
-  caBundle: string,
-): Webhook[] {
+export function mergeWebhooks(stored: WebhookConfiguration | undefined, ours: Webhook[], caBundle: string): Webhook[] {
   const existing = stored?.webhooks ?? [];
-  const ours = declared.map((webhook) => {
+  const merged = ours.map((webhook) => {
     const old = existing.find(({ name }) => name === webhook.name);
+    /** Adds the entries that we declare, drops those that we once declared, and keeps everyone else's. */
+    function mergeList<Entry>(list: SharedList): Entry[] | undefined {
+      const among = (all: unknown[], one: unknown): boolean => all.some((each) => sameJson(each, one));
+      const own = entriesOf(webhook, list);
+      const ownBefore = recorded(stored?.metadata.annotations?.[records[list]], webhook.name);
+      const kept = entriesOf(old, list).filter((entry) => among(own, entry) || !among(ownBefore, entry));
+      const all = [...kept, ...own.filter((entry) => !among(kept, entry))];
+      return all.length > 0 ? (all as Entry[]) : undefined;
+    }
+    function selector(list: "namespaceSelector" | "objectSelector"): Webhook[typeof list] {
+      const matchExpressions = mergeList<{ key: string; operator: string }>(list);
+      return (matchExpressions || old?.[list]) && { ...old?.[list], matchExpressions };
+    }
+    // The API server refuses two conditions with one name, so ours replaces one that someone has edited.
+    const matchConditions = mergeList<{ name: string; expression: string }>("matchConditions")?.filter(
+      (one) => !webhook.matchConditions?.some((own) => own.name === one.name && !sameJson(own, one)),
+    );
     // An existing caBundle is kept, since only the certificate keeper knows when it is safe to change.
     const clientConfig = { ...webhook.clientConfig, caBundle: old?.clientConfig.caBundle || caBundle };
-    const selector = (field: "namespaceSelector" | "objectSelector"): Webhook["objectSelector"] => {
-      const matchExpressions = mergeList(sharedLists[field], stored, old, webhook);
-      return sameJson(matchExpressions, old?.[field]?.matchExpressions)
-        ? old?.[field]
-        : { ...old?.[field], matchExpressions };
-    };
-    // The API server refuses two conditions with one name, so ours replaces one that someone has edited.
-    const isDisplaced = (condition: { name: string }): boolean =>
-      webhook.matchConditions?.some((own) => own.name === condition.name && !sameJson(own, condition)) ?? false;
-    return {
-      ...old,
-      ...webhook,
-      clientConfig,
-      namespaceSelector: selector("namespaceSelector"),
-      objectSelector: selector("objectSelector"),
-      matchConditions: mergeList(sharedLists.matchConditions, stored, old, webhook)?.filter((one) => !isDisplaced(one)),
-    };
+    const [namespaceSelector, objectSelector] = [selector("namespaceSelector"), selector("objectSelector")];
+    return { ...old, ...webhook, clientConfig, namespaceSelector, objectSelector, matchConditions };
   });
-  const foreign = existing.filter(
-    (webhook) => !looksDeclared(webhook) && !ours.some(({ name }) => name === webhook.name),
-  );
-  return [...ours, ...foreign];
-}
-
-/** Adds the entries that we declare, drops those that we once declared, and keeps everyone else's. */
-function mergeList<Entry>(
-  list: SharedList<Entry>,
-  stored: WebhookConfiguration | undefined,
-  old: Webhook | undefined,
-  declared: Webhook,
-): Entry[] | undefined {
-  const among = (all: unknown[], one: unknown): boolean => all.some((each) => sameJson(each, one));
-  const [own, ownBefore] = [
-    list.of(declared),
-    recorded(stored?.metadata.annotations?.[list.annotation], declared.name),
-  ];
-  const kept = list.of(old).filter((entry) => among(own, entry) || !among(ownBefore, entry));
-  const merged = [...kept, ...own.filter((entry) => !among(kept, entry))];
-  return merged.length > 0 ? merged : undefined;
+  const isForeign = (each: Webhook): boolean => !looksDeclared(each) && !ours.some(({ name }) => name === each.name);
+  return [...merged, ...existing.filter(isForeign)];
 }
 
 /** An annotation with nothing to record is `undefined`, which removes it. */
 function recordsOf(declared: Webhook[]): Record<string, string | undefined> {
-  const records = Object.values<SharedList<unknown>>(sharedLists).map((list) => {
-    const entries = declared.flatMap((webhook) =>
-      list.of(webhook).length > 0 ? [[webhook.name, list.of(webhook)]] : [],
-    );
-    return [list.annotation, entries.length > 0 ? JSON.stringify(Object.fromEntries(entries)) : undefined] as const;
+  const annotations = (Object.keys(records) as SharedList[]).map((list) => {
+    const entries = declared.map((each) => [each.name, entriesOf(each, list)] as const).filter(([, own]) => own.length);
+    return [records[list], entries.length > 0 ? JSON.stringify(Object.fromEntries(entries)) : undefined] as const;
   });
-  return Object.fromEntries(records);
+  return Object.fromEntries(annotations);
 }
 
 function recorded(annotation = "{}", webhook: string): unknown[] {
@@ -123,10 +86,7 @@ function recorded(annotation = "{}", webhook: string): unknown[] {
   }
 }
 
-/**
- * Whether an entry is one that we made for a handler, perhaps one that is no longer declared: its name spells its
- * route.
- */
+/** Whether we made an entry for a handler, perhaps one that is no longer declared: its name spells its route. */
 export function looksDeclared({ name, clientConfig: { url, service } }: Webhook): boolean {
   const segments = (url ?? service?.path ?? "").split("/");
   return [2, 3, 4].some(

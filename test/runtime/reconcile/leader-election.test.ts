@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { pause } from "../../../runtime/base/timing.ts";
 import { ApiError } from "../../../runtime/client/api-error.ts";
-import { Election } from "../../../runtime/reconcile/leader-election.ts";
+import { runElection } from "../../../runtime/reconcile/leader-election.ts";
 import { recordedLog } from "../../support/recorded-log.ts";
 
 beforeEach(() => void vi.useFakeTimers());
@@ -50,7 +50,7 @@ function arena(first?: object) {
       term.to = performance.now();
     }
     const lease = { namespace: "system", name: "leader" };
-    const done = new Election({ client, lease, identity, log: recordedLog().log, lead }).run(stop.signal);
+    const done = runElection({ client, lease, identity, log: recordedLog().log, lead }, stop.signal);
     const isLeading = () => self.terms.some(({ to }) => to === undefined);
     return Object.assign(self, { done, isLeading, stop: () => stop.abort() });
   }
