@@ -1,8 +1,11 @@
 import type { ReviewContext } from "../admission/context.ts";
+import { deepFreeze } from "../base/json.ts";
 import { messageOf, printable } from "../base/text.ts";
 import { pause, rateLimit } from "../base/timing.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
+import { cachedReader } from "../cache/cluster.ts";
+import { ApiError } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
 import { liveReader } from "../client/live-reader.ts";
 import { resourceName, sameKind, type Kind } from "../kube/kind.ts";
@@ -57,7 +60,9 @@ export function backgroundAudit(parts: BackgroundAuditParts): (until: AbortSigna
 
     const [client, readTurn] = [parts.client.until(signal), rateLimit(readsPerSecond)];
     const declared = [...new Set(auditReads(audited).map((source) => caches.open(source)))];
-    const sources = { caches, live: limitedReader(client, declared, readTurn), modeOf: settings.modeOf };
+    // A miss needs no confirming: if the cache is behind, the object's arrival causes another audit.
+    const cluster = cachedReader(limitedReader(client, declared, readTurn), caches);
+    const sources = { cluster, modeOf: settings.modeOf };
     const publisher = publisherOf(assembly.name, client, countWrite);
     const term = { operator: assembly.name, intervalMs, client, sources, publisher, readTurn, signal, warn };
     const audits = audited.map((one) => new KindAudit(one, watchOf(one.kind, declared, caches), term));
@@ -122,12 +127,11 @@ function limitedReader(client: Client, declared: readonly Cache[], turn: () => P
   const live = liveReader(client);
   async function mayRead(kind: Kind): Promise<void> {
     // Reading live for every stored object would add load just when the API server is in trouble.
-    const isInterrupted = declared.some((cache) => !cache.current && sameKind(cache.kind, kind));
-    if (isInterrupted) throw new Error(`the watch of ${resourceName(kind)} is interrupted`);
-    await turn();
+    if (declared.every((cache) => cache.current || !sameKind(cache.kind, kind))) return turn();
+    throw new ApiError(`the watch of ${resourceName(kind)} is interrupted`, { status: 0, reason: "Unreachable" });
   }
   return {
-    get: (kind, ref) => mayRead(kind).then(() => live.get(kind, ref)),
-    list: (kind, query) => mayRead(kind).then(() => live.list(kind, query)),
+    get: (kind, ref) => mayRead(kind).then(() => live.get(kind, ref).then(deepFreeze)),
+    list: (kind, query) => mayRead(kind).then(() => live.list(kind, query).then(deepFreeze)),
   };
 }

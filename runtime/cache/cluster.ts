@@ -30,8 +30,7 @@ export interface Cluster extends Reader {
 }
 
 /** Reads from a cache where one covers the query, and gives its frozen objects themselves. */
-export function cachedReader(client: Client, caches: Caches): Reader {
-  const live = liveReader(client);
+export function cachedReader(live: Reader, caches: Pick<Caches, "covering">): Reader {
   return {
     async get(kind, given) {
       const ref = addressOf(kind, given);
@@ -49,10 +48,11 @@ export function cachedReader(client: Client, caches: Caches): Reader {
 }
 
 export function clusterOf(client: Client, caches: Caches): Cluster {
-  const cached = cachedReader(client, caches);
+  const live = liveReader(client);
+  const cached = cachedReader(live, caches);
   const discovered = new Map<string, Kind>();
   return {
-    live: liveReader(client),
+    live,
     get: async (kind, ref) => cloneJson(await cached.get(kind, ref)),
     list: async (kind, query) =>
       (await cached.list(kind, query)).map((one) => (isAbridged(one) ? one : cloneJson(one))),

@@ -86,10 +86,7 @@ function readPodAccount(host: PluginHost, root = ""): KubectlConfig {
   const config = new KubectlConfig(host);
   config.loadFromCluster(root);
   // KubeConfig takes some ports, such as 8080, for plain HTTP, which kubectl never does in a Pod.
-  config.clusters = config.clusters.map((cluster) => ({
-    ...cluster,
-    server: cluster.server.replace("http:", "https:"),
-  }));
+  for (const cluster of config.clusters) Object.assign(cluster, { server: cluster.server.replace("http:", "https:") });
   const hasToken = existsSync(`${root}/var/run/secrets/kubernetes.io/serviceaccount/token`);
   if (hasToken && URL.canParse(serverOf(config))) return config;
   throw new Error("no cluster to connect to: set KUBECONFIG or --kubeconfig, or run in a Pod with a service account");

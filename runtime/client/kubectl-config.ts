@@ -108,11 +108,7 @@ export class KubectlConfig extends KubeConfig {
     this.currentContext ||= file.currentContext;
     this.contexts.push(...file.contexts);
     for (const { server, proxyUrl, ...cluster } of file.clusters) {
-      this.clusters.push({
-        ...cluster,
-        server: withScheme(server),
-        proxyUrl: proxyUrl ? withScheme(proxyUrl) : undefined,
-      });
+      this.clusters.push({ ...cluster, server: withScheme(server), proxyUrl: proxyUrl && withScheme(proxyUrl) });
     }
     // KubeConfig would run a plugin with no terminal, no KUBERNETES_EXEC_INFO and no way to end it.
     const overrides = { exec: undefined, impersonateUser: undefined };
@@ -160,7 +156,7 @@ export class KubectlConfig extends KubeConfig {
       "tls-server-name": tlsServerName || undefined,
       "insecure-skip-tls-verify": skipTLSVerify || undefined,
       "certificate-authority-data": ca?.toString("base64"),
-      "proxy-url": proxyUrl,
+      "proxy-url": proxyUrl || undefined,
       config: this.#clusterExtension,
     };
     const info = {
@@ -195,15 +191,12 @@ export class KubectlConfig extends KubeConfig {
 
 function impersonation(user: UserFields): OutgoingHttpHeaders {
   const escaped = (key: string): string => encodeURIComponent(key).replaceAll("(", "%28").replaceAll(")", "%29");
-  const all = [
-    ["Impersonate-User", user.as],
-    ["Impersonate-Uid", user["as-uid"]],
-    ["Impersonate-Group", user["as-groups"]],
-    ...Object.entries(user["as-user-extra"] ?? {}).map(
-      ([key, values]) => [`Impersonate-Extra-${escaped(key)}`, values] as const,
-    ),
-  ] as const;
+  const extra = Object.entries(user["as-user-extra"] ?? {}).map(
+    ([key, all]) => [`Extra-${escaped(key)}`, all] as const,
+  );
+  const given = [["User", user.as], ["Uid", user["as-uid"]], ["Group", user["as-groups"]], ...extra] as const;
   // The API server reads header values as UTF-8, and Node writes them as Latin-1.
   const asBytes = (value: string): string => Buffer.from(`${value}`).toString("latin1");
-  return Object.fromEntries(all.flatMap(([name, values]) => (values ? [[name, [values].flat().map(asBytes)]] : [])));
+  const headers = given.flatMap(([name, all]) => (all ? [[`Impersonate-${name}`, [all].flat().map(asBytes)]] : []));
+  return Object.fromEntries(headers);
 }

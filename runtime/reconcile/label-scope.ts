@@ -29,7 +29,9 @@ export function labelScopeOf({ spec: { scope, finalizer } }: Controller): LabelS
     includes: ({ metadata }) => matchesSelector(selector, metadata.labels),
     isRecordedOn: ({ metadata }) => metadata.annotations?.[annotation] !== undefined,
     isSharedOn: ({ metadata: { annotations = {} } }) =>
-      Object.values(annotations).some((other) => other !== query && annotationOf(other, finalizer?.name) in annotations),
+      Object.values(annotations).some(
+        (other) => other !== query && annotationOf(other, finalizer?.name) in annotations,
+      ),
     recordPatch: (isHeld) => ({ annotations: { [annotation]: isHeld ? query : null } }),
   };
 }

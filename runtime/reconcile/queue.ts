@@ -1,4 +1,4 @@
-import { backoffDelay, longestTimerMs, type Backoff } from "../base/timing.ts";
+import { backoffDelay, longestTimerMs, nextTurn, type Backoff } from "../base/timing.ts";
 
 /** What the queue tells its owner, for metrics. */
 export interface QueueObserver {
@@ -91,7 +91,7 @@ export class WorkQueue {
       this.#waiting.delete(key);
       this.#observer?.started(performance.now() - since);
       // Each pass starts on a later turn of the event loop, so that passes with no I/O cannot block the process.
-      const done = new Promise((resolve) => setImmediate(resolve)).then(() => this.#run(key));
+      const done = nextTurn().then(() => this.#run(key));
       this.#running.set(key, { since: performance.now(), done });
     }
   }

@@ -232,12 +232,12 @@ export class ControllerRunner {
 
   async #pass(key: string, given: Omit<PassContext, "recordEvent" | "review">): Promise<ReconcileResult> {
     const { name, spec } = this.#controller;
-    const { client, caches, modeOf } = this.#options;
+    const { caches, modeOf } = this.#options;
     const ref = refOf(key);
     const context: PassContext = {
       ...given,
       recordEvent: (about, event) => this.#options.events.record(spec.eventSource ?? name, about, event),
-      review: reviewWith(cachedReader(client.until(given.signal), caches), modeOf),
+      review: reviewWith(cachedReader(given.cluster.live, caches), modeOf),
     };
     const object = await this.#read(ref, context.cluster);
     if (!object) return spec.absent?.(ref, context);

@@ -16,15 +16,8 @@ const patientRetries = 20;
 export function createLogger(level: LogLevel, destination?: DestinationStream): Logger {
   // Opening process.stdout makes a pipe non-blocking. In a worker thread it has no descriptor.
   if (!destination) return descriptorLogger(level, process.stdout.fd ?? 1);
-  return pino(
-    {
-      level,
-      base: null,
-      timestamp: pino.stdTimeFunctions.isoTime,
-      formatters: { level: (label) => ({ level: label }) },
-    },
-    destination,
-  );
+  const formatters = { level: (label: string): object => ({ level: label }) };
+  return pino({ level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, destination);
 }
 
 /**

@@ -9,17 +9,12 @@ export interface MetricSpec {
 }
 
 /** Makes prom-client metrics that are served on the operator's `/metrics`. Asking for a name twice gives the same one. */
-export interface Metrics {
-  counter(spec: MetricSpec): Counter;
-  gauge(spec: MetricSpec): Gauge;
-  histogram(spec: MetricSpec & { buckets?: number[] }): Histogram;
-  summary(spec: MetricSpec): Summary;
-}
+export type Metrics = Pick<MetricsRegistry, "counter" | "gauge" | "histogram" | "summary">;
 
 const latencyBuckets = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 
 /** One registry an operator, so that two operators can share a process. */
-export class MetricsRegistry implements Metrics {
+export class MetricsRegistry {
   readonly #registry = new Registry();
   readonly #samplers: (() => void)[] = [];
   readonly contentType: string = this.#registry.contentType;

@@ -72,7 +72,7 @@ function cluster(...names: string[]) {
       intervalMs: 600 * minute,
       client,
       publisher,
-      sources: { caches: { covering: () => undefined }, live, modeOf: undefined },
+      sources: { cluster: live, modeOf: undefined },
       readTurn: rateLimit(200),
       signal: new AbortController().signal,
       warn() {},
