@@ -27,6 +27,16 @@ export function parseJson(text: string, maxDepth = Infinity): unknown {
   return parseLossless(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue });
 }
 
+/** For text that may be anything. Undefined unless it holds a JSON object. */
+export function jsonObjectIn(text = ""): JsonObject | undefined {
+  try {
+    const value = parseJson(text);
+    return isJsonObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export function parseNumber(digits: string): number | bigint {
   const number = Number(digits);
   if (Number.isSafeInteger(number) || !/^-?\d{1,19}$/.test(digits)) return number;

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { isJsonObject } from "../base/json.ts";
+import { isJsonObject, jsonObjectIn } from "../base/json.ts";
 
 /**
  * A failed call to the API server. The message names the call and the cause.
@@ -36,7 +36,7 @@ export function tolerate(...reasons: string[]): (error: unknown) => undefined {
 
 export function refusal(action: string, response: IncomingMessage, body: string, rbacAdvice?: string): ApiError {
   const { statusCode: status = 0, headers } = response;
-  const { message, reason, details } = parseStatus(body);
+  const { message, reason, details } = jsonObjectIn(body) ?? {};
   // A missing object is answered with its name; a missing resource is not.
   if (status === 404 && !(isJsonObject(details) && details["name"])) {
     return new ApiError(`${action}: this kind is not installed in the cluster`, { status, reason: "KindNotInstalled" });
@@ -49,13 +49,4 @@ export function refusal(action: string, response: IncomingMessage, body: string,
     reason: typeof reason === "string" ? reason : "Unknown",
     retryAfterMs: Math.min(60, Number(headers["retry-after"]) || 0) * 1000,
   });
-}
-
-function parseStatus(body: string): Record<string, unknown> {
-  try {
-    const status: unknown = JSON.parse(body);
-    return isJsonObject(status) ? status : {};
-  } catch {
-    return {};
-  }
 }

@@ -6,6 +6,7 @@ import type { RequestOptions } from "node:https";
 import { dirname, resolve, sep } from "node:path";
 import { text } from "node:stream/consumers";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import { jsonObjectIn } from "../base/json.ts";
 import { messageOf } from "../base/text.ts";
 import { within } from "../base/timing.ts";
 import { withScheme } from "./proxy.ts";
@@ -179,12 +180,9 @@ export class KubectlConfig extends KubeConfig {
       throw failure(`is not installed${exec.installHint ? `: ${exec.installHint.trim().replace(/\s+/g, " ")}` : ""}`);
     });
     if (code !== 0) throw failure(code === null ? `was ended by ${killedBy}` : `exited with code ${code}`);
-    try {
-      const { status } = JSON.parse(output) as { status: ExecCredential };
-      if (status.token || (status.clientCertificateData && status.clientKeyData)) return status;
-    } catch {
-      // The parser's error quotes the output, which may hold a token.
-    }
+    // A parser's error would quote the output, which may hold a token.
+    const status = jsonObjectIn(output)?.["status"] as ExecCredential | undefined;
+    if (status?.token || (status?.clientCertificateData && status.clientKeyData)) return status;
     throw failure("printed no ExecCredential with a token, or a certificate and its key");
   }
 }

@@ -18,7 +18,6 @@ export class WorkQueue {
   /** The waiting keys in order of arrival, each with the time at which it arrived. */
   readonly #waiting = new Map<string, number>();
   readonly #running = new Map<string, { since: number; done: Promise<void> }>();
-  readonly #runAgain = new Set<string>();
   readonly #delayed = new Map<string, { due: number; timer: NodeJS.Timeout; isRetry: boolean }>();
   readonly #failures = new Map<string, number>();
   #stopped = false;
@@ -32,7 +31,7 @@ export class WorkQueue {
   }
 
   get depth(): number {
-    return this.#waiting.size + this.#runAgain.size;
+    return this.#waiting.size;
   }
 
   /** How long each running key has been running, in milliseconds. */
@@ -41,10 +40,9 @@ export class WorkQueue {
   }
 
   add(key: string): void {
-    if (this.#stopped || this.#waiting.has(key) || this.#runAgain.has(key)) return;
+    if (this.#stopped || this.#waiting.has(key)) return;
     this.#observer?.added();
-    if (this.#running.has(key)) this.#runAgain.add(key);
-    else this.#waiting.set(key, performance.now());
+    this.#waiting.set(key, performance.now());
     this.#dispatch();
   }
 
@@ -80,7 +78,6 @@ export class WorkQueue {
   async stop(): Promise<void> {
     this.#stopped = true;
     this.#waiting.clear();
-    this.#runAgain.clear();
     for (const { timer } of this.#delayed.values()) clearTimeout(timer);
     await Promise.all([...this.#running.values()].map(({ done }) => done));
   }
@@ -88,6 +85,7 @@ export class WorkQueue {
   #dispatch(): void {
     for (const [key, since] of this.#waiting) {
       if (this.#running.size >= this.#workers) return;
+      if (this.#running.has(key)) continue;
       this.#waiting.delete(key);
       this.#observer?.started(performance.now() - since);
       // Each pass starts on a later turn of the event loop, so that passes with no I/O cannot block the process.
@@ -98,7 +96,7 @@ export class WorkQueue {
 
   async #run(key: string): Promise<void> {
     // The pass has not read its object yet, so a change that came after the dispatch needs no second pass.
-    this.#runAgain.delete(key);
+    this.#waiting.delete(key);
     // This pass is the retry. If the timer fired during it, a failure would be tried again with no delay.
     const delayed = this.#delayed.get(key);
     if (delayed?.isRetry) {
@@ -107,7 +105,6 @@ export class WorkQueue {
     }
     if (!this.#stopped) await this.#work(key);
     this.#running.delete(key);
-    if (this.#runAgain.delete(key)) this.#waiting.set(key, performance.now());
     this.#dispatch();
   }
 }

@@ -8,28 +8,25 @@ const patterns = new Map<string, RE2JS>();
 
 /** The limits in a schema that the value breaks. Its type, fields and items are checked elsewhere. */
 export function* valueProblems(described: OpenApiSchema, value: unknown): Generator<string> {
-  const { enum: allowed, minItems = 0, maxItems = Infinity, minProperties = 0, maxProperties = Infinity } = described;
+  const { enum: allowed, minItems, maxItems, minProperties, maxProperties } = described;
   if (allowed && !allowed.some((option) => option !== null && sameJson(option, value))) {
     yield `must be one of ${allowed.map(stringifyJson).join(", ")}, not ${shown(value)}`;
   }
   if (typeof value === "string") yield* textProblems(described, value);
   else if (typeof value === "number" || typeof value === "bigint") yield* numberProblems(described, value);
-  else if (Array.isArray(value)) {
-    if (value.length < minItems) yield `must have at least ${counted(minItems, "item")}, not ${value.length}`;
-    if (value.length > maxItems) yield `must have at most ${counted(maxItems, "item")}, not ${value.length}`;
-  } else if (isJsonObject(value) && (minProperties > 0 || maxProperties < Infinity)) {
-    const { length } = Object.keys(value);
-    if (length < minProperties) yield `must have at least ${counted(minProperties, "field")}, not ${length}`;
-    if (length > maxProperties) yield `must have at most ${counted(maxProperties, "field")}, not ${length}`;
-  }
+  else if (Array.isArray(value)) yield* sizeProblems("item", () => value, minItems, maxItems);
+  else if (isJsonObject(value)) yield* sizeProblems("field", () => Object.keys(value), minProperties, maxProperties);
+}
+
+function* sizeProblems(noun: string, partsOf: () => unknown[], least = 0, most = Infinity): Generator<string> {
+  if (least === 0 && most === Infinity) return;
+  const { length } = partsOf();
+  if (length < least) yield `must have at least ${least} ${noun}${least === 1 ? "" : "s"}, not ${length}`;
+  if (length > most) yield `must have at most ${most} ${noun}${most === 1 ? "" : "s"}, not ${length}`;
 }
 
 function* textProblems({ minLength, maxLength, pattern, format }: OpenApiSchema, text: string): Generator<string> {
-  if (minLength !== undefined || maxLength !== undefined) {
-    const { length } = Array.from(text);
-    if (length < (minLength ?? 0)) yield `must have at least ${counted(minLength, "character")}, not ${length}`;
-    if (length > (maxLength ?? Infinity)) yield `must have at most ${counted(maxLength, "character")}, not ${length}`;
-  }
+  yield* sizeProblems("character", () => Array.from(text), minLength, maxLength);
   if (pattern !== undefined && !compiled(pattern).matcher(text).find())
     yield `${shown(text)} does not match ${pattern}`;
   if (format !== undefined && !hasFormat(format, text)) yield `${shown(text)} is not in the format ${format}`;
@@ -63,10 +60,6 @@ export function compiled(pattern: string): RE2JS {
   let expression = patterns.get(pattern);
   if (!expression) patterns.set(pattern, (expression = RE2JS.compile(pattern)));
   return expression;
-}
-
-function counted(count: number | undefined, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 function shown(value: unknown): string {

@@ -1,4 +1,4 @@
-import { isJsonObject, parseJson, type JsonObject } from "../base/json.ts";
+import { jsonObjectIn, type JsonObject } from "../base/json.ts";
 import { mergeDiff, mergePatch } from "../base/merge-patch.ts";
 import { kinds } from "../kube/builtin-kinds.ts";
 import { sameKind, type ObjectOf } from "../kube/kind.ts";
@@ -33,7 +33,7 @@ export function withServerFields(object: KubeObject, stored: KubeObject | undefi
  * The finalizers always stay.
  */
 export function appliedOver(stored: KubeObject, manifest: JsonObject, unrecorded: "keep" | "replace"): JsonObject {
-  const previous = lastAppliedOf(stored);
+  const previous = jsonObjectIn(stored.metadata.annotations?.[lastApplied]);
   if (!previous) {
     const left = leftByServerSideApply(stored, manifest) ?? (unrecorded === "keep" ? stored : undefined);
     if (left) return mergePatch(left, manifest) as JsonObject;
@@ -43,15 +43,6 @@ export function appliedOver(stored: KubeObject, manifest: JsonObject, unrecorded
   // kubectl always sends an annotation of its own, so it never removes the whole map.
   const sent = mergePatch(manifest, { metadata: { annotations: {} } });
   return mergePatch(mergePatch(stored, mergeDiff(previous, sent)), manifest) as JsonObject;
-}
-
-function lastAppliedOf({ metadata }: KubeObject): JsonObject | undefined {
-  try {
-    const previous = parseJson(metadata.annotations?.[lastApplied] ?? "");
-    return isJsonObject(previous) ? previous : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** What the API server adds to the built-in kinds that rules commonly look up. */

@@ -1,5 +1,5 @@
 import type { DeclaredConfiguration } from "../../runtime/operator/webhook-configurations.ts";
-import { sameJson } from "../../runtime/base/json.ts";
+import { jsonObjectIn, sameJson } from "../../runtime/base/json.ts";
 import { tolerate } from "../../runtime/client/api-error.ts";
 import type { Client } from "../../runtime/client/client.ts";
 import type { Webhook, WebhookConfiguration } from "../../runtime/kube/system-kinds.ts";
@@ -44,9 +44,10 @@ export function mergeWebhooks(stored: WebhookConfiguration | undefined, ours: We
     const old = existing.find(({ name }) => name === webhook.name);
     /** Adds the entries that we declare, drops those that we once declared, and keeps everyone else's. */
     function mergeList<Entry>(list: SharedList): Entry[] | undefined {
-      const among = (all: unknown[], one: unknown): boolean => all.some((each) => sameJson(each, one));
+      const among = (all: unknown, one: object): boolean =>
+        Array.isArray(all) && all.some((each) => sameJson(each, one));
       const own = entriesOf(webhook, list);
-      const ownBefore = recorded(stored?.metadata.annotations?.[records[list]], webhook.name);
+      const ownBefore = jsonObjectIn(stored?.metadata.annotations?.[records[list]])?.[webhook.name];
       const kept = entriesOf(old, list).filter((entry) => among(own, entry) || !among(ownBefore, entry));
       const all = [...kept, ...own.filter((entry) => !among(kept, entry))];
       return all.length > 0 ? (all as Entry[]) : undefined;
@@ -75,15 +76,6 @@ function recordsOf(declared: Webhook[]): Record<string, string | undefined> {
     return [records[list], entries.length > 0 ? JSON.stringify(Object.fromEntries(entries)) : undefined] as const;
   });
   return Object.fromEntries(annotations);
-}
-
-function recorded(annotation = "{}", webhook: string): unknown[] {
-  try {
-    const record = JSON.parse(annotation) as Record<string, unknown>;
-    return Array.isArray(record[webhook]) ? record[webhook] : [];
-  } catch {
-    return [];
-  }
 }
 
 /** Whether we made an entry for a handler, perhaps one that is no longer declared: its name spells its route. */
