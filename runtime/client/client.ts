@@ -27,9 +27,6 @@ export interface Page<T> {
   metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number };
 }
 
-/** The resourceVersion of each object, by key. */
-export type Versions = ReadonlyMap<string, string>;
-
 const patchTypes = {
   merge: "application/merge-patch+json",
   strategic: "application/strategic-merge-patch+json",
@@ -104,13 +101,10 @@ export class Client {
     }
   }
 
-  /** Lists only metadata, which is enough to tell what a cache has missed. */
-  async versions(kind: Kind, scope: Scope): Promise<Versions> {
-    const versions = new Map<string, string>();
-    for await (const { items } of this.pages(kind, scope, "metadata")) {
-      for (const { metadata } of items) versions.set(keyOf(metadata), metadata.resourceVersion ?? "");
-    }
-    return versions;
+  /** The resourceVersion that a list would have now. It costs a page of one object. */
+  async listVersion(kind: Kind, scope: Scope): Promise<string | undefined> {
+    for await (const { metadata } of this.pages(kind, scope, "metadata", { first: 1 })) return metadata.resourceVersion;
+    return undefined;
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, scope?: Scope, form?: "metadata"): Promise<T[]> {

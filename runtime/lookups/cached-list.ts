@@ -1,6 +1,6 @@
 import { Store } from "../cache/store.ts";
 import { namedInMessages } from "../cache/unabridged.ts";
-import type { Versions } from "../client/client.ts";
+import type { Versions } from "../client/version-lists.ts";
 import { isLabelValue } from "../kube/names.ts";
 import { byName, keyOf, refOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import { matchesQuery, type Query } from "../kube/reader.ts";

@@ -4,6 +4,7 @@ import type { Cache } from "../cache/cache.ts";
 import type { Caches } from "../cache/caches.ts";
 import type { Client } from "../client/client.ts";
 import { liveList, liveReader } from "../client/live-reader.ts";
+import { VersionLists } from "../client/version-lists.ts";
 import { abridgeIfLarge } from "../kube/abridged.ts";
 import { resourceName, sameKind, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject } from "../kube/object.ts";
@@ -37,6 +38,7 @@ export interface LookupClients {
 export class Lookups {
   readonly clients: LookupClients;
   readonly shared = new SharedReads();
+  readonly versionLists = new VersionLists();
   readonly #caches: Caches;
   readonly #pending = new Map<Cache, PendingWrites>();
   readonly count: (kind: Kind, source: LookupSource) => void;
@@ -141,7 +143,9 @@ export class ReviewLookups implements ReaderSources {
           liveList(lists.until(signal), kind, { namespace, labels }, (object) => abridgeIfLarge(kind, object)),
         ),
       versions: (scope) =>
-        this.#read(kind, "versions", listAction(kind, scope), (signal) => lists.until(signal).versions(kind, scope)),
+        this.#read(kind, "versions", listAction(kind, scope), (signal) =>
+          this.#lookups.versionLists.read(listAction(kind, scope), lists.until(signal), kind, scope),
+        ),
     };
   }
 
