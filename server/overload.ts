@@ -97,7 +97,10 @@ function chargeAsItArrives(body: Readable, review: InFlightReview, shares: Share
     uncharged = 0;
   };
   body.on("error", () => (isDropped = true));
-  body.on("end", () => isDropped || head === undefined || charge());
+  body.on("end", () => {
+    shares.setArriving(review, false);
+    if (!isDropped && head !== undefined) charge();
+  });
   body.on("data", (piece: Buffer) => {
     if (++pieces === maxPieces) {
       // Even discarding millions of pieces would hold up other reviews, so nothing more is read.
@@ -107,7 +110,9 @@ function chargeAsItArrives(body: Readable, review: InFlightReview, shares: Share
     if (isDropped) return;
     if (head !== undefined) head += piece.toString("latin1", 0, headBytes);
     uncharged += piece.length + bytesPerPiece;
-    if (head === undefined || uncharged >= headBytes) charge();
+    if (head !== undefined && uncharged < headBytes) return;
+    shares.setArriving(review, true);
+    charge();
   });
 }
 
@@ -132,9 +137,12 @@ class Shares {
       return false;
     }
     this.#add(review, more);
-    if (review.held.reviews === 0) this.#arriving.add(review);
-    else this.#arriving.delete(review);
     return true;
+  }
+
+  /** Most bodies arrive at once. Passing each through a Set would keep it from the young generation's collector. */
+  setArriving(review: InFlightReview, isArriving: boolean): void {
+    this.#arriving[isArriving ? "add" : "delete"](review);
   }
 
   release(review: InFlightReview): void {

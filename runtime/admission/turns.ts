@@ -24,6 +24,13 @@ const sliceMs = 2;
 const bytesAtOnce = 48 * 1024;
 /** In the order in which the users are served next. */
 const waiting = new Map<string, Waiter[]>();
+/**
+ * One step, such as a costly expression, cannot be interrupted, and a write needs several turns of the event loop. So
+ * while others are writing too, a user whose turn took this long then rests for twice as long.
+ */
+const costlyMs = 10;
+const resting = new Map<string, Waiter[]>();
+let lastChangeOfUser = -Infinity;
 let sliceEnds = 0;
 let isServing = false;
 let lastUser = "";
@@ -34,11 +41,22 @@ let lastUser = "";
  */
 export function takeTurn({ user, arrived }: Ticket, bytes = Infinity): Promise<void> {
   return new Promise((start) => {
-    const line = waiting.get(user) ?? [];
+    const line = waiting.get(user) ?? resting.get(user) ?? [];
     line.splice(line.findLastIndex((earlier) => earlier.arrived <= arrived) + 1, 0, { arrived, bytes, start });
-    waiting.set(user, line);
-    if (!isServing) void serve();
+    if (!resting.has(user)) queue(user, line);
   });
+}
+
+function queue(user: string, line: Waiter[]): void {
+  if (line.length > 0) waiting.set(user, line);
+  if (!isServing) void serve();
+}
+
+function rest(user: string, ms: number): void {
+  const line = waiting.get(user) ?? [];
+  waiting.delete(user);
+  resting.set(user, line);
+  setTimeout(() => resting.delete(user) && queue(user, line), ms);
 }
 
 /**
@@ -83,24 +101,31 @@ async function serve(): Promise<void> {
     await afterPendingIo();
     sliceEnds = performance.now() + sliceMs;
     do {
-      startNext();
+      const began = performance.now();
+      const user = startNext();
       // Node runs a tick after all the promise callbacks that are ready, which is when the turn is over.
       await new Promise((resolve) => process.nextTick(resolve));
+      const tookMs = performance.now() - began;
+      if (user !== undefined && tookMs > costlyMs && began - lastChangeOfUser < 2000) rest(user, 2 * tookMs);
     } while (waiting.size > 0 && !isSliceOver());
   }
   isServing = false;
 }
 
-function startNext(): void {
-  for (let room = bytesAtOnce; room > 0 && waiting.size > 0;) {
+/** Gives the user whose work it started, unless there were several. */
+function startNext(): string | undefined {
+  const users = new Set<string>();
+  for (let room = bytesAtOnce; room > 0 && waiting.size > 0; ) {
     // The last user goes to the back only now, behind those whose requests arrived during its turn.
     const again = waiting.size > 1 && waiting.get(lastUser);
     if (again && waiting.delete(lastUser)) waiting.set(lastUser, again);
     const [user, line] = waiting.entries().next().value as [string, [Waiter]];
-    if (line[0].bytes > room && room < bytesAtOnce) return;
+    if (line[0].bytes > room && room < bytesAtOnce) break;
     room -= line[0].bytes;
     line.shift()?.start();
     if (!line[0]) waiting.delete(user);
-    lastUser = user;
+    if (user !== lastUser) lastChangeOfUser = performance.now();
+    users.add((lastUser = user));
   }
+  return users.size === 1 ? lastUser : undefined;
 }
