@@ -37,10 +37,10 @@ async function rulesOf(
   const selecting = (await prepare(stored)).filter((guardrail) => guardrail.match.selects(subject.object));
   // The view is resolved once for all the rules. If a lookup fails, each rule asks again for only what it needs, so
   // that the failure costs no rule that could do without.
-  const matchView = await subject.resolve(new Set(selecting.flatMap(({ match }) => match.parts))).catch(() => {});
+  const matchView = await subject.resolve(union(selecting.map(({ match }) => match.parts))).catch(() => {});
   const matching = matchView ? selecting.filter((guardrail) => guardrail.match.matches(matchView)) : selecting;
   const asked = only && matching.flatMap(({ rules }) => rules.filter(({ info }) => only.has(info.id)));
-  const parts = new Set(asked?.flatMap((rule) => rule.parts) ?? matching.flatMap(({ ruleParts }) => ruleParts));
+  const parts = union(asked?.map((rule) => rule.parts) ?? matching.map(({ ruleParts }) => ruleParts));
   const resolved = matchView && (await subject.resolve(parts, asked && variablesNamedBy(asked)).catch(() => {}));
 
   // Ratcheting runs a rule again on the stored object.
@@ -69,6 +69,12 @@ async function rulesOf(
     }
   }
   return rules;
+}
+
+function union<T>(lists: readonly (readonly T[])[]): T[] {
+  const all: T[] = [];
+  for (const list of lists) for (const item of list) if (!all.includes(item)) all.push(item);
+  return all;
 }
 
 function isRelabelled({ object, oldObject }: AdmissionRequest): boolean {

@@ -115,7 +115,7 @@ async function serve(): Promise<void> {
 /** Gives the user whose work it started, unless there were several. */
 function startNext(): string | undefined {
   const users = new Set<string>();
-  for (let room = bytesAtOnce; room > 0 && waiting.size > 0; ) {
+  for (let room = bytesAtOnce; room > 0 && waiting.size > 0;) {
     // The last user goes to the back only now, behind those whose requests arrived during its turn.
     const again = waiting.size > 1 && waiting.get(lastUser);
     if (again && waiting.delete(lastUser)) waiting.set(lastUser, again);

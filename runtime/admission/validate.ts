@@ -1,8 +1,8 @@
 import { isStrict, modeOf, RuleError, type ReviewContext, type RuleReader } from "./context.ts";
 import { asUnchecked, findingsOf, isDenial, notChecked, Unanswerable, type Finding } from "./finding.ts";
-import { trackingUser } from "./requester.ts";
+import { trackingUser, type TrackedRequest } from "./requester.ts";
 import type { AdmissionRequest, Rule, RuleSet } from "./rule.ts";
-import { giveWay, isSliceOver, untilDeadline } from "./turns.ts";
+import { isSliceOver, takeTurn, untilDeadline } from "./turns.ts";
 
 type Severity = "deny" | "warn";
 /** A rule's findings, or the failure of a rule that the verdict may depend on. */
@@ -19,22 +19,21 @@ export async function validate(
   setReader?: RuleReader,
 ): Promise<Finding[]> {
   const outcomes: Outcome[] = [];
-  const running = rules.map(async (rule, index) => {
-    const severity = modeOf(rule, context);
-    if (severity === "off") return void (outcomes[index] = []);
-    const reader = setReader ?? context.reader(severity === "warn" ? "warning" : "verdict");
-    try {
-      if (reader.ticket && isSliceOver()) await giveWay(reader);
-      const run = { request, context, severity, reader };
-      const findings = await ("load" in rule ? runSet(rule, run) : runRule(rule, run));
-      // A cache may be behind, so a denial that used one is decided again on live reads. A set does so for its rules.
-      const isInDoubt = !setReader && reader.usedCache && findings.some(isDenial);
-      outcomes[index] = isInDoubt ? await confirm(rule, run, findings) : findings;
-    } catch (error) {
-      outcomes[index] ??= outcomeOfFailure(rule, error, context, reader);
+  const { ticket } = context;
+  async function runAll(): Promise<void> {
+    const running: Promise<unknown>[] = [];
+    for (const [index, rule] of rules.entries()) {
+      if (ticket && isSliceOver()) {
+        await takeTurn(ticket);
+        if (ticket.signal?.aborted) break;
+      }
+      const outcome = outcomeOf(rule, request, context, setReader);
+      if (outcome instanceof Promise) running.push(outcome.then((settled) => (outcomes[index] ??= settled)));
+      else outcomes[index] = outcome;
     }
-  });
-  await untilDeadline(Promise.all(running), setReader ? undefined : context.ticket);
+    await Promise.all(running);
+  }
+  await untilDeadline(runAll(), setReader ? undefined : ticket);
 
   const findings: Finding[] = [];
   let failure: RuleError | undefined;
@@ -64,6 +63,28 @@ interface Run {
   reader: RuleReader;
 }
 
+/** Most rules pass at once, and then cost no promise. */
+function outcomeOf(
+  rule: Rule | RuleSet,
+  request: AdmissionRequest,
+  context: ReviewContext,
+  setReader: RuleReader | undefined,
+): Outcome | Promise<Outcome> {
+  const severity = modeOf(rule, context);
+  if (severity === "off") return [];
+  const reader = setReader ?? context.reader(severity === "warn" ? "warning" : "verdict");
+  const run = { request, context, severity, reader };
+  const failed = (error: unknown): Outcome => outcomeOfFailure(rule, error, context, reader);
+  // A cache may be behind, so a denial that used one is decided again on live reads. A set does so for its rules.
+  const confirmed = (found: Finding[]): Outcome | Promise<Outcome> =>
+    !setReader && reader.usedCache && found.some(isDenial) ? confirm(rule, run, found).catch(failed) : found;
+  try {
+    return ("load" in rule ? runSet(rule, run) : runRule(rule, run))?.then(confirmed, failed) ?? [];
+  } catch (error) {
+    return failed(error);
+  }
+}
+
 async function runSet(set: RuleSet, { request, context, reader }: Run): Promise<Finding[]> {
   const rules = await set.load(request, reader);
   return rules.length > 0 ? validate(rules, request, context, reader) : [];
@@ -72,7 +93,7 @@ async function runSet(set: RuleSet, { request, context, reader }: Run): Promise<
 async function confirm(rule: Rule | RuleSet, run: Run, found: readonly Finding[]): Promise<Finding[]> {
   const { request, context } = run;
   const reader = context.reader("confirmation");
-  if (!("load" in rule)) return runRule(rule, { ...run, reader });
+  if (!("load" in rule)) return (await runRule(rule, { ...run, reader })) ?? [];
   // Only the rules that refused are run again, so that only what decided the denial is read.
   const refusing = new Set(found.filter(isDenial).map((finding) => finding.rule));
   const rules = (await rule.load(request, reader, refusing)).filter(({ id }) => refusing.has(id));
@@ -87,17 +108,29 @@ async function confirm(rule: Rule | RuleSet, run: Run, found: readonly Finding[]
  * On an update that changes only metadata, a fault that the stored object already has is "ratcheted" to a warning.
  * Otherwise a new rule would make finalizers impossible to remove, and violators impossible to delete.
  */
-async function runRule(rule: Rule, { request, context, severity, reader }: Run): Promise<Finding[]> {
-  const isRatcheting = severity === "deny" && mayRatchet(rule, request);
-  const authorize = rule.asksRbac ? context.authorize : undefined;
-  const tracked = isRatcheting || authorize ? trackingUser(request, authorize) : undefined;
-  const asked = tracked?.request ?? request;
-  const faults = await rule.check(asked, reader);
-  if (!faults) return [];
-  const findings = findingsOf(rule, severity, faults, isStrict(rule, context));
+function runRule(rule: Rule, run: Run): Promise<Finding[]> | undefined {
+  const isRatcheting = run.severity === "deny" && mayRatchet(rule, run.request);
+  const authorize = rule.asksRbac ? run.context.authorize : undefined;
+  const tracked = isRatcheting || authorize ? trackingUser(run.request, authorize) : undefined;
+  const faults = rule.check(tracked?.request ?? run.request, run.reader);
+  return faults ? ratcheted(rule, run, faults, isRatcheting ? tracked : undefined) : undefined;
+}
+
+/** `tracked` is the request that the rule was given, if its faults may be ratcheted. */
+async function ratcheted(
+  rule: Rule,
+  { request, context, severity, reader }: Run,
+  faults: ReturnType<Rule["check"]>,
+  tracked: TrackedRequest | undefined,
+): Promise<Finding[]> {
+  const findings = findingsOf(rule, severity, await faults, isStrict(rule, context));
   // A denial that depends on who is asking is about this request, and not about the stored object.
-  if (!isRatcheting || tracked?.readUser || !request.oldObject || !findings.some(isDenial)) return findings;
-  const ofStored = findingsOf(rule, severity, await rule.check({ ...asked, object: request.oldObject }, reader));
+  if (!tracked || tracked.readUser || !request.oldObject || !findings.some(isDenial)) return findings;
+  const ofStored = findingsOf(
+    rule,
+    severity,
+    await rule.check({ ...tracked.request, object: request.oldObject }, reader),
+  );
   const old = new Set(ofStored.map(identity));
   return findings.map((finding) => (old.has(identity(finding)) ? { ...finding, severity: "warn" } : finding));
 }

@@ -9,13 +9,24 @@ import { webhookApp } from "../../server/app.ts";
 import { userOf, type InFlightReview } from "../../server/overload.ts";
 
 beforeEach(() => void vi.useFakeTimers({ toFake: ["performance", "setTimeout", "clearTimeout"] }));
-afterEach(() => void vi.useRealTimers());
+afterEach(async () => {
+  // This ends any user's rest.
+  await vi.advanceTimersByTimeAsync(10_000);
+  vi.useRealTimers();
+});
 
 const mebibyte = 2 ** 20;
 const userInfo = (username: string) => ({ userInfo: { username, groups: [] } });
 const bodyOf = (user: string, bytes = 0) => JSON.stringify({ request: userInfo(user) }).padEnd(bytes);
 async function settle() {
   for (let turn = 0; turn < 30; turn++) await nextTurn();
+}
+
+async function whileTimePasses<T>(work: Promise<T>): Promise<T> {
+  let isOver = false;
+  const result = work.finally(() => (isOver = true));
+  while (!isOver) await nextTurn().then(() => vi.advanceTimersByTime(1));
+  return result;
 }
 
 /** An app whose one route does `work`, or else holds each review until `release` is called. */
@@ -132,9 +143,21 @@ test("a newcomer waits for one costly review of a flood, and not for the rest", 
       newcomer ??= send(bodyOf("newcomer"));
     },
   });
-  await Promise.all(Array.from({ length: 20 }, () => send(bodyOf("flood"))));
+  await whileTimePasses(Promise.all(Array.from({ length: 20 }, () => send(bodyOf("flood")))));
   await newcomer;
   expect(served.indexOf("newcomer")).toBeLessThanOrEqual(2);
+});
+
+test("while others write, a user rests after a costly step for twice as long", async () => {
+  const { send, begun } = serve({ work: ({ user }) => void (user === "costly" && vi.advanceTimersByTime(100)) });
+  await send(bodyOf("bystander"));
+  const costly = Promise.all([1, 2].map(() => send(bodyOf("costly", 50_000))));
+  await settle();
+  vi.advanceTimersByTime(199);
+  await send(bodyOf("bystander"));
+  expect(begun).toEqual(["bystander", "costly", "bystander"]);
+  vi.advanceTimersByTime(1);
+  expect((await costly).map(({ statusCode }) => statusCode)).toEqual([200, 200]);
 });
 
 test("long work that gives way lets another user's review through, and ends at its deadline", async () => {
@@ -158,6 +181,9 @@ test("long work that gives way lets another user's review through, and ends at i
 
 test("a large review that has waited for half its time is asked to try again", async () => {
   const { send } = serve({ work: () => void vi.advanceTimersByTime(1000) });
+  // With nobody else writing lately, nobody rests.
+  await send(bodyOf("ann"));
+  vi.advanceTimersByTime(2000);
   const answers = await Promise.all(Array.from({ length: 5 }, () => send(bodyOf("ann", 50_000), "/?timeout=5s")));
   expect(answers.map(({ statusCode }) => statusCode)).toEqual([200, 200, 200, 429, 429]);
 });

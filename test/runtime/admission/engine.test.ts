@@ -195,7 +195,8 @@ test.each([
 ])("a hung rule that %s costs no verdict", async (_name, rules, expected) => {
   const deadline = new AbortController();
   const found = run(rules, { ticket: { signal: deadline.signal } });
-  await new Promise(setImmediate);
+  // Each rule may wait for a turn before it begins.
+  for (let turn = 0; turn < 10; turn++) await new Promise(setImmediate);
   deadline.abort(new Error("too late"));
   expect(brief(await found)).toEqual(expected);
 });
