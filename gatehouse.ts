@@ -26,7 +26,8 @@ import { refusedRuns } from "./handlers/run/refused-runs.ts";
 import { waiverHandler } from "./handlers/waiver.ts";
 import manifest from "./package.json" with { type: "json" };
 import { storedObjects } from "./handlers/switch-over/stored-objects.ts";
-import { terranetesControllers } from "./handlers/switch-over/terranetes-controllers.ts";
+import { enforcedGuardrails } from "./handlers/switch-over/enforced-guardrails.ts";
+import { terranetesControllers, terranetesNamespace } from "./handlers/switch-over/terranetes-controllers.ts";
 import { terranetesWebhooks } from "./handlers/switch-over/terranetes-webhooks.ts";
 
 // The sample manifests are in the repository, and not in the npm package.
@@ -108,7 +109,7 @@ export function extendGatehouse<F extends Flags = Record<never, Flag>>(
     configure(configuration) {
       const configured = extension.configure?.(configuration as Parameters<Configure<F>>[0]) ?? {};
       const added = joined([extension, configured]);
-      return joined([ownParts(configuration as Parameters<Configure<typeof ownFlags>>[0], added), added]);
+      return joined([ownParts(name, configuration as Parameters<Configure<typeof ownFlags>>[0], added), added]);
     },
   };
 }
@@ -116,6 +117,7 @@ export function extendGatehouse<F extends Flags = Record<never, Flag>>(
 export const gatehouse = extendGatehouse({});
 
 function ownParts(
+  name: string,
   { flags, attachments, namespace: ownNamespace }: Parameters<Configure<typeof ownFlags>>[0],
   added: Required<ExtensionParts>,
 ): Parts {
@@ -161,6 +163,8 @@ function ownParts(
     controllers: [providerController(namespace), planController, runController(namespace, gates[0])],
     permissions: gates.map(() => ({ kind: kinds.Secret, namespace, verbs: ["get"] })),
     doctorChecks: {
+      "terranetes-namespace": terranetesNamespace(namespace, { name, namespace: ownNamespace }),
+      guardrails: enforcedGuardrails(name, flags["enable-plan-gate"]),
       "terranetes-webhooks": terranetesWebhooks,
       "terranetes-controllers": terranetesControllers(namespace),
       "refused-runs": refusedRuns(namespace),

@@ -120,7 +120,7 @@ function addCommands(program: Command, operator: Operator, status: ExitStatus, s
     checking.option(`--${name} <file>`, description);
   checking.argument("[paths...]", "files, folders, or - for the standard input");
   checking.action((paths: string[], flags: CheckFlags) =>
-    judge(async () => (await fileCommands()).runCheck(operator, optionsOf(checking, operator), paths, flags)),
+    judge(async () => (await fileCommands()).runCheck(operator, checking, paths, flags)),
   );
 
   const testing = command("test", "run the cases of Test files against the rules, with no cluster", addTestFlags);
@@ -132,9 +132,7 @@ function addCommands(program: Command, operator: Operator, status: ExitStatus, s
   );
 
   const auditing = command("audit", "run the rules on what a cluster already stores", addAuditFlags);
-  auditing.action((flags: AuditFlags) =>
-    judge(async () => (await fileCommands()).runAudit(operator, optionsOf(auditing, operator), flags)),
-  );
+  auditing.action((flags: AuditFlags) => judge(async () => (await fileCommands()).runAudit(operator, auditing, flags)));
 
   const diagnosing = command(
     "doctor",

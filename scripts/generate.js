@@ -12,7 +12,7 @@ const standInNamespace = "release-namespace";
 const standInTerraformNamespace = "namespace-of-terranetes";
 
 /** Folders that hold nothing but generated files. */
-export const generatedFolders = [`${chart}/crds`, `${chart}/generated`];
+export const generatedFolders = [`${chart}/generated`];
 
 const switches = {
   enableNamespaceProtection: "--enable-namespace-protection",
@@ -28,7 +28,6 @@ const leastFlags = [
   `--namespace=${standInNamespace}`,
   `--terraform-namespace=${standInTerraformNamespace}`,
   "--enable-webhooks-registration=false",
-  "--register-crds=false",
   "--controllers=",
   "--tls-dir=/tls",
   "--tls-ca=ca.crt",
@@ -64,15 +63,12 @@ export async function generatedFiles() {
     "own-crds.yaml": objectsOf(crds).filter(isOwn),
   };
   return Object.fromEntries([
-    ...objectsOf(crds)
-      .filter((crd) => !isOwn(crd))
-      .map((crd) => [`${chart}/crds/${crd.metadata.name}.yaml`, yamlOf(crd)]),
     ...Object.entries(data).map(([name, value]) => [`${chart}/generated/${name}`, yamlOf(value)]),
     ["docs/rules.md", reference],
   ]);
 }
 
-// Beside Terranetes the chart is installed with --skip-crds, so the kinds that we add are rendered by a template.
+// A chart cannot always tell whether Terranetes's CRDs exist, so it holds none of them: the service creates missing ones.
 function isOwn(crd) {
   return crd.spec.group === "kube-gatehouse.io";
 }

@@ -15,6 +15,7 @@ enableAutoApproval: false
 enableAccessChecks: false
 enablePlanGate: true
 terraformNamespace: "" # where Terranetes and the Providers' Secrets are; by default, the release's
+movingFrom: "" # during a move, the old release's namespace
 controllerAccounts: []
 maxWaiverDuration: 90d
 auditInterval: 10m # 0 turns the background audit off

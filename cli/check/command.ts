@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import type { Command } from "commander";
 import { readAttachments } from "./attachments.ts";
 import { audit } from "./audit.ts";
 import { check, guardedBy, type Checked } from "./check.ts";
@@ -8,7 +9,7 @@ import { connectionOf } from "./connection.ts";
 import type { Report } from "./report.ts";
 import { liveCluster, noCluster } from "./review/existing-objects.ts";
 import { assemble, declaredRules, type Assembly, type Operator } from "../../runtime/operator/operator.ts";
-import type { StartOptions } from "../../runtime/operator/options.ts";
+import { optionsOf } from "../flags.ts";
 import { Client } from "../../runtime/client/client.ts";
 import { failingSeverities, type AuditFlags, type CheckFlags, type ReportFlags } from "./flags.ts";
 import type { Outcome } from "../exit-codes.ts";
@@ -25,11 +26,12 @@ export { importCrds } from "../import/import-crds.ts";
 /** Throws if the manifests could not be checked. */
 export async function runCheck(
   operator: Operator,
-  options: StartOptions,
+  command: Command,
   paths: readonly string[],
   flags: CheckFlags,
 ): Promise<Outcome> {
   requireSensible(paths, flags);
+  const options = optionsOf(command, operator);
   const { kustomize, exclude, defaultNamespace } = flags;
   const as = flags.as ? { username: flags.as, groups: flags.asGroup } : undefined;
   const plain = assemble(operator, { ...options, attachments: {} });
@@ -43,9 +45,9 @@ export async function runCheck(
   const given = flags.given && (await read(assembly, { paths: flags.given, exclude, readElsewhere: paths }));
   const common = { as, given, doubtsPolicy: flags.cluster || given !== undefined };
   const overCluster = async (client: Client, contextNamespace: string | undefined): Promise<Checked> => {
-    const cluster = await connectionOf(assembly, options, client);
+    const cluster = await connectionOf(operator, command, client, attached.length > 0 ? attachments : {});
     const live = { ...common, cluster, defaultNamespace: defaultNamespace ?? contextNamespace };
-    return check(assembly, manifests, liveCluster(client), live);
+    return check(cluster.assembly, manifests, liveCluster(client), live);
   };
   const offline = noCluster(flags.complete, assembly.namespace);
   const { report } = flags.cluster
@@ -70,14 +72,16 @@ function requireSensible(paths: readonly string[], flags: CheckFlags): void {
 }
 
 /** Throws if the stored objects could not be checked. */
-export async function runAudit(operator: Operator, options: StartOptions, flags: AuditFlags): Promise<Outcome> {
+export async function runAudit(operator: Operator, command: Command, flags: AuditFlags): Promise<Outcome> {
+  const options = optionsOf(command, operator);
   const assembly = assemble(operator, { ...options, attachments: {} });
   const files = flags.with && (await read(assembly, { paths: flags.with, exclude: flags.exclude }));
   const bar = new ProgressBar(process.stderr);
   const report = await withCluster(operator, options, async (client, contextNamespace) => {
-    const cluster = await connectionOf(assembly, options, client, () => bar.clear());
+    const cluster = await connectionOf(operator, command, client, {}, () => bar.clear());
     const { onlyNamespace, at, defaultNamespace = contextNamespace } = flags;
-    return audit(assembly, cluster, { files, defaultNamespace, onlyNamespace, at, onProgress: bar.show.bind(bar) });
+    const onProgress = bar.show.bind(bar);
+    return audit(cluster.assembly, cluster, { files, defaultNamespace, onlyNamespace, at, onProgress });
   }).finally(() => bar.clear());
   return conclude(report, operator, assembly, flags);
 }

@@ -1,5 +1,8 @@
-import { objectNames, withDefaults, type StartOptions } from "../../runtime/operator/options.ts";
-import { declaredRules, type Assembly } from "../../runtime/operator/operator.ts";
+import type { Command } from "commander";
+import { findInstallation } from "../doctor/installation.ts";
+import { optionsOf } from "../flags.ts";
+import { objectNames, type StartOptions } from "../../runtime/operator/options.ts";
+import { assemble, declaredRules, type Assembly, type Operator } from "../../runtime/operator/operator.ts";
 import { modeUnder, parseSettings } from "../../runtime/operator/settings.ts";
 import type { ReviewContext } from "../../runtime/admission/context.ts";
 import { messageOf, printable } from "../../runtime/base/text.ts";
@@ -16,18 +19,25 @@ export interface Connection {
   modeOf: ReviewContext["modeOf"];
 }
 
+/** Also gives the operator as the cluster runs it, under the flags that were typed. */
 export async function connectionOf(
-  assembly: Assembly,
-  options: StartOptions,
+  operator: Operator,
+  command: Command,
   client: Client,
+  attachments: Parameters<typeof assemble>[1]["attachments"],
   beforeNote?: () => void,
-): Promise<Connection> {
+): Promise<Connection & { assembly: Assembly }> {
   const note = (message: string): void => {
     beforeNote?.();
-    process.stderr.write(`${assembly.name}: ${printable(message)}\n`);
+    process.stderr.write(`${operator.name}: ${printable(message)}\n`);
   };
-  const { settings } = objectNames(assembly, withDefaults(options));
-  return { client, note, modeOf: await liveModes(assembly, { client, note }, settings) };
+  const { options, flags: origin, webhooks } = await findInstallation(client, operator, command);
+  const isDeployed = (await webhooks.catch(() => undefined))?.some(({ clientConfig }) => clientConfig.service);
+  if (origin.status !== "fine" && isDeployed !== false) note(`the installed flags are unknown: ${origin.message}`);
+  const flags = { ...optionsOf(command, operator).flags, ...(options as StartOptions).flags };
+  const assembly = assemble(operator, { namespace: options.namespace, flags, attachments });
+  const { settings } = objectNames(assembly, options);
+  return { assembly, client, note, modeOf: await liveModes(assembly, { client, note }, settings) };
 }
 
 /** The modes that the cluster's settings give the rules. Settings that are forbidden or invalid relax nothing. */

@@ -4,18 +4,7 @@ import { nameList, type Kind, type KubeObject, type Diagnosis, type DoctorCheck 
 
 type Run = KubeObject & { spec?: { enableAutoApproval?: boolean; terraformVersion?: string } };
 
-/** The fields that a flag can forbid, each with that flag and its value in the chart. */
-const restricted = [
-  { allowedBy: "autoApproval", field: "enableAutoApproval", flag: "enable-auto-approval", value: "enableAutoApproval" },
-  {
-    allowedBy: "terraformVersions",
-    field: "terraformVersion",
-    flag: "enable-terraform-versions",
-    value: "enableTerraformVersions",
-  },
-] as const;
-
-/** Keeps only those fields, so that memory does not grow with the size of the objects. */
+/** Keeps only the fields that a flag can forbid, so that memory does not grow with the size of the objects. */
 function trim({ apiVersion, kind, metadata: { name, namespace }, spec }: Run): Run {
   const kept = { enableAutoApproval: spec?.enableAutoApproval, terraformVersion: spec?.terraformVersion };
   return { apiVersion, kind, metadata: { name, namespace }, spec: kept };
@@ -23,19 +12,18 @@ function trim({ apiVersion, kind, metadata: { name, namespace }, spec }: Run): R
 
 /** Names the stored objects that use a field which our flags forbid. `audit` runs every other rule. */
 export function storedObjects(allowed: { autoApproval: boolean; terraformVersions: boolean }): DoctorCheck {
-  const forbidden = restricted.filter(({ allowedBy }) => !allowed[allowedBy]);
   return async ({ cluster }): Promise<Diagnosis[]> => {
-    const runKinds: Kind<Run>[] = forbidden.length > 0 ? [Configuration, CloudResource] : [];
+    const runKinds: Kind<Run>[] = Object.values(allowed).includes(false) ? [Configuration, CloudResource] : [];
     const runs = (await Promise.all(runKinds.map((kind) => cluster.list({ ...kind, trim })))).flat();
-    const found = forbidden.flatMap(({ field, flag, value }): Diagnosis[] => {
-      const names = runs
-        .filter(({ spec }) => spec?.[field])
-        .map(({ kind, metadata }) => `${kind} ${metadata.namespace}/${metadata.name}`);
-      if (names.length === 0) return [];
+    const found: Diagnosis[] = [];
+    const forbid = (field: keyof NonNullable<Run["spec"]>, setting: string): void => {
+      const users = runs.filter(({ spec }) => spec?.[field]);
+      const names = users.map(({ kind, metadata }) => `${kind} ${metadata.namespace}/${metadata.name}`);
       const message = `spec.${field} is refused under these flags, and is set in ${nameList(names)}`;
-      const fix = `Set the chart's ${value} to true (--${flag}), or remove the field.`;
-      return [{ status: "warning", message, fix }];
-    });
+      if (users[0]) found.push({ status: "warning", message, fix: `Turn on ${setting}, or remove the field.` });
+    };
+    if (!allowed.autoApproval) forbid("enableAutoApproval", "enableAutoApproval (--enable-auto-approval)");
+    if (!allowed.terraformVersions) forbid("terraformVersion", "enableTerraformVersions (--enable-terraform-versions)");
     const message = 'none sets a field that these flags forbid ("gatehouse audit" runs the other rules)';
     return found.length > 0 ? found : [{ status: "fine", message }];
   };

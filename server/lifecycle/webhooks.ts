@@ -30,6 +30,7 @@ import { resourceName } from "../../runtime/kube/kind.ts";
 import { operatorLabel } from "../../runtime/kube/object.ts";
 import { Crd, hostOf, Lease, type WebhookConfiguration } from "../../runtime/kube/system-kinds.ts";
 import type { OperatorContext } from "./operator-context.ts";
+import { pendingWebhooks } from "./pending-webhooks.ts";
 import { looksDeclared, registerWebhooks } from "./register-webhooks.ts";
 import { LiveSettings } from "./settings.ts";
 import { webhookApp } from "../app.ts";
@@ -114,10 +115,14 @@ export class Webhooks {
         });
       }),
     );
+    const pending = webhookConfigurations(assembly, options).map(({ kind }) => pendingWebhooks(this.#parts, kind));
     await this.keeper.sync();
     // The API server learns of a new caBundle through a watch. Opening our own watches first gives it time to do so
     // before we report ready.
-    await Promise.all([this.#parts.watch([...restorers, ...this.keeper.watchers(closing)]), this.#watchClaims()]);
+    await Promise.all([
+      this.#parts.watch([...restorers, ...pending, ...this.keeper.watchers(closing)]),
+      this.#watchClaims(),
+    ]);
     void this.keeper.run(closing);
     this.#openCaches();
   }

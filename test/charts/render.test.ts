@@ -87,7 +87,8 @@ describe.skipIf(lacksHelm)("the chart", () => {
       ([path, preset]) =>
         !changed.some(([set, value]) => `${set}.`.startsWith(`${path}.`) && !isDeepStrictEqual(value, preset)),
     );
-    expect(untried).toEqual([]);
+    // A move renders two installations' roles, and has tests of its own.
+    expect(untried).toEqual([["movingFrom", ""]]);
   });
 
   test("cannot block its own return: it reviews only its own kinds, new apply Jobs, and deletes of non-system Namespaces", async () => {
@@ -121,6 +122,35 @@ describe.skipIf(lacksHelm)("the chart", () => {
     expect(webhooksOf(objects)).toEqual(webhooksOf(await declared("webhooks", objects)));
   });
 
+  test("holds no CRD of Terranetes's, even where nothing can be looked up", async () => {
+    const crds = objectsIn(await helm(["template", "admission", chart, "--include-crds"])).filter(
+      ({ kind }) => kind === "CustomResourceDefinition",
+    );
+    expect(crds.map(({ spec }) => spec.group)).toEqual(["kube-gatehouse.io", "kube-gatehouse.io"]);
+  });
+
+  test("in a namespace of its own, only reads in Terranetes's, and gates the Jobs there", async () => {
+    const objects = await render({ terraformNamespace: "terraform-system" }, "gatehouse-system");
+    expect(grantsOf(objects)).toEqual(grantsOf(await declared("rbac", objects)));
+    expect(webhooksOf(objects)).toEqual(webhooksOf(await declared("webhooks", objects)));
+    expect(grantsOf(objects).filter((grant) => grant.includes(" terraform-system "))).toEqual(
+      ["secrets", "serviceaccounts"].flatMap((resource) =>
+        ["get", "list", "watch"].map((verb) => `Role terraform-system /${resource} ${verb} `),
+      ),
+    );
+  });
+
+  test("during a move, calls the old replicas, and has a certificate for both Services", async () => {
+    const objects = await render(
+      { ...optionSets["cert-manager"], terraformNamespace: "old", movingFrom: "old" },
+      "new",
+    );
+    expect(new Set(webhooksOf(objects).map(({ clientConfig }) => clientConfig.service.namespace))).toEqual(
+      new Set(["old"]),
+    );
+    expect(objects.flatMap(({ spec }) => spec?.dnsNames ?? [])).toEqual(["gatehouse.new.svc", "gatehouse.old.svc"]);
+  });
+
   test("keeps two replicas up through a rollout or a drain", async () => {
     const objects = await render();
     const { spec } = ofKind(objects, "Deployment");
@@ -150,7 +180,7 @@ describe.skipIf(lacksHelm)("the chart", () => {
   test("takes the switch-over guide's values, which are the same for Helm and for Argo CD", async () => {
     const values = parse(codeBlockIn(sectionOf("docs/terranetes.md", "Switch over"), "yaml"));
     const application = parse(codeBlockIn(sectionOf("docs/terranetes.md", "With Argo CD or Flux"), "yaml"));
-    expect(application.spec.source).toMatchObject({ path: chart, helm: { skipCrds: true } });
+    expect(application.spec.source).toMatchObject({ path: chart });
     expect(application.spec.source.helm.valuesObject).toEqual(values);
     expect(containerOf(await render(values)).args).toEqual(
       expect.arrayContaining(["--controllers=run", "--enable-auto-approval=true"]),
@@ -230,6 +260,8 @@ describe.skipIf(lacksHelm)("the chart", () => {
     [{ controllers: ["revision"] }, "controllers"],
     [{ enableAutoApproval: "false" }, "enableAutoApproval"],
     [{ webhooks: { timeoutSeconds: 31 } }, "timeoutSeconds"],
+    [{ movingFrom: "old" }, "terraformNamespace"],
+    [{ movingFrom: "terraform-system", terraformNamespace: "terraform-system" }, "another namespace"],
     [{ runAsUser: 0 }, "runAsUser"],
     [{ ports: { health: 9090 } }, "must differ"],
     [{ hostNetwork: true, ports: { webhooks: 10250 } }, "the kubelet listens there"],

@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { issueCa, issueLeaf } from "../../certs/issue.ts";
+import { runBuilt } from "../cli/run-command.ts";
 import { chart, helm, lacksHelm, objectsIn, ofKind, optionSets, template } from "../support/chart.ts";
 import { eventually } from "../support/eventually.ts";
 import { buildImage, type Image } from "../support/image.ts";
@@ -13,7 +14,7 @@ import { codeBlockIn, sectionOf } from "../support/markdown.ts";
 import { canServe, kubectl, runWorkload, stored } from "../support/workload.ts";
 import { standInCrd } from "../support/stand-in-crd.ts";
 
-const namespace = "terraform-system";
+const [namespace, terraformNamespace] = ["gatehouse-system", "terraform-system"];
 const folder = mkdtempSync(join(tmpdir(), "gatehouse-image-"));
 const [servesPort443, servesOtherPorts] = [await canServe(443), await canServe(8443)];
 let plane: ControlPlane;
@@ -23,6 +24,7 @@ beforeAll(async () => {
   [plane, image] = await Promise.all([startControlPlane(), buildImage(folder)]);
   const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
   await kubectl(plane, "create -f -", { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace, labels } });
+  await kubectl(plane, `create namespace ${terraformNamespace}`);
 });
 afterAll(async () => {
   await plane?.stop();
@@ -67,7 +69,7 @@ describe.skipIf(lacksHelm)("the API server accepts every object, and the Pod as 
 
   const onPodNetwork = Object.entries(optionSets).filter(([, values]) => !("hostNetwork" in values));
   test.each(onPodNetwork)("with %s", async (_name, values) => {
-    const text = await template(values);
+    const text = await template(values, namespace);
     const objects = objectsIn(text);
     const pod = podOf(ofKind(objects, "Deployment").spec.template.spec);
     expect((await tryCreate(`${text}\n---\n${pod}`)).trim().split("\n")).toHaveLength(objects.length + 1);
@@ -81,10 +83,14 @@ describe.skipIf(lacksHelm)("the API server accepts every object, and the Pod as 
 });
 
 test.skipIf(!servesPort443)("the manual's install without Helm gives verdicts", async () => {
-  const [, command] = /^gatehouse (.+) > /m.exec(codeBlockIn(sectionOf("docs/install.md", "Without Helm"), "sh"))!;
-  const { stdout: manifests } = await promisify(execFile)(process.execPath, ["dist/main.js", ...command!.split(" ")], {
-    env: {},
-  });
+  const [, command] = /^gatehouse (.+) > /ms.exec(codeBlockIn(sectionOf("docs/install.md", "Without Helm"), "sh"))!;
+  const { stdout: manifests } = await promisify(execFile)(
+    process.execPath,
+    ["dist/main.js", ...command!.split(/[\s\\]+/)],
+    {
+      env: {},
+    },
+  );
   await kubectl(plane, "apply -f -", manifests);
   const workload = await runWorkload(plane, image, namespace);
   onTestFinished(async () => {
@@ -109,13 +115,16 @@ test.skipIf(lacksHelm || !servesOtherPorts)(
       metadata: { name: "own", namespace },
       stringData,
     });
-    // As another chart would have left it: Helm 4 sees no conflict with these, so only --skip-crds protects them.
-    await kubectl(plane, `apply --server-side --force-conflicts --field-manager=helm -f ${chart}/crds`);
+    // As Terranetes's chart would have left it. Helm 4 sees no conflict with a field that another chart applied.
+    await kubectl(plane, "apply -f -", (await runBuilt(["manifests", "crds"])).stdout);
+    await kubectl(plane, "delete crd guardrails.kube-gatehouse.io waivers.kube-gatehouse.io plans.terraform.appvia.io");
     const crd = "crd/providers.terraform.appvia.io";
     const { apiVersion, kind, metadata, spec } = await stored(plane, crd);
     spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.newer = { type: "string" };
     const theirs = { apiVersion, kind, metadata: { name: metadata.name }, spec };
     await kubectl(plane, "apply --server-side --force-conflicts --field-manager=helm -f -", theirs);
+    await kubectl(plane, `label ${crd} kube-gatehouse/operator-`);
+    const before = await stored(plane, crd);
 
     const values = {
       certificates: { source: "secret", secretName: "own" },
@@ -123,7 +132,7 @@ test.skipIf(lacksHelm || !servesOtherPorts)(
       ports: { webhooks: 10250, health: 8081, metrics: 8080 },
       controllers: [],
     };
-    await helm(["install", "other", chart, `--namespace=${namespace}`, "--skip-crds"], {
+    await helm(["install", "other", chart, `--namespace=${namespace}`], {
       values,
       kubeconfig: plane.kubeconfig,
     });
@@ -138,7 +147,9 @@ test.skipIf(lacksHelm || !servesOtherPorts)(
     const { webhooks } = await stored(plane, "validatingwebhookconfiguration/gatehouse");
     expect(atob(webhooks[0].clientConfig.caBundle).trim()).toBe(ca.cert.replaceAll("\r", "").trim());
     expect(await kubectl(plane, `-n ${namespace} get secrets -l kube-gatehouse/operator -o name`)).toBe("");
-    expect((await stored(plane, crd)).spec).toEqual(spec);
+    expect(await stored(plane, crd)).toEqual(before);
+    expect(before.spec).toEqual(spec);
+    expect((await stored(plane, "crd/plans.terraform.appvia.io")).spec.names.kind).toBe("Plan");
     for (const pod of workload.pods) expect(pod.output()).not.toMatch(/forbidden|"level":"error"/i);
   },
 );

@@ -15,11 +15,11 @@ import { scenarios } from "../support/scenarios.ts";
 import { metricValue } from "../support/service-process.ts";
 import { canServe, kubectl, runWorkload, stored, type Workload } from "../support/workload.ts";
 
-const namespace = "terraform-system";
+const [namespace, terraformNamespace] = ["gatehouse-system", "terraform-system"];
 const apiVersion = "terraform.appvia.io/v1alpha1";
 const configurations = "mutatingwebhookconfigurations,validatingwebhookconfigurations";
-// All defaults, unless this user may not listen on port 443.
-const installed = (await canServe(443)) ? {} : { service: { port: 8443 } };
+// As documented, unless this user may not listen on port 443.
+const installed = { terraformNamespace, ...(!(await canServe(443)) && { service: { port: 8443 } }) };
 const cannotRun = lacksHelm || !(await canServe(8443));
 
 let folder: string;
@@ -72,6 +72,7 @@ describe.skipIf(cannotRun)("a release", () => {
     folder = mkdtempSync(join(tmpdir(), "gatehouse-image-"));
     [plane, image] = await Promise.all([startControlPlane(), buildImage(folder)]);
     api = apiOf(plane);
+    await kubectl(plane, `create namespace ${terraformNamespace}`);
     await install();
     workload = await runWorkload(plane, image, namespace);
     // Nothing tells us when the API server has learnt of the webhooks and the Service.
@@ -103,14 +104,19 @@ describe.skipIf(cannotRun)("a release", () => {
   ])("passes the scenario %s", expectScenario);
 
   test("reconciles a Provider, records its events, and follows its Secret", async () => {
-    const keyed = provider("keyed", { source: "secret", secretRef: { name: "keys", namespace } });
+    const keyed = provider("keyed", { source: "secret", secretRef: { name: "keys", namespace: terraformNamespace } });
     await api.given(keyed);
     await eventually(async () => expect(await readiness(keyed)).toMatchObject({ reason: "ActionRequired" }));
     await eventually(async () =>
       expect(await kubectl(plane, "-n default get events")).toMatch(/ActionRequired +provider\/keyed/),
     );
     const stringData = { AWS_ACCESS_KEY_ID: "id", AWS_SECRET_ACCESS_KEY: "secret" };
-    await api.given({ apiVersion: "v1", kind: "Secret", metadata: { name: "keys", namespace }, stringData });
+    await api.given({
+      apiVersion: "v1",
+      kind: "Secret",
+      metadata: { name: "keys", namespace: terraformNamespace },
+      stringData,
+    });
     await eventually(async () => expect(await readiness(keyed)).toMatchObject({ status: "True" }));
   });
 
@@ -225,8 +231,8 @@ describe.skipIf(cannotRun)("a release", () => {
     await upgrade({ enableNamespaceProtection: true, replicas: 1, shutdownDelaySeconds: 0 });
     await eventually(async () => expect(await bundles()).toEqual(before));
     expectNoTrouble();
-    await workload.stop();
-    workload = await runWorkload(plane, image, namespace);
+    await workload.roll(image);
+    await eventually(async () => expect(JSON.stringify(await storedWebhooks())).not.toContain("awaits-rollout"));
     await expectScenario("namespace-delete-holding-configuration");
 
     expect(await names()).toContain("namespaces.terraform.appvia.io");

@@ -4,13 +4,12 @@ import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { parse } from "yaml";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { issueCa, issueLeaf } from "../../certs/issue.ts";
 import { runBuilt, runInProcess } from "../cli/run-command.ts";
 import { apiOf, type Api } from "../support/api.ts";
 import { gatehouse } from "../support/built-operator.ts";
-import { chart, helm, lacksHelm } from "../support/chart.ts";
+import { chart, helm, lacksHelm, objectsIn } from "../support/chart.ts";
 import { breakages, doctorOf } from "../support/doctor.ts";
 import { eventually } from "../support/eventually.ts";
 import { standInCrd } from "../support/stand-in-crd.ts";
@@ -20,6 +19,10 @@ import { canServe, kubectl, runWorkload, stored, type Workload } from "../suppor
 const namespace = "admission";
 const apiVersion = "terraform.appvia.io/v1alpha1";
 const folder = mkdtempSync(join(tmpdir(), "gatehouse-doctor-"));
+const terraformNamespace = "terranetes";
+const plansCrd = objectsIn((await runInProcess(gatehouse, ["manifests", "crds"])).stdout).find(
+  ({ spec }) => spec.names.kind === "Plan",
+);
 const day = 86_400_000;
 
 let plane: ControlPlane;
@@ -52,7 +55,7 @@ const settings = (data: object) => ({
   data,
 });
 const renewedAgo = (ms: number) => new Date(Date.now() - ms).toISOString().replace("Z", "000Z");
-const terranetesLease = (ageMs: number, inside = namespace) => ({
+const terranetesLease = (ageMs: number, inside = terraformNamespace) => ({
   apiVersion: "coordination.k8s.io/v1",
   kind: "Lease",
   metadata: { name: "controller.terraform.appvia.io", namespace: inside },
@@ -88,6 +91,19 @@ const everyWebhook = async (edit: (webhook: any) => void) => {
 };
 const validating = "validatingwebhookconfiguration/gatehouse";
 
+const withoutWebhook = (prefix: string) =>
+  change(
+    validating,
+    (object) => (object.webhooks = object.webhooks.filter(({ name }: any) => !name.startsWith(prefix))),
+  );
+async function addGuardrails() {
+  const rules = [{ name: "any", expression: "true", message: "never" }];
+  const specs = { plain: { rules }, planned: { planRules: rules }, approved: { approval: { notByAuthor: true } } };
+  for (const [name, spec] of Object.entries(specs)) {
+    await add({ apiVersion: "kube-gatehouse.io/v1alpha1", kind: "Guardrail", metadata: { name }, spec });
+  }
+}
+
 /** Replaces the certificate, and the bundles too unless they are to be left behind. */
 async function certificate({ host = `gatehouse.${namespace}.svc`, leafAge = 0, caAge = 0, publish = true }) {
   const ca = await issueCa("gatehouse", Date.now() - caAge);
@@ -102,13 +118,22 @@ describe.skipIf(lacksHelm || !(await canServe(8443)))("doctor, on the chart", ()
   beforeAll(async () => {
     plane = await startControlPlane();
     api = apiOf(plane);
-    const values = { service: { port: 8443 }, replicas: 1, enableNamespaceProtection: true, enableAutoApproval: true };
+    await kubectl(plane, `create namespace ${terraformNamespace}`);
+    const values = {
+      terraformNamespace,
+      service: { port: 8443 },
+      replicas: 1,
+      enableNamespaceProtection: true,
+      enableAutoApproval: true,
+    };
     await helm(["install", "gatehouse", chart, `--namespace=${namespace}`, "--create-namespace"], {
       values,
       kubeconfig: plane.kubeconfig,
     });
     const image = { root: folder, workdir: process.cwd(), user: "", entrypoint: ["node", "dist/main.js"] };
     workload = await runWorkload(plane, image, namespace);
+    // kubectl has cached the API's resources from before the service made its CRDs.
+    await kubectl(plane, "api-resources");
     podLabels = (await stored(plane, `-n ${namespace} service/gatehouse`)).spec.selector;
     await kubectl(plane, "create -f -", slice("gatehouse", true));
     await eventually(async () => expect((await doctor()).unwell).toEqual([]));
@@ -169,7 +194,7 @@ describe.skipIf(lacksHelm || !(await canServe(8443)))("doctor, on the chart", ()
         await kubectl(plane, `delete ${crd} --wait=false`);
         onTestFinished(async () => {
           await kubectl(plane, `patch ${crd} --type=merge -p {"metadata":{"finalizers":null}}`);
-          await eventually(() => kubectl(plane, `create -f ${chart}/crds/plans.terraform.appvia.io.yaml`));
+          await eventually(() => kubectl(plane, "create -f -", plansCrd));
           await kubectl(plane, `wait --for=condition=Established ${crd}`);
         });
       },
@@ -181,7 +206,7 @@ describe.skipIf(lacksHelm || !(await canServe(8443)))("doctor, on the chart", ()
         await remove("crd/plans.terraform.appvia.io");
         await add(standInCrd({ group: "terraform.appvia.io", kind: "Plan", plural: "rivals" }));
         await kubectl(plane, "wait --for=condition=Established crd/rivals.terraform.appvia.io");
-        await add(parse(readFileSync(`${chart}/crds/plans.terraform.appvia.io.yaml`, "utf8")));
+        await add(plansCrd);
       },
       /^problem crds: plans.terraform.appvia.io is not established: .*already in use/,
     ],
@@ -284,7 +309,28 @@ describe.skipIf(lacksHelm || !(await canServe(8443)))("doctor, on the chart", ()
     [
       "both sets of controllers",
       () => add(terranetesLease(0, "default")),
-      /^warning terranetes-controllers: both sets of controllers.*Lease default\//,
+      /^warning terranetes-controllers: both sets of controllers.*Lease default\//m,
+      /^problem terranetes-namespace: Terranetes runs in default, .* looked for in terranetes .*to default\.$/m,
+    ],
+    [
+      "a namespace that Terraform's jobs share",
+      () => withArgs("--terraform-namespace="),
+      /^problem terranetes-namespace: gatehouse shares admission with Terraform's jobs/m,
+    ],
+    [
+      "plan rules and approvals while the gate is off",
+      async () => [await addGuardrails(), await withArgs("--enable-plan-gate=false")],
+      /^problem guardrails: the plan gate is off, .* approved(,| and) planned Fix/m,
+    ],
+    [
+      "plan rules with no webhook for Jobs",
+      async () => [await addGuardrails(), await withoutWebhook("apply.jobs.")],
+      /^problem guardrails: the webhook for apply Jobs is missing.* approved(,| and) planned Fix/m,
+    ],
+    [
+      "Guardrails under the webhooks of a release that has none",
+      async () => [await addGuardrails(), await withoutWebhook("guardrails.")],
+      /^problem guardrails: a webhook is missing, so nothing enforces approved, plain(,| and) planned Fix/m,
     ],
     [
       "neither set of controllers",

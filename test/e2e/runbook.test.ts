@@ -6,7 +6,7 @@ import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { apiOf, type Api } from "../support/api.ts";
 import { eventually } from "../support/eventually.ts";
 import { codeBlockIn, sectionOf } from "../support/markdown.ts";
-import { allowing, configuration, home, provider, secret } from "../support/objects.ts";
+import { allowing, configuration, home as terraformNamespace, provider, secret } from "../support/objects.ts";
 import { kubeconfigUnder } from "../support/service-account.ts";
 import { metricValue, startService, type Service } from "../support/service-process.ts";
 import { kubectl, stored } from "../support/workload.ts";
@@ -25,6 +25,9 @@ function commandWith(text: string) {
   unused.delete(found[0]!);
   return found[0]!;
 }
+
+const home = "gatehouse-system";
+const namespaces = [`--namespace=${home}`, `--terraform-namespace=${terraformNamespace}`];
 
 let plane: ControlPlane;
 let api: Api;
@@ -59,9 +62,12 @@ const untilAnswer = (status: number) =>
 beforeAll(async () => {
   plane = await startControlPlane();
   api = apiOf(plane);
-  await kubectl(plane, `create namespace ${home}`);
-  const kubeconfig = await kubeconfigUnder(plane, await succeed(commandWith("manifests rbac")));
-  service = await startService({ kubeconfig, args: ["--ca-rotation-pause=2s"] });
+  for (const name of [home, terraformNamespace]) await kubectl(plane, `create namespace ${name}`);
+  const kubeconfig = await kubeconfigUnder(
+    plane,
+    await succeed([commandWith("manifests rbac"), ...namespaces].join(" ")),
+  );
+  service = await startService({ kubeconfig, args: [...namespaces, "--ca-rotation-pause=2s"] });
   await api.given(secret("keys"), provider("aws"), allowing("fence", ["^https://git\\.example\\.test/"]));
   await untilAnswer(422);
 });

@@ -7,7 +7,7 @@ import { findOnPath } from "../../runtime/testing/binaries.ts";
 export const chart = "charts/gatehouse";
 
 const { KUBEBUILDER_ASSETS = "", PATH = "", CI } = process.env;
-const program = findOnPath("helm", [KUBEBUILDER_ASSETS, ".gatehouse/bin", ...PATH.split(delimiter)]);
+export const program = findOnPath("helm", [KUBEBUILDER_ASSETS, ".gatehouse/bin", ...PATH.split(delimiter)]);
 if (!program && CI) throw new Error("the chart's tests need helm, and may not be skipped in CI");
 
 export const lacksHelm = !program;

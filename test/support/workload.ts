@@ -76,8 +76,27 @@ export async function runWorkload(plane: ControlPlane, image: Image, namespace: 
     await stop();
     throw error;
   }
+  /** Does the Deployment controller's part: replaces each replica by one of the stored template, from this image. */
+  async function roll(next: Image) {
+    const path = `-n ${namespace} deployment/${name}`;
+    const { metadata: own, spec: wanted } = await stored(plane, path);
+    const report = (replicas: number, updatedReplicas: number) => {
+      const status = { observedGeneration: own.generation, replicas, updatedReplicas };
+      return kubectl(plane, `patch ${path} --subresource=status --type=merge -p ${JSON.stringify({ status })}`);
+    };
+    const nextArgs = [...next.entrypoint.slice(1), ...wanted.template.spec.containers[0].args].map((arg) =>
+      arg.replace(/^\//, () => `${next.root}/`),
+    );
+    for (const index of pods.keys()) {
+      await report(pods.length + 1, index + 1);
+      const [old, pod] = [pods[index]!, runPod(nextArgs, next.workdir, env)];
+      const { port, path: ready } = container.readinessProbe.httpGet;
+      await eventually(() => pod.get(portOf(port), ready), 60_000).finally(() => (pods[index] = pod));
+      await Promise.all([old.stop("SIGTERM"), report(pods.length, index + 1)]);
+    }
+  }
   const metrics = () => Promise.all(pods.map((pod) => pod.get(portOf("metrics"), "/metrics")));
-  return { pods, metrics, dropConnections, stop };
+  return { pods, metrics, dropConnections, roll, stop };
 }
 
 export type Workload = Awaited<ReturnType<typeof runWorkload>>;

@@ -34,6 +34,12 @@ always:
       - apiextensions.k8s.io
     resources:
       - customresourcedefinitions
+    verbs:
+      - create
+  - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
     resourceNames:
       - cloudresources.terraform.appvia.io
       - configurations.terraform.appvia.io
@@ -46,6 +52,7 @@ always:
       - waivers.kube-gatehouse.io
     verbs:
       - get
+      - update
   - apiGroups:
       - kube-gatehouse.io
     resources:

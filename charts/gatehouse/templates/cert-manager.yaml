@@ -11,6 +11,9 @@ spec:
   secretName: {{ include "gatehouse.mountedSecret" . }}
   dnsNames:
     - gatehouse.{{ .Release.Namespace }}.svc
+    {{- with .Values.movingFrom }}
+    - gatehouse.{{ . }}.svc
+    {{- end }}
   usages: [digital signature, server auth]
   privateKey:
     algorithm: ECDSA

@@ -62,7 +62,6 @@ spec:
             - serve
             - --namespace={{ .Release.Namespace }}
             - --enable-webhooks-registration=false
-            - --register-crds=false
             - --webhooks-port={{ .Values.ports.webhooks }}
             - --health-port={{ .Values.ports.health }}
             - --metrics-port={{ .Values.ports.metrics }}

@@ -3,37 +3,16 @@ kind: ServiceAccount
 metadata:
   {{- include "gatehouse.metadata" (list . "gatehouse") | nindent 2 }}
 
-{{- /* The empty namespace stands for the whole cluster. */}}
-{{- $byNamespace := dict }}
-{{- range include "gatehouse.generated" (list . "rbac.yaml") | fromYamlArray }}
-  {{- $namespace := .namespace | default "" }}
-  {{- $_ := set $byNamespace $namespace (append (get $byNamespace $namespace | default list) (omit . "namespace")) }}
-{{- end }}
+{{- include "gatehouse.roles" (list . .Release.Namespace (dict "name" "gatehouse")) }}
 
-{{- range $namespace, $rules := $byNamespace }}
-{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
-{{- $metadata := dict "name" "gatehouse" "labels" (include "gatehouse.labels" $ | fromYaml) }}
-{{- if $namespace }}
-  {{- $_ := set $metadata "namespace" $namespace }}
-{{- end }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}
-metadata:
-  {{- toYaml $metadata | nindent 2 }}
-rules:
-  {{- uniq $rules | toYaml | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}Binding
-metadata:
-  {{- toYaml $metadata | nindent 2 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: {{ $kind }}
-  name: gatehouse
-subjects:
-  - kind: ServiceAccount
-    name: gatehouse
-    namespace: {{ $.Release.Namespace | quote }}
+{{- /*
+A move takes over the old replicas' roles while they still answer, so they get a copy. As a hook it is made before
+anything else changes, and it outlasts the upgrade that stops calling them.
+*/}}
+{{- with .Values.movingFrom }}
+  {{- if or (eq . $.Release.Namespace) (not $.Values.terraformNamespace) }}
+    {{- fail "movingFrom needs another namespace than the release's, and terraformNamespace" }}
+  {{- end }}
+  {{- $hook := dict "name" "gatehouse-moving" "annotations" (dict "helm.sh/hook" "pre-install") }}
+  {{- include "gatehouse.roles" (list $ . $hook) }}
 {{- end }}

@@ -1,11 +1,5 @@
 {{- /* No caBundle is rendered. The service writes it, so Helm never owns, wipes or contests that field. */}}
 {{- range $phase := list "mutating" "validating" }}
-{{- $webhooks := include "gatehouse.generated" (list $ (printf "%s-webhooks.yaml" $phase)) | fromYamlArray }}
-{{- range $webhooks }}
-  {{- $_ := set . "failurePolicy" $.Values.webhooks.failurePolicy }}
-  {{- $_ := set . "timeoutSeconds" $.Values.webhooks.timeoutSeconds }}
-  {{- $_ := set .clientConfig.service "port" $.Values.service.port }}
-{{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ title $phase }}WebhookConfiguration
@@ -19,5 +13,5 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
-  {{- toYaml $webhooks | nindent 2 }}
+  {{- include "gatehouse.webhooks" (list $ $phase) | nindent 2 }}
 {{- end }}
