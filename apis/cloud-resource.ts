@@ -1,9 +1,7 @@
 import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
-import { contextReads } from "./configuration-trim.ts";
 import { configurationStatus } from "./configuration.ts";
 import { api, labels } from "./keys.ts";
-import { boundedName, trimMetadata, trimOutputs, trimProviderRef } from "./limits.ts";
-import { references, type PlanRef } from "./references.ts";
+import { namesIn, references, type PlanRef } from "./references.ts";
 import { planVersionKey } from "./revision.ts";
 import { runStatusFields, statusFields } from "./status.ts";
 
@@ -47,14 +45,9 @@ export const CloudResource = defineKind({
   trim: ({ apiVersion, kind, metadata, spec, status }) => ({
     apiVersion,
     kind,
-    metadata: trimMetadata(metadata),
-    spec: spec && {
-      plan: { name: boundedName(spec.plan.name), revision: boundedName(spec.plan.revision) },
-      providerRef: trimProviderRef(spec.providerRef),
-      writeConnectionSecretToRef: trimOutputs(spec.writeConnectionSecretToRef),
-      valueFrom: spec.valueFrom && contextReads(spec.valueFrom),
-    },
-    status: status?.configurationName ? { configurationName: boundedName(status.configurationName) } : undefined,
+    metadata: { name: metadata.name },
+    spec: spec && { plan: spec.plan, ...namesIn(spec) },
+    status: status?.configurationName ? { configurationName: status.configurationName } : undefined,
   }),
 });
 export type CloudResource = ObjectOf<typeof CloudResource>;
@@ -68,11 +61,10 @@ export function orderedVersions({ metadata, spec }: CloudResource): PlanRef[] {
   return [...(name && revision ? [{ name, revision }] : []), ...(spec ? [spec.plan] : [])];
 }
 
-const ordering = defineIndex(CloudResource, (resource) => orderedVersions(resource).map(planVersionKey));
-
-export function cloudResourcesOfVersion(plan: PlanRef): ReturnType<typeof ordering> {
-  return ordering(planVersionKey(plan));
-}
+/** By `planVersionKey`. */
+export const cloudResourcesOfVersion = defineIndex(CloudResource, (order) =>
+  orderedVersions(order).map(planVersionKey),
+);
 
 export const cloudResourcesOfProvider = defineIndex(CloudResource, ({ spec }) => [spec?.providerRef?.name]);
 

@@ -1,8 +1,7 @@
 import { defineIndex, defineKind, schema, type Fault, type ObjectOf } from "../index.ts";
-import { appliedPolicies, trimConfiguration, unindexedKinds } from "./configuration-trim.ts";
-import { api } from "./keys.ts";
-import { appliedPoliciesExcess, runSpecExcess } from "./limits.ts";
-import { references } from "./references.ts";
+import { annotations, api } from "./keys.ts";
+import { appliedPoliciesExcess, boundedName, limits, runSpecExcess } from "./limits.ts";
+import { namesIn, references } from "./references.ts";
 import { runStatusFields, statusFields } from "./status.ts";
 
 const { object, optional, string } = schema;
@@ -43,7 +42,23 @@ export const Configuration = defineKind({
     { name: "Synchronized", jsonPath: ".status.resourceStatus" },
   ],
   fields: { spec: optional(configurationSpec), status: optional(configurationStatus) },
-  trim: trimConfiguration,
+  trim({ apiVersion, kind, metadata, spec, status }) {
+    const policies = metadata.annotations?.[annotations.appliedDefaults];
+    // Enough to tell when a plan has finished, and when a refusal is a new one.
+    const conditions = status?.conditions
+      ?.filter(({ type }) => type === "TerraformPlan" || type === "TerraformApply")
+      .map(({ message: _message, detail = "", ...rest }) => ({ ...rest, name: "", detail: boundedName(detail) }));
+    return {
+      apiVersion,
+      kind,
+      metadata: {
+        name: metadata.name,
+        annotations: policies ? { [annotations.appliedDefaults]: policies } : undefined,
+      },
+      spec: spec && { module: spec.module.length > limits.moduleLength ? "" : spec.module, ...namesIn(spec) },
+      status: conditions?.length ? { conditions } : undefined,
+    };
+  },
   maxCachedBytes: 8192,
 });
 export type Configuration = ObjectOf<typeof Configuration>;
@@ -52,8 +67,11 @@ export function configurationExcess({ metadata, spec }: Configuration): Fault | 
   return runSpecExcess(spec) ?? appliedPoliciesExcess(metadata);
 }
 
-/** Those that name more Contexts, or more Policies, than a cache keeps. Any one of that kind may be among the names. */
-export const configurationsNamingTooMany = defineIndex(Configuration, unindexedKinds);
+/** The Policies whose defaults were merged into it. */
+export function appliedPolicies({ metadata }: { metadata: { annotations?: Record<string, string> } }): string[] {
+  return metadata.annotations?.[annotations.appliedDefaults]?.split(",").map((name) => name.trim()) ?? [];
+}
+
 export const configurationsWithDefaultsFrom = defineIndex(Configuration, appliedPolicies);
 export const configurationsOfProvider = defineIndex(Configuration, ({ spec }) => [spec?.providerRef?.name]);
 export const configurationsReadingContext = defineIndex(Configuration, ({ spec }) => {

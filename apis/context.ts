@@ -1,6 +1,6 @@
-import { defineKind, schema, type Fault, type ObjectOf } from "../index.ts";
+import { defineKind, schema, type ObjectOf } from "../index.ts";
 import { api } from "./keys.ts";
-import { limits, sizeExcess } from "./limits.ts";
+import { specExcess } from "./limits.ts";
 import { statusFields } from "./status.ts";
 
 const { map, object, optional } = schema;
@@ -24,12 +24,8 @@ export const Context = defineKind({
     status: optional(object(statusFields, "Nothing reconciles a Context, so this stays empty.")),
   },
   trim(context) {
-    const pastLimit = contextExcess(context);
+    const pastLimit = specExcess(context);
     return pastLimit ? { ...context, pastLimit, spec: { variables: {} } } : context;
   },
 });
 export type Context = ObjectOf<typeof Context>;
-
-export function contextExcess({ spec }: { spec?: object }): Fault | undefined {
-  return sizeExcess("spec", spec, limits.spec);
-}

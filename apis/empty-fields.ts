@@ -26,15 +26,13 @@ const inRevisionSpec: Omitted = {
   plan: { categories: true, changeLog: true },
 };
 
-/** Whether two Configurations, or two CloudResources, have the same spec as Terranetes reads it. */
-export function sameRunSpec(a: { spec?: object }, b: { spec?: object }): boolean {
-  return same(a.spec, b.spec, inRunSpec);
+/** Tells whether two objects have the same spec as Terranetes reads it. */
+function sameSpec(omitted: Omitted): (a: { spec?: object }, b: { spec?: object }) => boolean {
+  return (a, b) => same(a.spec, b.spec, omitted);
 }
 
-/** Whether two Revisions have the same spec as Terranetes reads it. */
-export function sameRevisionSpec(a: { spec?: object }, b: { spec?: object }): boolean {
-  return same(a.spec, b.spec, inRevisionSpec);
-}
+export const sameRunSpec = sameSpec(inRunSpec);
+export const sameRevisionSpec = sameSpec(inRevisionSpec);
 
 function same(a: unknown, b: unknown, omitted: true | Omitted | undefined): boolean {
   if (!omitted) return sameJson(a, b);

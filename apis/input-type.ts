@@ -1,3 +1,4 @@
+import type { Fault } from "../index.ts";
 import { HclReader } from "./hcl-reader.ts";
 import { isMap, variable, type Variables } from "./variables.ts";
 
@@ -12,12 +13,6 @@ export type InputType =
   | [kind: "list" | "set" | "map", element?: InputType]
   | [kind: "tuple", elements?: InputType[]]
   | [kind: "object", attributes?: Record<string, InputType>, optional?: string[], defaults?: Variables];
-
-/** One place where a value cannot be converted. `path` is relative to the value, such as `[2].port`. */
-export interface Mismatch {
-  path: string;
-  message: string;
-}
 
 const primitives = new Map<string, InputType>([
   ["string", "string"],
@@ -83,22 +78,22 @@ export function typeAt(type: Exclude<InputType, string>, key: string | number): 
 }
 
 /** Follows Terraform's conversions: "3" is a number, 3 is a string, null is anything, and extra attributes are dropped. */
-export function* mismatches(value: unknown, type: InputType = "dynamic", path = ""): Generator<Mismatch> {
+export function* mismatches(value: unknown, type: InputType, field: string): Generator<Fault> {
   if (value === null || value === undefined) return;
   const kind = typeof type === "string" ? type : type[0];
   if (!hasKind(value, type)) {
-    return yield { path, message: `the input's type needs ${kind === "object" ? "an" : "a"} ${kind} here` };
+    return yield { field, message: `the input's type needs ${kind === "object" ? "an" : "a"} ${kind} here` };
   }
   if (typeof type === "string") return;
   if (type[0] === "tuple" && type[1] && type[1].length !== (value as unknown[]).length) {
-    return yield { path, message: `the input's type needs a tuple of length ${type[1].length} here` };
+    return yield { field, message: `the input's type needs a tuple of length ${type[1].length} here` };
   }
   for (const name of type[0] === "object" ? requiredAttributes(type) : []) {
     if (variable(value as Variables, name) !== undefined) continue;
-    yield { path: `${path}.${name}`, message: "the input's type requires this attribute" };
+    yield { field: `${field}.${name}`, message: "the input's type requires this attribute" };
   }
   for (const [key, item] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
-    yield* mismatches(item, typeAt(type, key), typeof key === "number" ? `${path}[${key}]` : `${path}.${key}`);
+    yield* mismatches(item, typeAt(type, key) ?? "dynamic", field + (typeof key === "number" ? `[${key}]` : `.${key}`));
   }
 }
 

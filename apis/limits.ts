@@ -36,33 +36,14 @@ export const limits = {
   patternLength: 4096,
 } as const;
 
-/** An object as a cache holds it. The API server prunes unknown fields, so no user can set `pastLimit`. */
-export type Trimmed<T> = T & {
-  /** Set when parts that rules need were left out, because of this fault. */
-  pastLimit?: Fault;
-};
-
-export function pastLimitOf(object: KubeObject): Fault | undefined {
-  return (object as Trimmed<KubeObject>).pastLimit;
+/** Why a kind's `trim` left out parts that rules need. The API server prunes unknown fields, so no user can set it. */
+export function pastLimitOf(object: object): Fault | undefined {
+  return (object as { pastLimit?: Fault }).pastLimit;
 }
 
 /** The name itself or, past the limit, a short stand-in that is equal for equal names and is no object's name. */
 export function boundedName(name: string): string {
   return name.length <= limits.nameLength ? name : `sha256:${createHash("sha256").update(name).digest("hex")}`;
-}
-
-export function trimProviderRef(providerRef: RunSpec["providerRef"]): RunSpec["providerRef"] {
-  return providerRef && { name: boundedName(providerRef.name) };
-}
-
-/** Keeps the Secret's name, and not the keys. */
-export function trimOutputs(outputs: RunSpec["writeConnectionSecretToRef"]): RunSpec["writeConnectionSecretToRef"] {
-  return outputs && { name: boundedName(outputs.name) };
-}
-
-/** Drops the annotations. The runtime adds back the labels, and the other metadata that it needs itself. */
-export function trimMetadata({ name, namespace }: KubeObject["metadata"]): KubeObject["metadata"] {
-  return { name, namespace };
 }
 
 export function countExcess(field: string, count: number | undefined, limit: number, unit: string): Fault | undefined {
@@ -74,26 +55,22 @@ export function lengthExcess(field: string, text?: string, limit: number = limit
   return countExcess(field, text?.length, limit, "characters");
 }
 
-export function sizeExcess(field: string, value: unknown, limit: Size): Fault | undefined {
-  return totalSizeExcess(field, [value], limit);
-}
-
-export function totalSizeExcess(field: string, parts: readonly unknown[], limit: Size): Fault | undefined {
+/** The parts are measured together. */
+export function sizeExcess(field: string, limit: Size, ...parts: unknown[]): Fault | undefined {
   let [values, characters] = [0, 0];
   // Recursion could overflow the stack on the nesting that the API server stores.
-  const pending = [...parts];
-  while (pending.length > 0 && values <= limit.values && characters <= limit.characters) {
-    const value = pending.pop();
+  while (parts.length > 0 && values <= limit.values && characters <= limit.characters) {
+    const value = parts.pop();
     if (typeof value === "string") characters += value.length;
     if (typeof value !== "object" || value === null) continue;
     const keys = Array.isArray(value) ? undefined : Object.keys(value);
     values += (keys ?? (value as unknown[])).length;
     if (values > limit.values) break;
-    if (!keys) for (const item of value as unknown[]) pending.push(item);
+    if (!keys) for (const item of value as unknown[]) parts.push(item);
     else {
       for (const key of keys) {
         characters += key.length;
-        pending.push((value as Record<string, unknown>)[key]);
+        parts.push((value as Record<string, unknown>)[key]);
       }
     }
   }
@@ -107,32 +84,27 @@ export function firstExcess<T>(
   items: readonly T[] | undefined,
   excessOf: (item: T, index: number) => Fault | undefined,
 ): Fault | undefined {
-  for (let index = 0; items && index < items.length; index++) {
-    const fault = excessOf(items[index] as T, index);
-    if (fault) return fault;
-  }
-  return undefined;
+  return items?.reduce<Fault | undefined>((fault, item, index) => fault ?? excessOf(item, index), undefined);
 }
 
-export function metadataExcess({
-  labels,
-  finalizers,
-  ownerReferences,
-  annotations: all,
-}: Partial<KubeObject["metadata"]>): Fault | undefined {
+export function metadataExcess(metadata: Partial<KubeObject["metadata"]>): Fault | undefined {
+  const { labels, finalizers, ownerReferences, annotations: all } = metadata;
   const ours: unknown[] = [];
   for (const key in all) if (key.startsWith("kube-gatehouse/")) ours.push([key, all[key]]);
-  const fault = totalSizeExcess("metadata", [labels, finalizers, ownerReferences, ours], limits.metadata);
+  const fault = sizeExcess("metadata", limits.metadata, labels, finalizers, ownerReferences, ours);
   return fault && { ...fault, fix: "Use fewer labels, finalizers and owner references." };
+}
+
+/** The limit of a Provider, and of a Context. */
+export function specExcess({ spec }: { spec?: object }): Fault | undefined {
+  return sizeExcess("spec", limits.spec, spec);
 }
 
 export function appliedPoliciesExcess(metadata: { annotations?: Record<string, string> }): Fault | undefined {
   const text = metadata.annotations?.[annotations.appliedDefaults];
   if (text === undefined) return undefined;
-  const [field, { names, characters }] = [
-    `metadata.annotations[${annotations.appliedDefaults}]`,
-    limits.appliedPolicies,
-  ];
+  const field = `metadata.annotations[${annotations.appliedDefaults}]`;
+  const { names, characters } = limits.appliedPolicies;
   return lengthExcess(field, text, characters) ?? countExcess(field, text.split(",").length, names, "names");
 }
 
@@ -159,7 +131,7 @@ export function planExcess(plan: Partial<PlanRef> | undefined, path: string): Fa
   return plan && (lengthExcess(`${path}.name`, plan.name) ?? lengthExcess(`${path}.revision`, plan.revision));
 }
 
-export function valueFromExcess(valueFrom: RunSpec["valueFrom"], path: string): Fault | undefined {
+function valueFromExcess(valueFrom: RunSpec["valueFrom"], path: string): Fault | undefined {
   if (!valueFrom) return undefined;
   const { entries, characters, contexts } = limits.valueFrom;
   const nameFields = ["context", "secret", "key", "name"] as const;
@@ -168,14 +140,14 @@ export function valueFromExcess(valueFrom: RunSpec["valueFrom"], path: string): 
     firstExcess(valueFrom, (entry, index) =>
       firstExcess(nameFields, (name) => lengthExcess(`${path}[${index}].${name}`, entry[name])),
     ) ??
-    sizeExcess(path, valueFrom, { values: Infinity, characters }) ??
+    sizeExcess(path, { values: Infinity, characters }, valueFrom) ??
     countExcess(path, new Set(valueFrom.flatMap(({ context }) => context ?? [])).size, contexts, "different Contexts")
   );
 }
 
 export function variablesExcess(variables: Variables | undefined, path: string): Fault | undefined {
   if (!variables) return undefined;
-  const tooLarge = sizeExcess(path, variables, limits.variables);
+  const tooLarge = sizeExcess(path, limits.variables, variables);
   if (tooLarge) return tooLarge;
   // Each part of a dotted name becomes a map in the Configuration that is made from a CloudResource.
   let parts = 0;

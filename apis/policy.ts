@@ -1,15 +1,6 @@
-import { defineKind, schema, type Fault, type Infer, type KubeObject, type ObjectOf } from "../index.ts";
+import { defineKind, schema, type Fault, type Infer, type ObjectOf } from "../index.ts";
 import { api } from "./keys.ts";
-import {
-  countExcess,
-  firstExcess,
-  lengthExcess,
-  limits,
-  sizeExcess,
-  trimMetadata,
-  variablesExcess,
-  type Trimmed,
-} from "./limits.ts";
+import { countExcess, firstExcess, lengthExcess, limits, pastLimitOf, sizeExcess, variablesExcess } from "./limits.ts";
 import { references } from "./references.ts";
 import { statusFields } from "./status.ts";
 
@@ -87,7 +78,14 @@ export const Policy = defineKind({
     spec: optional(policySpec),
     status: optional(object(statusFields, "Nothing reconciles a Policy, so this stays empty.")),
   },
-  trim: trimPolicy,
+  // Keeps what decides a Configuration's module and variables. If that is past a limit, the Policy allows no module.
+  trim(policy) {
+    const base = { apiVersion: policy.apiVersion, kind: policy.kind, metadata: { name: policy.metadata.name } };
+    const { constraints: { modules } = {}, defaults } = policy.spec ?? {};
+    const spec = { constraints: { modules }, defaults };
+    const pastLimit = pastLimitOf(policy) ?? policyExcess({ spec });
+    return pastLimit ? { ...base, pastLimit, spec: { constraints: { modules: modules && {} } } } : { ...base, spec };
+  },
 });
 export type Policy = ObjectOf<typeof Policy>;
 
@@ -103,7 +101,7 @@ export function patternLists(spec: PolicySpec | undefined): { path: string; patt
 }
 
 export function policyExcess({ spec }: { spec?: PolicySpec }): Fault | undefined {
-  const tooLarge = sizeExcess("spec", spec, limits.policySpec);
+  const tooLarge = sizeExcess("spec", limits.policySpec, spec);
   if (tooLarge) return tooLarge;
   const lists = patternLists(spec);
   const count = lists.reduce((sum, { patterns }) => sum + patterns.length, 0);
@@ -116,16 +114,4 @@ export function policyExcess({ spec }: { spec?: PolicySpec }): Fault | undefined
       variablesExcess(variables, `spec.defaults[${index}].variables`),
     )
   );
-}
-
-type Cached = Trimmed<KubeObject & { spec?: PolicySpec }>;
-
-/** Keeps what decides a Configuration's module and variables. If that is past a limit, the Policy allows no module. */
-export function trimPolicy(policy: Cached): Cached {
-  const base = { apiVersion: policy.apiVersion, kind: policy.kind, metadata: trimMetadata(policy.metadata) };
-  const modules = policy.spec?.constraints?.modules;
-  const defaults = policy.spec?.defaults?.map(({ selector, variables }) => ({ selector, variables }));
-  const spec = { constraints: { modules }, defaults };
-  const pastLimit = policy.pastLimit ?? policyExcess({ spec });
-  return pastLimit ? { ...base, pastLimit, spec: { constraints: { modules: modules && {} } } } : { ...base, spec };
 }

@@ -1,6 +1,5 @@
-import { defineIndex, defineKind, schema, type Fault, type Infer, type KubeObject, type ObjectOf } from "../index.ts";
+import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
 import { annotations, api, isMarked } from "./keys.ts";
-import { boundedName, limits, sizeExcess, type Trimmed } from "./limits.ts";
 import { references } from "./references.ts";
 import { readyColumns, statusFields } from "./status.ts";
 
@@ -68,31 +67,8 @@ export const Provider = defineKind({
       ),
     ),
   },
-  trim: trimProvider,
 });
 export type Provider = ObjectOf<typeof Provider>;
-
-export function providerExcess({ spec }: { spec?: object }): Fault | undefined {
-  return sizeExcess("spec", spec, limits.spec);
-}
-
-type Cached = Trimmed<KubeObject & { spec?: Infer<typeof providerSpec> }>;
-
-/** Keeps a Provider whole, unless it was stored past the limit. Then it keeps what rules and the controller read. */
-function trimProvider(provider: Cached): Cached {
-  const { spec } = provider;
-  if (!spec || !providerExcess(provider)) return provider;
-  const bounded = (name?: string): string | undefined => name && boundedName(name);
-  const kept = {
-    provider: boundedName(spec.provider),
-    source: boundedName(spec.source),
-    serviceAccount: bounded(spec.serviceAccount),
-    secretRef: spec.secretRef && { name: bounded(spec.secretRef.name), namespace: bounded(spec.secretRef.namespace) },
-  };
-  const pastLimit = sizeExcess("spec.selector", spec.selector, limits.spec);
-  // An empty `resource` selector matches nothing, so nobody may use this Provider.
-  return { ...provider, pastLimit, spec: { ...kept, selector: pastLimit ? { resource: {} } : spec.selector } };
-}
 
 export const defaultProviders = defineIndex(Provider, (provider) =>
   isMarked(provider, annotations.defaultProvider) ? ["default"] : [],

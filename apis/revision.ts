@@ -1,9 +1,18 @@
-import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
+import { defineIndex, defineKind, schema, type Fault, type Infer, type KubeObject, type ObjectOf } from "../index.ts";
 import { configurationSpec } from "./configuration.ts";
 import { api, labels } from "./keys.ts";
-import { boundedName } from "./limits.ts";
+import {
+  boundedName,
+  countExcess,
+  firstExcess,
+  lengthExcess,
+  limits,
+  pastLimitOf,
+  planExcess,
+  runSpecExcess,
+  sizeExcess,
+} from "./limits.ts";
 import type { PlanRef } from "./references.ts";
-import { trimRevision } from "./revision-limits.ts";
 import { readyColumns, statusFields } from "./status.ts";
 import { compareVersions } from "./version.ts";
 
@@ -39,6 +48,18 @@ const dependency = object({
   terranetes: optional(object({ version: string("A version constraint.") }, "The Terranetes release that it needs.")),
 });
 
+const revisionSpec = object(
+  {
+    plan,
+    configuration: configurationSpec,
+    inputs: optional(array(input, "The variables that a CloudResource may set.")),
+    dependencies: optional(array(dependency, "What must be in the cluster for this version to work.")),
+  },
+  "The version and its template.",
+);
+
+type Stored = KubeObject & { spec?: Infer<typeof revisionSpec>; status?: object; pastLimit?: Fault };
+
 /** One version of a plan: a Configuration template, and its inputs. */
 export const Revision = defineKind({
   ...api,
@@ -56,17 +77,7 @@ export const Revision = defineKind({
     ...readyColumns,
   ],
   fields: {
-    spec: optional(
-      object(
-        {
-          plan,
-          configuration: configurationSpec,
-          inputs: optional(array(input, "The variables that a CloudResource may set.")),
-          dependencies: optional(array(dependency, "What must be in the cluster for this version to work.")),
-        },
-        "The version and its template.",
-      ),
-    ),
+    spec: optional(revisionSpec),
     status: optional(
       object(
         { ...statusFields, inUse: optional(integer("How many CloudResources use it.")) },
@@ -74,9 +85,32 @@ export const Revision = defineKind({
       ),
     ),
   },
-  trim: trimRevision,
+  // Keeps what orders are checked against. Of a Revision past a limit, it keeps only what finds the Revision's users.
+  trim(revision: Stored): Stored {
+    const { apiVersion, kind, metadata, spec, status } = revision;
+    const base = { apiVersion, kind, metadata: { name: metadata.name }, status };
+    if (!spec) return base;
+    const plan = { name: boundedName(spec.plan.name), revision: boundedName(spec.plan.revision), description: "" };
+    const { tfVars: _tfVars, ...configuration } = spec.configuration;
+    const kept = { ...base, spec: { plan, configuration, inputs: spec.inputs } };
+    const pastLimit = pastLimitOf(revision) ?? revisionExcess(kept);
+    const { providerRef } = configuration;
+    return pastLimit ? { ...base, pastLimit, spec: { plan, configuration: { module: "", providerRef } } } : kept;
+  },
 });
 export type Revision = ObjectOf<typeof Revision>;
+
+export function revisionExcess({ spec }: Stored): Fault | undefined {
+  if (!spec) return undefined;
+  return (
+    planExcess(spec.plan, "spec.plan") ??
+    countExcess("spec.dependencies", spec.dependencies?.length, limits.inputs, "entries") ??
+    countExcess("spec.inputs", spec.inputs?.length, limits.inputs, "entries") ??
+    firstExcess(spec.inputs, ({ key }, index) => lengthExcess(`spec.inputs[${index}].key`, key)) ??
+    runSpecExcess(spec.configuration, "spec.configuration") ??
+    sizeExcess("spec", limits.spec, { ...spec.configuration, tfVars: undefined }, spec.inputs)
+  );
+}
 
 /** A Revision that has a spec and is not being deleted. */
 export type OfferedRevision = Revision & Required<Pick<Revision, "spec">>;

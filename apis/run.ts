@@ -1,9 +1,9 @@
-import { api, annotations } from "./keys.ts";
-import type { Configuration } from "./configuration.ts";
-import type { Status } from "./status.ts";
 import type { KubeObject } from "../index.ts";
+import type { Configuration } from "./configuration.ts";
+import { annotations, api } from "./keys.ts";
+import type { Status } from "./status.ts";
 
-// How Terranetes shows a run: in a Configuration's conditions, and in the labels of the Jobs that it creates.
+// How Terranetes shows a run: in a Configuration's conditions and annotations, and in the labels of its Jobs.
 
 export const jobLabels = {
   configuration: `${api.group}/configuration`,
@@ -25,6 +25,22 @@ export function conditionOf({ status }: { status?: Status }, type: Stage): Condi
 export function hasFinished(configuration: Pick<Configuration, "metadata" | "status">, stage: Stage): boolean {
   const condition = conditionOf(configuration, stage);
   return condition?.status === "True" && condition.observedGeneration === configuration.metadata.generation;
+}
+
+interface Write {
+  object: KubeObject;
+  oldObject: KubeObject | undefined;
+}
+
+/** Terranetes waits only while the annotation is exactly "false", so any other value approves, and so does removing it. */
+export function givesApproval({ object, oldObject }: Write): boolean {
+  const [before, after] = [oldObject, object].map((one) => one?.metadata.annotations?.[annotations.apply]);
+  return after !== before && after !== "false" && (after !== undefined || before === "false");
+}
+
+/** Whether an update lets Terranetes apply a plan. An object that is being deleted is destroyed with no approval. */
+export function approvesRun(write: Write): boolean {
+  return write.oldObject !== undefined && !write.object.metadata.deletionTimestamp && givesApproval(write);
 }
 
 /** A plan's id is its timestamp, made fit for a label. */

@@ -5,56 +5,32 @@ const syntax = new RegExp(`^v?(\\d+)(?:\\.(\\d+))?(?:\\.(\\d+))?(?:-(${identifie
 const int64Max = 2n ** 63n - 1n;
 const maxLength = 1024;
 
-interface Version {
-  numbers: bigint[];
-  prerelease: string[];
+/** A text that sorts as the version does, and that all its spellings share. There is none for what is no version. */
+function sortKey(text: string): string | undefined {
+  const [, major, minor = "0", patch = "0", prerelease] = (text.length <= maxLength && syntax.exec(text)) || [];
+  if (major === undefined || [major, minor, patch].some((digits) => BigInt(digits) > int64Max)) return undefined;
+  // In a prerelease, numbers come before words. A release comes after its prereleases.
+  const parts = prerelease?.split(".").map((part) => (/^\d+$/.test(part) ? numberKey(part) : `word:${part}`));
+  return [...[major, minor, patch].map(numberKey), ...(parts ?? ["~"])].join(" ");
 }
 
-function parse(text: string): Version | undefined {
-  const [, major, minor = "0", patch = "0", prerelease] = (text.length <= maxLength && syntax.exec(text)) || [];
-  if (major === undefined) return undefined;
-  const numbers = [major, minor, patch].map(BigInt);
-  return numbers.every((number) => number <= int64Max)
-    ? { numbers, prerelease: prerelease?.split(".") ?? [] }
-    : undefined;
+/** With its length in front, a longer number sorts after a shorter one. */
+function numberKey(digits: string): string {
+  const plain = digits.replace(/^0+/, "");
+  return String(plain.length).padStart(4, "0") + plain;
 }
 
 export function isVersion(text: string): boolean {
-  return parse(text) !== undefined;
+  return sortKey(text) !== undefined;
 }
 
-/** The same for every spelling of one version. */
+/** The same for every spelling of one version. Text that is no version sorts before all that are. */
 export function canonicalVersion(text: string): string {
-  const version = parse(text);
-  const prerelease = version?.prerelease.map((part) => (/^\d+$/.test(part) ? BigInt(part) : part));
-  return version ? `${version.numbers.join(".")} ${prerelease?.join(".")}` : text;
+  return sortKey(text) ?? ` ${text}`;
 }
 
-/** Semantic version order. Text that is no version comes before all that are. */
+/** Semantic version order. */
 export function compareVersions(left: string, right: string): number {
-  const [a, b] = [parse(left), parse(right)];
-  if (!a || !b) return a ? 1 : b ? -1 : order(left, right);
-  const release = compareLists(a.numbers, b.numbers, order);
-  if (release !== 0) return release;
-  // A release comes after its prereleases.
-  if (a.prerelease.length === 0 || b.prerelease.length === 0) return order(b.prerelease.length, a.prerelease.length);
-  return compareLists(a.prerelease, b.prerelease, compareIdentifiers);
-}
-
-function compareIdentifiers(a: string, b: string): number {
-  const [aIsNumber, bIsNumber] = [/^\d+$/.test(a), /^\d+$/.test(b)];
-  if (aIsNumber && bIsNumber) return order(BigInt(a), BigInt(b));
-  return aIsNumber ? -1 : bIsNumber ? 1 : order(a, b);
-}
-
-function compareLists<T>(a: T[], b: T[], compare: (a: T, b: T) => number): number {
-  for (const [index, item] of a.slice(0, b.length).entries()) {
-    const difference = compare(item, b[index] as T);
-    if (difference !== 0) return difference;
-  }
-  return order(a.length, b.length);
-}
-
-function order<T>(a: T, b: T): number {
+  const [a, b] = [canonicalVersion(left), canonicalVersion(right)];
   return a < b ? -1 : a > b ? 1 : 0;
 }

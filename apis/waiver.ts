@@ -58,9 +58,10 @@ export async function waiverFor(
   return (await cluster.list(Waiver, { where: waiversIn(metadata.namespace ?? "") }))
     .filter(({ spec }) => spec.rules.includes(rule) && Date.parse(spec.expires) > now.getTime())
     .sort((a, b) => Date.parse(b.spec.expires) - Date.parse(a.spec.expires))
-    .find(({ spec }) => spec.names?.some((name) => covers(name, metadata.name)) ?? true);
+    .find(({ spec }) => spec.names?.some((name) => matchesWildcard(name, metadata.name)) ?? true);
 }
 
-function covers(pattern: string, name: string): boolean {
+/** The pattern is a name, or the start of one and `*`. */
+export function matchesWildcard(pattern: string, name: string): boolean {
   return pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
 }

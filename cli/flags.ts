@@ -44,65 +44,49 @@ export function addKubeconfigFlag(command: Command, fallback = "the Pod's own"):
 
 /** The flags of `serve`, less the rule flags and `--kubeconfig`. */
 export function addServeFlags(command: Command): void {
-  const addDuration = (name: string, description: string, presetMs: number, shown?: string): void => {
-    command.addOption(new Option(`--${name} <duration>`, description).default(presetMs, shown).argParser(duration));
+  // Each flag's default is that of the option with its name.
+  const presets: Record<string, unknown> = defaults;
+  const add = (flags: string, description: string, parse?: (text: string) => unknown, shown?: string): Option => {
+    const option = new Option(flags, description);
+    if (parse) option.argParser(parse);
+    command.addOption(option.default(presets[option.attributeName() + (parse === duration ? "Ms" : "")], shown));
+    return option;
   };
   const [port, portOrOff] = [wholeNumber(1, 65535), wholeNumber(0, 65535)];
-  command.option("--bind-address <address>", "the address to listen on (default: all)");
-  command.option("--webhooks-port <port>", "the port of the webhooks", port, defaults.webhooksPort);
-  command.option(
-    "--health-port <port>",
-    "the port of /healthz and /readyz; 0 turns them off",
-    portOrOff,
-    defaults.healthPort,
-  );
-  command.option("--metrics-port <port>", "the port of /metrics; 0 turns it off", portOrOff, defaults.metricsPort);
+  add("--bind-address <address>", "the address to listen on (default: all)");
+  add("--webhooks-port <port>", "the port of the webhooks", port);
+  add("--health-port <port>", "the port of /healthz and /readyz; 0 turns them off", portOrOff);
+  add("--metrics-port <port>", "the port of /metrics; 0 turns it off", portOrOff);
   addSwitch(command, "enable-webhooks", "serve the webhooks", defaults.enableWebhooks);
   addSwitch(command, "enable-webhooks-registration", "create and update the webhook configurations", true);
   addSwitch(command, "register-crds", "create missing CRDs, and update those that this operator created", true);
-  command.option("--webhook-url <url>", "register the webhooks at this base URL instead of a Service", httpsUrl);
-  command.option("--service-name <name>", "the Service in front of the webhooks (default: the operator's name)");
-  command.option("--service-port <port>", "that Service's port", port, defaults.servicePort);
-  command.option("--tls-dir <path>", "serve the certificate files in this folder instead of managing a Secret");
-  command.option("--tls-cert <file>", "the certificate in --tls-dir", defaults.tlsCert);
-  command.option("--tls-key <file>", "the private key in --tls-dir", defaults.tlsKey);
-  command.option("--tls-ca <file>", "the CA to publish, in --tls-dir or as an absolute path");
-  command.option(
+  add("--webhook-url <url>", "register the webhooks at this base URL instead of a Service", httpsUrl);
+  add("--service-name <name>", "the Service in front of the webhooks (default: the operator's name)");
+  add("--service-port <port>", "that Service's port", port);
+  add("--tls-dir <path>", "serve the certificate files in this folder instead of managing a Secret");
+  add("--tls-cert <file>", "the certificate in --tls-dir");
+  add("--tls-key <file>", "the private key in --tls-dir");
+  add("--tls-ca <file>", "the CA to publish, in --tls-dir or as an absolute path");
+  add(
     "--trusted-namespaces <names>",
     "Pods elsewhere get no verdict; * turns that off (default: kube-system and --namespace)",
     list,
   );
-  command.option("--client-ca <path>", "give verdicts only to callers with a certificate from a CA in this file");
-  addDuration("ca-rotation-pause", "the wait between steps of a CA rotation", defaults.caRotationPauseMs, "2m");
-  command.option(
-    "--controllers <names>",
-    "the controllers to run, comma-separated; empty runs none (default: all)",
-    list,
-  );
+  add("--client-ca <path>", "give verdicts only to callers with a certificate from a CA in this file");
+  add("--ca-rotation-pause <duration>", "the wait between steps of a CA rotation", duration, "2m");
+  add("--controllers <names>", "the controllers to run, comma-separated; empty runs none (default: all)", list);
   addSwitch(command, "leader-elect", "run the controllers on one replica at a time", defaults.leaderElect);
-  addDuration("resync-period", "how often to reconcile everything; 0 never does", defaults.resyncPeriodMs, "5h");
-  addDuration(
-    "audit-interval",
+  add("--resync-period <duration>", "how often to reconcile everything; 0 never does", duration, "5h");
+  add(
+    "--audit-interval <duration>",
     "how often to audit what is stored, into events and OpenReports; 0 never does",
-    defaults.auditIntervalMs,
+    duration,
   );
-  command.addOption(
-    new Option("--lookups <source>", "where rules read from").choices(["cached", "live"]).default("cached"),
-  );
-  command.option(
-    "--max-in-flight <count>",
-    "the most reviews to work on at once",
-    wholeNumber(1),
-    defaults.maxInFlight,
-  );
-  command.option(
-    "--settings-configmap <name>",
-    "the ConfigMap of live settings; empty reads none (default: NAME-settings)",
-  );
-  addDuration("shutdown-delay", "how long to go on answering after SIGTERM", defaults.shutdownDelayMs, "5s");
-  command.addOption(
-    new Option("--log-level <level>", "the least severe level to log").choices(logLevels).default("info"),
-  );
+  add("--lookups <source>", "where rules read from").choices(["cached", "live"]);
+  add("--max-in-flight <count>", "the most reviews to work on at once", wholeNumber(1));
+  add("--settings-configmap <name>", "the ConfigMap of live settings; empty reads none (default: NAME-settings)");
+  add("--shutdown-delay <duration>", "how long to go on answering after SIGTERM", duration, "5s");
+  add("--log-level <level>", "the least severe level to log").choices(logLevels);
   addSwitch(command, "verbose", "the same as --log-level debug");
 }
 

@@ -1,18 +1,11 @@
 import { Argument, CommanderError, type Command } from "commander";
-import type { ImportOptions } from "./import/import-crds.ts";
-import { droppedPartsWarnings, type Flags, type Operator } from "../runtime/operator/operator.ts";
 import { messageOf, printable } from "../runtime/base/text.ts";
-import {
-  addAuditFlags,
-  addCheckFlags,
-  addTestFlags,
-  type AuditFlags,
-  type CheckFlags,
-  type TestFlags,
-} from "./check/flags.ts";
-import { addDoctorFlags, typedOptionsOf, type DoctorFlags } from "./doctor/flags.ts";
+import { droppedPartsWarnings, type Flags, type Operator } from "../runtime/operator/operator.ts";
+import { addAuditFlags, addCheckFlags, addTestFlags } from "./check/flags.ts";
+import { addDoctorFlags, typedOptionsOf } from "./doctor/flags.ts";
 import { exitCodes, type Outcome } from "./exit-codes.ts";
 import { addKubeconfigFlag, addRuleFlags, addServeFlags, optionsOf } from "./flags.ts";
+import type { ImportOptions } from "./import/import-crds.ts";
 import type { ManifestSet } from "./manifests.ts";
 import { OperatorCommand } from "./operator-command.ts";
 import { serve } from "./serve.ts";
@@ -89,19 +82,15 @@ function withWarningsReported(operator: Operator, report: (message: string) => v
 
 // Commands other than serve load on demand, to keep its start quick and its memory small.
 function addCommands(program: Command, operator: Operator, status: ExitStatus, served: Operator): void {
-  const command = (name: string, description: string, ...flags: ((command: Command) => void)[]): Command => {
+  const command = (name: string, description: string, addFlags: (command: Command) => void): Command => {
     const added = program.command(name).description(description);
     addRuleFlags(added, operator);
-    for (const add of flags) add(added);
+    addFlags(added);
     return added;
   };
 
-  const serving = command(
-    "serve",
-    "run the webhooks and controllers against a cluster",
-    addKubeconfigFlag,
-    addServeFlags,
-  );
+  const serving = command("serve", "run the webhooks and controllers against a cluster", addKubeconfigFlag);
+  addServeFlags(serving);
   serving.action(() => serve(served, optionsOf(serving, operator)));
 
   const developing = command("dev", "start a local control plane, and serve against it on free ports", addServeFlags);
@@ -109,39 +98,31 @@ function addCommands(program: Command, operator: Operator, status: ExitStatus, s
   developing.action(async () => (await import("./dev/command.ts")).dev(served, optionsOf(developing, operator, true)));
 
   // For check, test, audit and doctor, exit code 1 means a finding, so a failure to run must exit with 2.
-  const judge = async (run: () => Promise<Outcome>): Promise<void> => {
-    status.codeOnError = exitCodes.couldNotRun;
-    status.code = exitCodes[await run()];
+  const judging = (judge: Command, run: () => Promise<Outcome>): void => {
+    judge.action(async () => {
+      status.codeOnError = exitCodes.couldNotRun;
+      status.code = exitCodes[await run()];
+    });
   };
   const fileCommands = (): Promise<typeof import("./check/command.ts")> => import("./check/command.ts");
 
-  const checking = command("check", "run the rules on manifest files, with no cluster", addCheckFlags);
+  const check = command("check", "run the rules on manifest files, with no cluster", addCheckFlags);
   for (const [name, { description }] of Object.entries(operator.attachments ?? {}))
-    checking.option(`--${name} <file>`, description);
-  checking.argument("[paths...]", "files, folders, or - for the standard input");
-  checking.action((paths: string[], flags: CheckFlags) =>
-    judge(async () => (await fileCommands()).runCheck(operator, checking, paths, flags)),
+    check.option(`--${name} <file>`, description);
+  check.argument("[paths...]", "files, folders, or - for the standard input");
+  judging(check, async () => (await fileCommands()).runCheck(operator, check, check.args, check.opts()));
+
+  const test = command("test", "run the cases of Test files against the rules, with no cluster", addTestFlags);
+  test.argument("<paths...>", "files or folders");
+  judging(test, async () =>
+    (await import("./test/command.ts")).runTests(operator, optionsOf(test, operator), test.args, test.opts()),
   );
 
-  const testing = command("test", "run the cases of Test files against the rules, with no cluster", addTestFlags);
-  testing.argument("<paths...>", "files or folders");
-  testing.action((paths: string[], flags: TestFlags) =>
-    judge(async () =>
-      (await import("./test/command.ts")).runTests(operator, optionsOf(testing, operator), paths, flags),
-    ),
-  );
+  const audit = command("audit", "run the rules on what a cluster already stores", addAuditFlags);
+  judging(audit, async () => (await fileCommands()).runAudit(operator, audit, audit.opts()));
 
-  const auditing = command("audit", "run the rules on what a cluster already stores", addAuditFlags);
-  auditing.action((flags: AuditFlags) => judge(async () => (await fileCommands()).runAudit(operator, auditing, flags)));
-
-  const diagnosing = command(
-    "doctor",
-    "find what is wrong with an installation, even one that is down",
-    addDoctorFlags,
-  );
-  diagnosing.action((flags: DoctorFlags) =>
-    judge(async () => (await import("./doctor/command.ts")).runDoctor(operator, diagnosing, flags)),
-  );
+  const doctor = command("doctor", "find what is wrong with an installation, even one that is down", addDoctorFlags);
+  judging(doctor, async () => (await import("./doctor/command.ts")).runDoctor(operator, doctor, doctor.opts()));
 
   const importing = program.command("import").description("print a typed kind, in TypeScript, for each CRD in a file");
   importing.argument("<file>", "a file, a folder, or - for the standard input");

@@ -5,6 +5,7 @@ import {
   isOffered,
   labelsOfPlan,
   offeredInOrder,
+  planVersionKey,
   Revision,
   revisionsOfPlan,
   type OfferedRevision,
@@ -96,11 +97,8 @@ async function deletePlan(plan: Plan, context: PassContext): Promise<void> {
 
 function announceRemovals(plan: Plan, kept: ReadonlySet<string>, { recordEvent }: PassContext): void {
   for (const { revision } of plan.spec?.revisions?.filter((entry) => !kept.has(entry.revision)) ?? []) {
-    recordEvent(plan, {
-      type: "Normal",
-      reason: "RevisionRemoved",
-      message: `Version ${revision} is no longer offered`,
-    });
+    const message = `Version ${revision} is no longer offered`;
+    recordEvent(plan, { type: "Normal", reason: "RevisionRemoved", message });
   }
 }
 
@@ -119,17 +117,12 @@ async function reportFailure(
 
 async function reportOn(revision: OfferedRevision, context: PassContext): Promise<void> {
   const { plan } = revision.spec;
-  const users = await context.cluster.list(CloudResource, { where: cloudResourcesOfVersion(plan), expect: "none" });
+  const where = cloudResourcesOfVersion(planVersionKey(plan));
+  const inUse = (await context.cluster.list(CloudResource, { where, expect: "none" })).length || undefined;
   const problem = !isObjectName(plan.name)
     ? "spec.plan.name cannot be a Plan's name"
     : !isVersion(plan.revision) && "spec.plan.revision is not a semantic version";
-  await writeStatus(
-    Revision,
-    revision,
-    readinessOf(problem, `Offered in Plan ${plan.name}`),
-    { inUse: users.length || undefined },
-    context,
-  );
+  await writeStatus(Revision, revision, readinessOf(problem, `Offered in Plan ${plan.name}`), { inUse }, context);
 }
 
 function readinessOf(problem: string | false, otherwise: string): Readiness {

@@ -1,5 +1,5 @@
-import { givesApproval } from "../apis/approval.ts";
 import { annotations } from "../apis/keys.ts";
+import { givesApproval } from "../apis/run.ts";
 import {
   defineHandler,
   requesterCan,
@@ -20,6 +20,11 @@ const clusterControllers = [
   "system:kube-controller-manager",
 ];
 
+type AccessOptions = { enabled: boolean; accounts: ControllerAccounts } & Pick<
+  HandlerSpec<Runnable>,
+  "waive" | "reads"
+>;
+
 /** A part of a write that needs a verb. */
 interface Action {
   field: string;
@@ -29,11 +34,7 @@ interface Action {
 /** Asks RBAC who may approve and destroy. It is a handler of its own, so that deletes reach us only when it is on. */
 export function accessHandler(
   kind: Kind<Runnable>,
-  {
-    enabled,
-    accounts,
-    ...shared
-  }: { enabled: boolean; accounts: ControllerAccounts } & Pick<HandlerSpec<Runnable>, "waive" | "reads">,
+  { enabled, accounts, ...shared }: AccessOptions,
 ): Handler<Runnable> {
   const needing = (
     verb: string,

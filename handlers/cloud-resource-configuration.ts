@@ -1,10 +1,9 @@
-import { approvesRun } from "../apis/approval.ts";
 import type { CloudResource } from "../apis/cloud-resource.ts";
-import { appliedPolicies } from "../apis/configuration-trim.ts";
-import { Configuration } from "../apis/configuration.ts";
+import { appliedPolicies, Configuration } from "../apis/configuration.ts";
 import { generatedConfiguration, type GeneratedConfiguration } from "../apis/generated-configuration.ts";
 import { labels } from "../apis/keys.ts";
 import { runSpecExcess } from "../apis/limits.ts";
+import { approvesRun } from "../apis/run.ts";
 import type { Fault, Reader, Rule } from "../index.ts";
 import { labelNameFaults } from "./checks/label-name.ts";
 import { moduleAddressFault } from "./checks/module-address.ts";

@@ -42,11 +42,7 @@ export function* mistypedInputs(
 ): Generator<Fault> {
   // A key that is listed twice is checked once, so that the work follows the size of the order.
   for (const [key, input] of new Map(inputs.map((one) => [one.key ?? "", one]))) {
-    if (input.type && Object.hasOwn(variables, key)) yield* typeFaults(variables[key], input, `spec.variables.${key}`);
+    if (input.type && Object.hasOwn(variables, key))
+      yield* mismatches(variables[key], typeOfInput(input), `spec.variables.${key}`);
   }
-}
-
-/** Each place inside the value at `field` that Terraform could not convert to the input's type. */
-export function* typeFaults(value: unknown, input: { type?: string }, field: string): Generator<Fault> {
-  for (const { path, message } of mismatches(value, typeOfInput(input))) yield { field: field + path, message };
 }

@@ -1,8 +1,7 @@
-import { approvesRun } from "../apis/approval.ts";
-import { appliedPolicies } from "../apis/configuration-trim.ts";
-import type { Configuration } from "../apis/configuration.ts";
+import { appliedPolicies, type Configuration } from "../apis/configuration.ts";
 import { annotations } from "../apis/keys.ts";
 import { Policy } from "../apis/policy.ts";
+import { approvesRun } from "../apis/run.ts";
 import type { Variables } from "../apis/variables.ts";
 import { sameJson, type Fault, type Mutation, type Reader, type Rule } from "../index.ts";
 import { changesBy, withDefaults } from "./matching/defaults.ts";
@@ -36,7 +35,8 @@ export const policyDefaults: Mutation<Configuration> = {
     if (specUnchanged) return;
     const own = spec.variables;
     spec.variables = withDefaults(own, entries);
-    return own && overwritten(own, spec.variables, entries);
+    const changes = own ? [...changesBy(entries, own, spec.variables)].filter(({ verb }) => verb !== "added") : [];
+    return changes.map(({ field, policy, verb }) => ({ field, message: `Policy ${policy} ${verb} this value` }));
   },
 };
 
@@ -54,22 +54,19 @@ export const defaultsApplied: Rule<Configuration> = {
 export async function missedDefaults(subject: Subject, cluster: Reader): Promise<Iterable<Fault>> {
   const entries = await defaultsFor(subject, cluster);
   const own = subject.spec?.variables ?? {};
-  return entries.length > 0 ? missed(own, withDefaults(own, entries), entries) : [];
+  return Array.from(
+    entries.length > 0 ? changesBy(entries, own, withDefaults(own, entries)) : [],
+    ({ field, policy }) => {
+      return {
+        field,
+        message: `the plan was made without Policy ${policy}'s default for this`,
+        fix: defaultsApplied.fix,
+      };
+    },
+  );
 }
 
 export async function defaultsFor({ metadata, spec }: Subject, cluster: Reader): Promise<Defaults[]> {
   const policies = Policies.of(await cluster.list(Policy));
   return policies.defaultsFor(spec?.module ?? "", () => namespaceLabels(metadata.namespace, cluster));
-}
-
-function* overwritten(own: Variables, result: Variables, entries: readonly Defaults[]): Generator<Fault> {
-  for (const { field, policy, verb } of changesBy(entries, own, result)) {
-    if (verb !== "added") yield { field, message: `Policy ${policy} ${verb} this value` };
-  }
-}
-
-function* missed(own: Variables, result: Variables, entries: readonly Defaults[]): Generator<Fault> {
-  for (const { field, policy } of changesBy(entries, own, result)) {
-    yield { field, message: `the plan was made without Policy ${policy}'s default for this`, fix: defaultsApplied.fix };
-  }
 }

@@ -9,7 +9,7 @@ import { defineHandler, kinds, type Fault, type Handler, type Reader, type Rule 
 import { judgingApprovals } from "./checks/approval.ts";
 import { generatedLabels } from "./checks/label-name.ts";
 import { limitsOf } from "./checks/limits.ts";
-import { moduleAddressFault, moduleAddressInfo } from "./checks/module-address.ts";
+import { moduleRules } from "./checks/module-address.ts";
 import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placement.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
@@ -22,7 +22,7 @@ import {
 } from "./checks/run-spec.ts";
 import { oneWriterRule } from "./checks/secret-writers.ts";
 import { defaultsApplied, policyDefaults } from "./configuration-defaults.ts";
-import { unmatchedSelector, namespaceLabels } from "./matching/selector.ts";
+import { namespaceLabels, unmatchedSelector } from "./matching/selector.ts";
 import type { PlatformRules } from "./platform-rules.ts";
 
 export function configurationHandler(allowed: RunPermissions, platform: PlatformRules): Handler<Configuration> {
@@ -68,17 +68,7 @@ function rules(allowed: RunPermissions): Rule<Configuration>[] {
           ? blankFields(spec.providerRef, "spec.providerRef", "name")
           : { field: "spec.providerRef", message: "no Provider is named, and there is no default Provider" },
     },
-    {
-      id: "configuration/module",
-      description: "`spec.module` is not empty.",
-      fix: "Give the Terraform module's source.",
-      check: ({ object: { spec } }) => blankFields(spec, "spec", "module"),
-    },
-    {
-      id: "configuration/module-address",
-      ...moduleAddressInfo,
-      check: ({ object: { spec } }) => moduleAddressFault(spec?.module ?? "", "spec.module"),
-    },
+    ...moduleRules<Configuration>("configuration", "spec", ({ spec }) => spec),
     {
       id: "configuration/plan",
       description: "`spec.plan`, if given, has a name and a version that can be labels.",

@@ -1,9 +1,7 @@
 import { CloudResource } from "../apis/cloud-resource.ts";
-import { anyKey } from "../apis/configuration-trim.ts";
 import { Configuration, configurationsReadingContext } from "../apis/configuration.ts";
-import { Context, contextExcess } from "../apis/context.ts";
-import { annotations } from "../apis/keys.ts";
-import { boundedName } from "../apis/limits.ts";
+import { Context } from "../apis/context.ts";
+import { specExcess } from "../apis/limits.ts";
 import type { RunSpec } from "../apis/references.ts";
 import { planVersionKey, Revision } from "../apis/revision.ts";
 import { variable } from "../apis/variables.ts";
@@ -20,7 +18,7 @@ function readers({ metadata }: Context, cluster: Reader): Promise<readonly Confi
 
 export const contextHandler = defineHandler(Context, {
   reads: impactReads,
-  limits: limitsOf<Context>("context", contextExcess),
+  limits: limitsOf<Context>("context", specExcess),
   rules: [
     {
       id: "context/variables",
@@ -48,13 +46,7 @@ export const contextHandler = defineHandler(Context, {
       },
     },
     breaksGuardrails(Context, { field: "spec.variables", users: readersOfChangedKeys }),
-    deleteGuard({
-      id: "context/in-use",
-      description: "No Configuration reads from it.",
-      annotation: annotations.orphan,
-      users: readers,
-      isListedByConfigurations: true,
-    }),
+    deleteGuard({ id: "context/in-use", description: "No Configuration reads from it.", users: readers }),
   ],
 });
 
@@ -67,7 +59,7 @@ async function readersOfChangedKeys(
   const changed = Object.keys({ ...before, ...after }).filter(
     (key) => !sameJson(variable(before, key), variable(after, key)),
   );
-  const keys = new Set([anyKey, ...changed.map(boundedName)]);
+  const keys = new Set(changed);
   const reads = (spec?: RunSpec): boolean =>
     !!spec?.valueFrom?.some(({ context, key }) => context === next?.metadata.name && keys.has(key));
   const revisions = (await cluster.list(Revision, { expect: "none" })).filter(({ spec }) => reads(spec?.configuration));
@@ -80,20 +72,17 @@ async function readersOfChangedKeys(
 }
 
 function* keysInUse(keys: string[], { metadata }: Context, configurations: readonly Configuration[]): Generator<Fault> {
-  const using = new Map([anyKey, ...keys].map((key) => [boundedName(key), new Set<Configuration>()]));
+  const using = new Map(keys.map((key) => [key, new Set<Configuration>()]));
   for (const configuration of configurations) {
-    if (isAbridged(configuration)) using.get(anyKey)?.add(configuration);
     for (const { context, key } of configuration.spec?.valueFrom ?? []) {
       if (context === metadata.name) using.get(key)?.add(configuration);
     }
   }
-  for (const key of keys) {
-    const users = [...(using.get(boundedName(key)) ?? [])];
-    if (users.length > 0)
-      yield { field: `spec.variables.${key}`, message: `this key is read by ${describeObjects(users)}` };
+  for (const [key, users] of using) {
+    if (users.size > 0)
+      yield { field: `spec.variables.${key}`, message: `this key is read by ${describeObjects([...users])}` };
   }
-  const unknown = [...(using.get(anyKey) ?? [])];
-  if (unknown.length > 0) {
-    yield { field: "spec.variables", message: `a dropped key may be read by ${describeObjects(unknown)}` };
-  }
+  const large = configurations.filter(isAbridged);
+  if (large.length > 0)
+    yield { field: "spec.variables", message: `a dropped key may be read by ${describeObjects(large)}` };
 }

@@ -1,6 +1,6 @@
 import { Guardrail, ruleNamesOf } from "../apis/guardrail.ts";
 import { defineHandler, type Fault } from "../index.ts";
-import { changesNothing, impactOf, matchesSomething } from "./guardrails/impact.ts";
+import { breachesBy, changesNothing, matchesSomething, runnablesWhere } from "./guardrails/impact.ts";
 import { prepare, type PreparedGuardrail } from "./guardrails/prepared.ts";
 import { impactReads } from "./guardrails/source-edits.ts";
 
@@ -60,7 +60,9 @@ export const guardrailHandler = defineHandler(Guardrail, {
         if (changesNothing(request)) return;
         const guardrail = await prepared(request.object);
         const isBroken = guardrail.match.faults.length > 0 || guardrail.errors.length > 0;
-        return isBroken || guardrail.rules.length === 0 ? undefined : impactOf(guardrail, cluster);
+        if (isBroken || guardrail.rules.length === 0) return;
+        const change = { field: "spec.match", candidates: await runnablesWhere(cluster), after: cluster };
+        return breachesBy(change, [guardrail], (rule) => `spec.rules[${guardrail.rules.indexOf(rule)}]`);
       },
     },
   ],

@@ -1,7 +1,7 @@
 import { Configuration, configurationsWithDefaultsFrom } from "../apis/configuration.ts";
 import { annotations } from "../apis/keys.ts";
-import { modulesPath, Policy, policyExcess, trimPolicy } from "../apis/policy.ts";
-import { defineHandler, nameList, sameJson, type Fault, type Rule } from "../index.ts";
+import { modulesPath, patternLists, Policy, policyExcess } from "../apis/policy.ts";
+import { defineHandler, giveWay, nameList, sameJson, type Fault, type Rule } from "../index.ts";
 import { impactOn } from "./checks/impact.ts";
 import { deleteGuard } from "./checks/in-use.ts";
 import { limitsOf } from "./checks/limits.ts";
@@ -10,8 +10,8 @@ import { defaultsFor } from "./configuration-defaults.ts";
 import { runnablesWhere } from "./guardrails/impact.ts";
 import { breaksGuardrails, impactReads } from "./guardrails/source-edits.ts";
 import { withDefaults } from "./matching/defaults.ts";
+import { isAnchored, whiteSpaceFaults } from "./matching/pattern-text.ts";
 import { Policies } from "./matching/policies.ts";
-import { invalidPatterns, unanchoredPatterns } from "./matching/policy-patterns.ts";
 import {
   emptySelectorFaults,
   labelSelectorFaults,
@@ -22,6 +22,7 @@ import {
 import { Subject } from "./resolved/subject.ts";
 
 const checkovPath = "spec.constraints.checkov";
+const mostFaultsCounted = 1000;
 
 const refusesExisting: Rule<Policy> = {
   id: "policy/refuses-existing",
@@ -41,7 +42,7 @@ const refusesExisting: Rule<Policy> = {
     if (configurations.length === 0) return;
     const replacingThisOne = (policies: readonly Policy[], policy?: Policy): Policies => {
       const others = policies.filter(({ metadata }) => metadata.name !== object.metadata.name);
-      return new Policies(policy ? [...others, trimPolicy(policy)] : others);
+      return new Policies(policy ? [...others, Policy.trim?.(policy) as Policy] : others);
     };
     const [before, after] = [replacingThisOne(earlier, old), replacingThisOne(earlier, next)];
     const withAllPolicies = all.length === earlier.length ? after : replacingThisOne(all, next);
@@ -98,7 +99,18 @@ export const policyHandler = defineHandler(Policy, {
       description: "Every module pattern, in constraints and in defaults, is valid RE2. Warns of white space in one.",
       fix: "Use RE2 syntax, which is neither a glob nor has lookaround: .* matches anything.",
       alwaysEnforced: true,
-      check: ({ object }, cluster) => invalidPatterns(object, cluster),
+      async check({ object: { spec } }, cluster) {
+        const faults: Fault[] = [];
+        for (const { path, patterns } of patternLists(spec)) {
+          for (const [index, text] of patterns.entries()) {
+            // Compiling thousands takes seconds.
+            await giveWay(cluster);
+            faults.push(...Policies.pattern(text).faultsAt(`${path}[${index}]`));
+          }
+          for (const fault of whiteSpaceFaults(patterns, path)) faults.push({ ...fault, warning: true });
+        }
+        return faults;
+      },
     },
     {
       id: "policy/selectors-valid",
@@ -173,7 +185,16 @@ export const policyHandler = defineHandler(Policy, {
       severity: "warn",
       description: "Each allowed pattern, and each of its alternatives, begins with `^`.",
       fix: "Begin it, and each alternative after a |, with ^.",
-      check: ({ object }, cluster) => unanchoredPatterns(object, cluster),
+      async check({ object: { spec } }, cluster) {
+        const faults: Fault[] = [];
+        const message = "without ^, this also matches inside anyone else's URL";
+        for (const [index, text] of (spec?.constraints?.modules?.allowed ?? []).entries()) {
+          await giveWay(cluster);
+          if (faults.length > mostFaultsCounted || isAnchored(text)) continue;
+          if (!Policies.pattern(text).problem) faults.push({ field: `${modulesPath}.allowed[${index}]`, message });
+        }
+        return faults;
+      },
     },
     refusesExisting,
     defaultsBreakGuardrails,
@@ -181,7 +202,6 @@ export const policyHandler = defineHandler(Policy, {
       id: "policy/in-use",
       description: "No Configuration has had its defaults merged in.",
       annotation: annotations.skipDefaultsCheck,
-      isListedByConfigurations: true,
       users: ({ metadata }, cluster) =>
         cluster.list(Configuration, { where: configurationsWithDefaultsFrom(metadata.name), expect: "none" }),
     }),

@@ -1,16 +1,17 @@
 import { CloudResource, cloudResourcesOfProvider, orderedVersions } from "../apis/cloud-resource.ts";
 import { Configuration, configurationsOfProvider } from "../apis/configuration.ts";
 import { annotations, isMarked } from "../apis/keys.ts";
+import { specExcess } from "../apis/limits.ts";
 import { credentialFaults, CredentialSecret } from "../apis/provider-credentials.ts";
-import { Provider, providerExcess } from "../apis/provider.ts";
+import { Provider } from "../apis/provider.ts";
 import { planVersionKey, Revision, revisionsOfProvider } from "../apis/revision.ts";
 import {
   defineHandler,
   defineIndex,
   kinds,
+  parseDuration,
   sameJson,
   selectorProblems,
-  parseDuration,
   type Fault,
   type Handler,
   type KubeObject,
@@ -21,7 +22,7 @@ import { impactOn } from "./checks/impact.ts";
 import { deleteGuard } from "./checks/in-use.ts";
 import { limitsOf } from "./checks/limits.ts";
 import { blankFields } from "./checks/required.ts";
-import { emptySelectorFaults, unmatchedSelector, selectorFaults, type Labels } from "./matching/selector.ts";
+import { emptySelectorFaults, selectorFaults, unmatchedSelector, type Labels } from "./matching/selector.ts";
 
 export function providerHandler(namespace: string): Handler<Provider> {
   return defineHandler(Provider, {
@@ -33,7 +34,7 @@ export function providerHandler(namespace: string): Handler<Provider> {
       CloudResource,
       Revision,
     ],
-    limits: limitsOf<Provider>("provider", providerExcess),
+    limits: limitsOf<Provider>("provider", specExcess),
     rules: [
       {
         id: "provider/cloud",
@@ -134,7 +135,6 @@ export function providerHandler(namespace: string): Handler<Provider> {
       deleteGuard({
         id: "provider/in-use",
         description: "No Configuration or CloudResource uses it: without it they could never be destroyed.",
-        annotation: annotations.orphan,
         users,
       }),
     ],

@@ -1,21 +1,21 @@
 import { CloudResource, cloudResourcesOfVersion } from "../apis/cloud-resource.ts";
 import { sameRevisionSpec } from "../apis/empty-fields.ts";
+import { mismatches, typeOfInput } from "../apis/input-type.ts";
 import { annotations, isMarked, labels } from "../apis/keys.ts";
+import { Policy } from "../apis/policy.ts";
 import type { PlanRef } from "../apis/references.ts";
-import { revisionExcess } from "../apis/revision-limits.ts";
-import { isOffered, planVersionKey, Revision } from "../apis/revision.ts";
+import { isOffered, planVersionKey, Revision, revisionExcess } from "../apis/revision.ts";
 import { canonicalVersion, isVersion } from "../apis/version.ts";
-import { defineHandler, defineIndex, isLabelValue, type Fault, type Handler, type Reader } from "../index.ts";
+import { defineHandler, defineIndex, isLabelValue, nameList, type Fault, type Handler, type Reader } from "../index.ts";
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
 import { labelNameFaults } from "./checks/label-name.ts";
 import { limitsOf } from "./checks/limits.ts";
-import { moduleAddressFault, moduleAddressInfo } from "./checks/module-address.ts";
-import { moduleNoPolicyAllows } from "./checks/placement.ts";
+import { moduleRules } from "./checks/module-address.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
 import { outputFaults, valueFromFaults } from "./checks/run-spec.ts";
-import { typeFaults } from "./cloud-resource-inputs.ts";
 import { breaksGuardrails, impactReads } from "./guardrails/source-edits.ts";
+import { Policies } from "./matching/policies.ts";
 
 const canonicalKey = ({ name, revision }: PlanRef): string => `${name} ${canonicalVersion(revision)}`;
 const revisionsOfCanonicalVersion = defineIndex(Revision, ({ spec }) => [spec && canonicalKey(spec.plan)]);
@@ -50,18 +50,7 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
           return { field: "spec.plan.revision", message: `${JSON.stringify(version)} is not a semantic version` };
         },
       },
-      {
-        id: "revision/module",
-        description: "`spec.configuration.module` is not empty.",
-        fix: "Give the Terraform module's source.",
-        check: ({ object: { spec } }) => blankFields(spec?.configuration, "spec.configuration", "module"),
-      },
-      {
-        id: "revision/module-address",
-        ...moduleAddressInfo,
-        check: ({ object: { spec } }) =>
-          moduleAddressFault(spec?.configuration.module ?? "", "spec.configuration.module"),
-      },
+      ...moduleRules<Revision>("revision", "spec.configuration", ({ spec }) => spec?.configuration),
       {
         id: "revision/dependencies",
         description: "Each dependency has a kind, and no kind in it is left blank.",
@@ -119,8 +108,15 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
         severity: "warn",
         description: "If any Policy limits modules, at least one allows its module.",
         fix: "Use an allowed module, or allow this one in a Policy.",
-        check: ({ object: { spec } }, cluster) =>
-          spec?.configuration.module ? moduleNoPolicyAllows(spec.configuration.module, cluster) : undefined,
+        // Which of them will select an order is not known yet.
+        async check({ object: { spec } }, cluster) {
+          const module = spec?.configuration.module;
+          const all = module ? Policies.of(await cluster.list(Policy, { expect: "none" })).allRefusing(module) : [];
+          if (all.length === 0) return;
+          const where = all.length === 1 ? `Policy ${all[0]} applies` : `Policies ${nameList(all)} apply`;
+          const message = `no Policy allows this module, so orders will not be provisioned where ${where}`;
+          return { field: "spec.configuration.module", message };
+        },
       },
       {
         id: "revision/input-default-type",
@@ -130,7 +126,7 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
         *check({ object: { spec } }) {
           for (const [index, input] of (spec?.inputs ?? []).entries()) {
             if (!input.type || !input.default) continue;
-            yield* typeFaults(input.default["value"], input, `spec.inputs[${index}].default.value`);
+            yield* mismatches(input.default["value"], typeOfInput(input), `spec.inputs[${index}].default.value`);
           }
         },
       },
@@ -172,12 +168,7 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
         },
       },
       breaksGuardrails(Revision, { field: "spec", users: (_old, next, cluster) => users(next, cluster) }),
-      deleteGuard({
-        id: "revision/in-use",
-        description: "No CloudResource uses it.",
-        annotation: annotations.orphan,
-        users,
-      }),
+      deleteGuard({ id: "revision/in-use", description: "No CloudResource uses it.", users }),
     ],
     unique: [
       {
@@ -193,7 +184,9 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
 
 async function users(revision: Revision | undefined, cluster: Reader): Promise<readonly CloudResource[]> {
   const plan = revision?.spec?.plan;
-  return plan ? cluster.list(CloudResource, { where: cloudResourcesOfVersion(plan), expect: "none" }) : [];
+  return plan
+    ? cluster.list(CloudResource, { where: cloudResourcesOfVersion(planVersionKey(plan)), expect: "none" })
+    : [];
 }
 
 function* dependencyFaults({ spec }: Revision): Generator<Fault> {

@@ -1,6 +1,3 @@
-import { judgesCreates } from "../../runtime/operator/background-audit.ts";
-import type { Assembly } from "../../runtime/operator/operator.ts";
-import type { Finding } from "../../runtime/admission/finding.ts";
 import { reviewStored, type StoredFindings } from "../../runtime/audit/stored-object.ts";
 import { messageOf } from "../../runtime/base/text.ts";
 import { hasReason, tolerate } from "../../runtime/client/api-error.ts";
@@ -8,15 +5,16 @@ import type { Client } from "../../runtime/client/client.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import { isOptional, resourceName, type Kind } from "../../runtime/kube/kind.ts";
 import { byName, keyOf, type KubeObject, type ObjectRef } from "../../runtime/kube/object.ts";
+import { judgesCreates } from "../../runtime/operator/background-audit.ts";
+import type { Assembly } from "../../runtime/operator/operator.ts";
 import { check } from "./check.ts";
 import type { Connection } from "./connection.ts";
 import type { Manifests } from "./files/manifests.ts";
 import type { Report, Reported } from "./report.ts";
 import { Catalog, type KnownKind } from "./review/catalog.ts";
-import { offlineContext } from "./review/context.ts";
 import { liveCluster } from "./review/existing-objects.ts";
 import { Overlay } from "./review/overlay.ts";
-import { View } from "./review/view.ts";
+import { offlineContext, View } from "./review/view.ts";
 
 export interface AuditOptions {
   /** Manifests to take as applied. */
@@ -128,16 +126,13 @@ async function auditObject(
   };
   const found = await reviewIn(proposed ?? current);
   if (!found) return undefined;
-  const { faults, changes } = found;
-  const already = proposed && faults.length + changes.length > 0 ? await reviewIn(current) : found;
+  const already = proposed && found.faults.length + found.changes.length > 0 ? await reviewIn(current) : found;
   const subject = { kind: known.kind.kind, name: object.metadata.name, namespace: object.metadata.namespace };
   // The files may reword a fault that was already there. A change's message holds the new values, so it must be equal.
-  const isOldFault = ({ rule, field }: Finding): boolean =>
-    already?.faults.some((had) => had.rule === rule && had.field === field) ?? false;
-  const isOldChange = ({ rule, message }: Finding): boolean =>
-    already?.changes.some((had) => had.rule === rule && had.message === message) ?? false;
-  return [
-    ...changes.map((finding) => ({ ...finding, subject, isNew: !isOldChange(finding) })),
-    ...faults.map((finding) => ({ ...finding, subject, isNew: !isOldFault(finding) })),
-  ];
+  const marked = (list: "changes" | "faults", same: "message" | "field"): Reported[] =>
+    found[list].map((finding) => {
+      const isOld = already?.[list].some((had) => had.rule === finding.rule && had[same] === finding[same]);
+      return { ...finding, subject, isNew: !isOld };
+    });
+  return [...marked("changes", "message"), ...marked("faults", "field")];
 }

@@ -1,8 +1,8 @@
-import type { Assembly } from "../../runtime/operator/operator.ts";
 import type { Finding } from "../../runtime/admission/finding.ts";
 import { kinds } from "../../runtime/kube/builtin-kinds.ts";
 import { sameKind } from "../../runtime/kube/kind.ts";
-import type { KubeObject } from "../../runtime/kube/object.ts";
+import { keyOf, type KubeObject } from "../../runtime/kube/object.ts";
+import type { Assembly } from "../../runtime/operator/operator.ts";
 import { impersonated } from "../../runtime/simulator/impersonation.ts";
 import type { Connection } from "./connection.ts";
 import { knownCrds } from "./crds/known-crds.ts";
@@ -11,16 +11,14 @@ import type { Manifests } from "./files/manifests.ts";
 import { withPlaceholderNamed } from "./files/placeholders.ts";
 import type { Change, Report, Reported } from "./report.ts";
 import type { Prediction } from "./review/admission.ts";
-import { Catalog } from "./review/catalog.ts";
+import { Catalog, notConverted } from "./review/catalog.ts";
 import { classify } from "./review/classify.ts";
-import type { ExistingObjects } from "./review/existing-objects.ts";
+import { kindId, type ExistingObjects } from "./review/existing-objects.ts";
 import { withGiven } from "./review/given.ts";
-import { leftToTheCluster } from "./review/left-to-the-cluster.ts";
-import { ObjectsRead } from "./review/objects-read.ts";
 import type { Overlay } from "./review/overlay.ts";
-import { markSelfExempted } from "./review/self-exempted.ts";
-import { settle } from "./review/settle.ts";
+import { markSelfExempted, settle } from "./review/settle.ts";
 import type { Submission } from "./review/submission.ts";
+import type { ObjectsRead } from "./review/view.ts";
 
 export interface CheckOptions {
   /** The user who applies the files, as with kubectl's `--as` and `--as-group`. */
@@ -57,26 +55,21 @@ export async function check(
   const crds = await knownCrds([...(given?.manifests ?? []), ...read.manifests], declared, cluster);
   const catalog = new Catalog(assembly, crds.kinds);
   const existing = given ? await withGiven(stored, given, catalog, defaultNamespace) : stored;
-  const { submissions, others, mistakes, overlay } = await classify(
-    read.manifests,
-    catalog,
-    existing,
-    defaultNamespace,
-  );
+  const classified = await classify(read.manifests, catalog, existing, defaultNamespace);
+  const { submissions, others, mistakes, overlay } = classified;
   const user = as && impersonated(as.username, as.groups);
-  const objectsRead = new ObjectsRead();
+  const objectsRead: ObjectsRead = new Map();
+  for (const { kind, isChecked } of catalog.all) if (!isChecked) objectsRead.set(kindId(kind), new Set());
   const options = { user, modeOf: cluster?.modeOf };
   const settled = await settle(submissions, overlay, { ...options, objectsRead });
   if (doubtsPolicy) await markSelfExempted(settled, overlay, options);
   const predictions = [...settled];
+  const keysRead = new Map(Array.from(objectsRead, ([id, read]) => [id, new Set([...read].flat().map(asKey))]));
   const findings = predictions.flatMap(([submission, prediction]) => {
-    const { kind, key, subject, manifest } = submission;
-    const all = [
-      ...prediction.findings,
-      ...refusedNulls(submission, prediction),
-      ...leftToTheCluster(submission, prediction),
-    ];
-    return relevantFindings(submission, all, objectsRead.has(kind, key)).map((finding): Reported => {
+    const { kind, key, subject, manifest, object, guardedAs } = submission;
+    const unconverted = object && guardedAs ? [notConverted(guardedAs)] : [];
+    const all = [...prediction.findings, ...refusedNulls(submission, prediction), ...unconverted];
+    return relevantFindings(submission, all, keysRead.get(kindId(kind))?.has(key)).map((finding): Reported => {
       const explained = withPlaceholderNamed(finding, manifest.value);
       return { ...explained, subject, location: manifest.locate(finding.field) };
     });
@@ -97,11 +90,15 @@ export async function check(
  * An object of a kind that rules only look up is not ours to judge, so its faults matter only if a rule read it, or
  * if its CRD is at hand.
  */
-function relevantFindings({ kind, isChecked, manifest }: Submission, findings: Finding[], wasRead: boolean): Finding[] {
+function relevantFindings({ kind, isChecked, manifest }: Submission, findings: Finding[], wasRead = false): Finding[] {
   if (isChecked) return findings;
   const relevant = findings.filter(({ rule }) => wasRead || rule !== "manifest/duplicate");
   if (!manifest.isForeign) return relevant;
   return wasRead || kind.importedSchema ? relevant.map((finding) => ({ ...finding, severity: "warn" })) : [];
+}
+
+function asKey(read: string | KubeObject): string {
+  return typeof read === "string" ? read : keyOf(read.metadata);
 }
 
 function asGiven(fault: Reported): Reported {

@@ -1,4 +1,4 @@
-import type { Finding, Severity } from "../../runtime/admission/finding.ts";
+import type { Finding } from "../../runtime/admission/finding.ts";
 import type { KubeObject } from "../../runtime/kube/object.ts";
 import type { Location } from "./files/source.ts";
 
@@ -38,10 +38,6 @@ export interface Report {
   checked: number;
   /** Objects of other kinds. */
   skipped: number;
-}
-
-export function countOf({ findings }: Report, wanted: Severity): number {
-  return findings.filter(({ severity }) => severity === wanted).length;
 }
 
 export function titleOf({ kind, name, namespace }: Subject): string {

@@ -1,7 +1,6 @@
 import { nameList } from "../../runtime/base/text.ts";
 import type { Operator } from "../../runtime/operator/operator.ts";
 import type { StartOptions } from "../../runtime/operator/options.ts";
-import { excluding } from "../check/files/exclusions.ts";
 import { GuardedKinds } from "../check/files/guarded.ts";
 import { manifestsIn } from "../check/files/manifests.ts";
 import { readFiles } from "../check/files/read-files.ts";
@@ -20,8 +19,7 @@ export async function runTests(
   paths: string[],
   flags: TestFlags,
 ): Promise<Outcome> {
-  const sources = readFiles(paths, { isExcluded: excluding(flags.exclude ?? []) });
-  const { tests, faults } = await manifestsIn(sources, new GuardedKinds([testKind()]));
+  const { tests, faults } = await manifestsIn(readFiles(paths, flags), new GuardedKinds([testKind()]));
   // A file that cannot be read may be a Test.
   if (faults[0]) throw errorAt(faults[0]);
   if (tests.length === 0) throw new Error(`found no Test in ${nameList(paths)}`);

@@ -4,7 +4,7 @@ import type { RuleSet } from "../../runtime/admission/rule.ts";
 import { isJsonObject, stringifyJson } from "../../runtime/base/json.ts";
 import { mergePatch } from "../../runtime/base/merge-patch.ts";
 import { messageOf } from "../../runtime/base/text.ts";
-import { sameKind } from "../../runtime/kube/kind.ts";
+import { sameKind, type Kind } from "../../runtime/kube/kind.ts";
 import { lastApplied, type KubeObject } from "../../runtime/kube/object.ts";
 import { assemble, declaredRules, type Assembly, type Operator } from "../../runtime/operator/operator.ts";
 import type { StartOptions } from "../../runtime/operator/options.ts";
@@ -81,17 +81,12 @@ export async function runSuite(
     const judging = await readAttachments(operator, Object.fromEntries(attached) as object, [object])
       .then((attachments) => (attached.length > 0 ? assemble(operator, { ...options, attachments }) : assembly))
       .catch((error: unknown) => refuse(at, messageOf(error)));
-    // The old object was stored earlier, by nobody in particular.
     const apply = async (manifest: Manifest, field: string, old?: KubeObject): Promise<Required<Report>> => {
-      const isOld = field.endsWith(".oldObject");
+      // The old object was stored earlier, by nobody in particular.
+      const [judge, requester] = field.endsWith(".oldObject") ? [assembly, {}] : [judging, { as }];
       const updated: typeof existing.updated = async (kind) => (old && sameKind(kind, old) ? old : undefined);
       const written = { ...nothing, manifests: [...crds, manifest] };
-      const { report } = await check(
-        isOld ? assembly : judging,
-        written,
-        { ...existing, now, updated },
-        isOld ? {} : { as },
-      );
+      const { report } = await check(judge, written, { ...existing, now, updated }, requester);
       return report.checked > 0 ? report : refuse(field, `is of no kind that ${assembly.name} checks`);
     };
     let stored: KubeObject | undefined;
@@ -124,10 +119,6 @@ async function rulesAmong(assembly: Assembly, given: Manifests): Promise<string[
   for (const fault of report.findings.filter(isDenial)) {
     if (isMalformed(fault) || (isOfSource(fault) && fault.rule !== "manifest/duplicate")) throw errorAt(fault);
   }
-  return sources.flatMap((source) =>
-    overlay
-      .layer(source.kind)
-      .files.list()
-      .flatMap((object) => source.idsOf(object)),
-  );
+  const storedOf = (kind: Kind): readonly KubeObject[] => overlay.layer(kind).files.list();
+  return sources.flatMap((source) => storedOf(source.kind).flatMap((object) => source.idsOf(object)));
 }

@@ -1,15 +1,9 @@
 import { parseModule } from "../../apis/module-address.ts";
 import { loadCel, Unknown, type KubeObject } from "../../index.ts";
-import {
-  hasVariable,
-  UnknownValue,
-  valueOfVariable,
-  variableNames,
-  type ResolvedVariables,
-} from "../resolved/variables.ts";
+import { isPresent, valueOfVariable, variableNames, type ResolvedVariables } from "../resolved/variables.ts";
 import type { Part, Resolved } from "../resolved/view.ts";
 
-const { celValue, charge, JsonMap, known, LazyMap } = await loadCel();
+const { celValue, JsonMap, known, LazyMap } = await loadCel();
 type CelMap = InstanceType<typeof LazyMap>;
 
 /** The part of the view that each field of `terraform` comes from. */
@@ -53,32 +47,20 @@ class VariablesMap extends JsonMap {
   #names: string[] | Unknown | undefined;
 
   constructor(variables: ResolvedVariables) {
-    super(variables.known);
+    super(variables.values);
     this.#variables = variables;
   }
 
   override get(name: string): ReturnType<CelMap["get"]> {
     const value = super.get(name);
-    if (value !== undefined || typeof name !== "string") return value;
-    return orUnknown(() => valueOfVariable(this.#variables, name) as undefined);
+    return value !== undefined || typeof name !== "string" ? value : celValue(valueOfVariable(this.#variables, name));
   }
 
   override has(name: string): boolean {
-    return typeof name === "string" && known(orUnknown(() => hasVariable(this.#variables, name)));
+    return typeof name === "string" && known(isPresent(valueOfVariable(this.#variables, name)));
   }
 
   override keys(): string[] {
-    return known((this.#names ??= orUnknown(() => variableNames(this.#variables))));
-  }
-}
-
-function orUnknown<T>(read: () => T): T | Unknown {
-  try {
-    return read();
-  } catch (error) {
-    if (!(error instanceof UnknownValue)) throw error;
-    // An Error is slow to make.
-    charge(1000);
-    return new Unknown(error.message);
+    return known((this.#names ??= variableNames(this.#variables)));
   }
 }

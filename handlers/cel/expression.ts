@@ -1,3 +1,4 @@
+import { Guardrail } from "../../apis/guardrail.ts";
 import { loadCel } from "../../index.ts";
 import type { Part, Resolved } from "../resolved/view.ts";
 import { bindingsOf, terraformParts } from "./bindings.ts";
@@ -134,11 +135,12 @@ export class Compiler {
   }
 }
 
-/** The compilers of plan rules: those about the whole plan, and those about one change. */
-export function planCompilers(
-  variables: ConstructorParameters<typeof Compiler>[0],
-): Record<"plan" | "change", Compiler> {
+/** The compilers of a Guardrail's rules, of its rules about a whole plan, and of those about one change. */
+export type Compilers = Record<"rules" | "plan" | "change", Compiler>;
+
+export function compilersOf({ spec: { variables } }: Guardrail): Compilers {
   return {
+    rules: new Compiler(variables),
     plan: new Compiler(variables, { terraform: { plan } }),
     change: new Compiler(variables, { terraform: { plan }, values: { change } }),
   };

@@ -1,4 +1,4 @@
-import { approvesRun } from "../../apis/approval.ts";
+import { approvesRun } from "../../apis/run.ts";
 import type { KubeObject, Rule } from "../../index.ts";
 
 /**

@@ -1,8 +1,7 @@
 import { Configuration } from "../../apis/configuration.ts";
 import { giveWay, kinds, type Fault, type Reader } from "../../index.ts";
 import { namespaceLabels, type Labels } from "../matching/selector.ts";
-import { describeObjects } from "./in-use.ts";
-import { withLargeObjects } from "./large-objects.ts";
+import { describeObjects, withLargeObjects } from "./in-use.ts";
 
 const mostLargeObjects = 40;
 

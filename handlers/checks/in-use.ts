@@ -1,20 +1,15 @@
-import { Configuration, configurationsNamingTooMany } from "../../apis/configuration.ts";
-import { isMarked } from "../../apis/keys.ts";
-import type { Fault, KubeObject, Reader, Rule } from "../../index.ts";
+import { annotations, isMarked } from "../../apis/keys.ts";
+import { isAbridged, type Fault, type Kind, type KubeObject, type Reader, type Rule } from "../../index.ts";
 
 const namesShown = 5;
 
 /** "Configuration team/a" or "3 Configurations (team/a, …)", for each kind among the objects. */
 export function describeObjects(objects: readonly KubeObject[]): string {
-  const groups = new Map<string, { names: string[]; count: number }>();
-  for (const { kind, metadata } of objects) {
-    let group = groups.get(kind);
-    if (!group) groups.set(kind, (group = { names: [], count: 0 }));
-    if (group.count++ < namesShown) group.names.push(`${metadata.namespace}/${metadata.name}`);
-  }
-  const phrases = [...groups].map(([kind, { names, count }]) => {
-    const rest = count > namesShown ? ` and ${count - namesShown} more` : "";
-    return count === 1 ? `${kind} ${names[0]}` : `${count} ${kind}s (${names.join(", ")}${rest})`;
+  const phrases = [...new Set(objects.map(({ kind }) => kind))].map((kind) => {
+    const ofKind = objects.filter((object) => object.kind === kind);
+    const names = ofKind.slice(0, namesShown).map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
+    const rest = ofKind.length > namesShown ? ` and ${ofKind.length - namesShown} more` : "";
+    return ofKind.length === 1 ? `${kind} ${names[0]}` : `${ofKind.length} ${kind}s (${names.join(", ")}${rest})`;
   });
   return phrases.join(" and ");
 }
@@ -23,30 +18,37 @@ export function describeObjects(objects: readonly KubeObject[]): string {
 export function deleteGuard<T extends KubeObject>(guard: {
   id: string;
   description: string;
-  annotation: string;
+  annotation?: string;
   users: (object: T, cluster: Reader) => Promise<readonly KubeObject[]>;
-  /** True if Configurations list objects of this kind by name, and so can name more of them than a cache keeps. */
-  isListedByConfigurations?: boolean;
 }): Rule<T> {
-  const { id, description, annotation, users } = guard;
+  const { id, description, annotation = annotations.orphan, users } = guard;
   return {
     id,
     description,
     on: ["delete"],
     fix: `Remove or change its users first, or annotate it with ${annotation}=true.`,
     override: `Annotation \`${annotation}: "true"\`.`,
-    async check({ object }, cluster): Promise<Fault | undefined> {
-      if (isMarked(object, annotation)) return undefined;
+    async check({ object }, cluster): Promise<Fault | void> {
+      if (isMarked(object, annotation)) return;
       const found = await users(object, cluster);
       if (found.length > 0) return { field: "metadata.name", message: `it is used by ${describeObjects(found)}` };
-      if (!guard.isListedByConfigurations) return undefined;
-      const unknown = await cluster.list(Configuration, {
-        where: configurationsNamingTooMany(object.kind),
-        expect: "none",
-      });
-      if (unknown.length === 0) return undefined;
-      const message = `it may be used by ${describeObjects(unknown)}, whose list of names is past the limit`;
-      return { field: "metadata.name", message };
     },
   };
+}
+
+/** A list with its abridged objects read whole, up to `most` of them. The rest are left out, and counted. */
+export async function withLargeObjects<T extends KubeObject>(
+  kind: Kind<T>,
+  listed: readonly T[],
+  cluster: Reader,
+  most = Infinity,
+): Promise<{ objects: readonly T[]; leftOut: number }> {
+  const large = listed.filter(isAbridged);
+  if (large.length === 0) return { objects: listed, leftOut: 0 };
+  const objects = listed.filter((object) => !isAbridged(object));
+  for (const { metadata } of large.slice(0, most)) {
+    const whole = await cluster.get(kind, metadata);
+    if (whole) objects.push(whole);
+  }
+  return { objects, leftOut: Math.max(0, large.length - most) };
 }

@@ -1,6 +1,6 @@
-import { approvesRun } from "../../apis/approval.ts";
 import { annotations } from "../../apis/keys.ts";
 import { metadataExcess } from "../../apis/limits.ts";
+import { approvesRun } from "../../apis/run.ts";
 import { sameJson, type AdmissionRequest, type Fault, type KubeObject, type Limits } from "../../index.ts";
 
 /** `excess` gives the first limit that an object is past, leaving aside the limit on metadata that all kinds share. */

@@ -1,14 +1,32 @@
-import type { Fault } from "../../index.ts";
+import type { Fault, Rule } from "../../index.ts";
+import { blankFields } from "./required.ts";
 
 // Terranetes puts the address unquoted into a shell command, and Git then normalises it. So without these checks, the
 // text that a Policy allows is not always the module that is fetched. No message quotes it, since it can hold a token.
 
-export const moduleAddressInfo = {
-  description:
-    "The module's address has nothing that a shell or Git would rewrite: white space, shell syntax, `.` or `..` " +
-    "segments, needless `%` escapes, or a second `ref`. Warns of `&name=value`, which the shell cuts off.",
-  fix: "Write it plainly, as in git::https://HOST/PATH//SUBDIRECTORY?ref=TAG.",
-};
+/** The rules on the module of a Configuration, or of a Revision's template. `runOf` gives what is at `path`. */
+export function moduleRules<T>(
+  prefix: string,
+  path: string,
+  runOf: (object: T) => { module: string } | undefined,
+): Rule<T>[] {
+  return [
+    {
+      id: `${prefix}/module`,
+      description: `\`${path}.module\` is not empty.`,
+      fix: "Give the Terraform module's source.",
+      check: ({ object }) => blankFields(runOf(object), path, "module"),
+    },
+    {
+      id: `${prefix}/module-address`,
+      description:
+        "The module's address has nothing that a shell or Git would rewrite: white space, shell syntax, `.` or `..` " +
+        "segments, needless `%` escapes, or a second `ref`. Warns of `&name=value`, which the shell cuts off.",
+      fix: "Write it plainly, as in git::https://HOST/PATH//SUBDIRECTORY?ref=TAG.",
+      check: ({ object }) => moduleAddressFault(runOf(object)?.module ?? "", `${path}.module`),
+    },
+  ];
+}
 
 /** Most addresses have this form, which passes every check below. */
 const plain = /^[\w@:/-]+(?:\.\w[\w@:/-]*)*(?:\?ref=[\w./-]*)?$/;

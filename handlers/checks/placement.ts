@@ -1,9 +1,9 @@
-import { pastLimitOf } from "../../apis/limits.ts";
+import { limits, sizeExcess } from "../../apis/limits.ts";
 import { Policy } from "../../apis/policy.ts";
 import { Provider } from "../../apis/provider.ts";
-import { nameList, type Fault, type Reader } from "../../index.ts";
+import type { Fault, Reader } from "../../index.ts";
 import { Policies } from "../matching/policies.ts";
-import { unmatchedSelector, namespaceLabels, selectorFaults, type Labels } from "../matching/selector.ts";
+import { namespaceLabels, selectorFaults, unmatchedSelector, type Labels } from "../matching/selector.ts";
 
 /** What selectors see of a Configuration, whether it exists or would be made from a CloudResource. */
 export interface Placement {
@@ -23,9 +23,9 @@ export async function providerRefusal(
   const provider = await cluster.get(Provider, { name });
   const selector = provider?.spec?.selector;
   if (!selector) return undefined;
-  const field = "spec.providerRef";
+  const [field, path] = ["spec.providerRef", "spec.selector"];
   if (!unusable.has(provider))
-    unusable.set(provider, pastLimitOf(provider) ?? selectorFaults(selector, "spec.selector")[0]);
+    unusable.set(provider, sizeExcess(path, limits.spec, selector) ?? selectorFaults(selector, path)[0]);
   const fault = unusable.get(provider);
   if (fault) return { field, message: `Provider ${name} cannot be used: in its ${fault.field}, ${fault.message}` };
   const unmatched = unmatchedSelector(
@@ -52,17 +52,6 @@ export async function moduleRefusal(
   if (policies.allow(module, ofNamespace, labels)) return undefined;
   // The module itself is left out, since a URL can hold a token.
   return { field: "spec.module", message: `the module is not allowed by ${policies.summary(ofNamespace, labels)}` };
-}
-
-/** Says when no Policy allows a Revision's module. Which of them will select an order is not known yet. */
-export async function moduleNoPolicyAllows(module: string, cluster: Reader): Promise<Fault | undefined> {
-  const refusing = Policies.of(await cluster.list(Policy, { expect: "none" })).allRefusing(module);
-  if (refusing.length === 0) return undefined;
-  const where = refusing.length === 1 ? `Policy ${refusing[0]} applies` : `Policies ${nameList(refusing)} apply`;
-  return {
-    field: "spec.configuration.module",
-    message: `no Policy allows this module, so orders will not be provisioned where ${where}`,
-  };
 }
 
 /** The stored Policies whose effect on any Configuration cannot be known. */

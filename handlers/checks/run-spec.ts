@@ -38,8 +38,12 @@ export function runSpecRules(prefix: string, allowAutoApproval: boolean): Rule<K
       severity: "warn",
       description: "With `valueFrom`, `spec.variables` does not end up empty, or Terranetes would pass neither on.",
       fix: "Set at least one variable in spec.variables.",
-      check: ({ object }, cluster) =>
-        Object.keys(object.spec?.variables ?? {}).length > 0 ? undefined : ignoredValueFrom(object, cluster),
+      check({ object }, cluster) {
+        if (Object.keys(object.spec?.variables ?? {}).length > 0) return;
+        const message = "Terraform gets none of these while spec.variables is empty";
+        const asking = new Subject(object as Runnable, cluster).ignoresValueFrom();
+        return asking.then((isIgnored) => (isIgnored ? { field: "spec.valueFrom", message } : undefined));
+      },
     },
     {
       id: `${prefix}/auto-approval`,
@@ -53,11 +57,6 @@ export function runSpecRules(prefix: string, allowAutoApproval: boolean): Rule<K
           : undefined,
     },
   ];
-}
-
-async function ignoredValueFrom(object: KubeObject, cluster: Reader): Promise<Fault | undefined> {
-  if (!(await new Subject(object as Runnable, cluster).ignoresValueFrom())) return undefined;
-  return { field: "spec.valueFrom", message: "Terraform gets none of these while spec.variables is empty" };
 }
 
 export function* outputFaults(spec: RunSpec | undefined, specPath: string): Generator<Fault> {

@@ -1,4 +1,3 @@
-import { approvesRun } from "../../apis/approval.ts";
 import {
   CloudResource,
   cloudResourcesInheritingSecret,
@@ -7,6 +6,7 @@ import {
 import { Configuration, configurationsWritingSecret } from "../../apis/configuration.ts";
 import { boundedName } from "../../apis/limits.ts";
 import { planVersionKey, Revision, revisionsWritingSecret } from "../../apis/revision.ts";
+import { approvesRun } from "../../apis/run.ts";
 import type { Reader, Rule, UniqueKey } from "../../index.ts";
 import { revisionOf } from "../cloud-resource-revision.ts";
 import {
@@ -16,8 +16,7 @@ import {
   type ControllerAccounts,
 } from "../resolved/owner.ts";
 import type { Runnable } from "../resolved/view.ts";
-import { describeObjects } from "./in-use.ts";
-import { withLargeObjects } from "./large-objects.ts";
+import { describeObjects, withLargeObjects } from "./in-use.ts";
 
 /**
  * Two runs that write one Secret overwrite each other's outputs. A CloudResource and its Configuration count once.
@@ -49,7 +48,7 @@ export function oneWriterRule(prefix: string, accounts: ControllerAccounts): Rul
         [object, order].some((one) => one?.kind === other.kind && one.metadata.name === other.metadata.name) ||
         (order !== undefined && claimedOwner(other)?.name === order.metadata.name);
       const startsRun = approvesRun(request) || !!object.spec?.enableAutoApproval;
-      const writers = await writersOf(namespace, boundedName(secret), !startsRun, cluster);
+      const writers = await writersOf(namespace, secret, !startsRun, cluster);
       const others = writers.filter((other) => !isSelf(other));
       if (others.length === 0) return;
       const named = revision ? `Secret ${secret}, which Revision ${revision.metadata.name} names,` : `Secret ${secret}`;

@@ -70,12 +70,6 @@ export const matchesSomething: Rule<Guardrail> = {
   },
 };
 
-/** For each rule of a Guardrail that is being applied, a fault that names the stored objects that break it. */
-export async function impactOf(guardrail: PreparedGuardrail, cluster: Reader): Promise<Fault[]> {
-  const change = { field: "spec.match", candidates: await runnablesWhere(cluster), after: cluster };
-  return breachesBy(change, [guardrail], (rule) => `spec.rules[${guardrail.rules.indexOf(rule)}]`);
-}
-
 /** For each rule, a fault that names the objects that break it after the change, and that no Waiver covers. */
 export async function breachesBy(
   { field, candidates, after, before, rewritten = (object) => Promise.resolve(object) }: Change,
@@ -95,7 +89,7 @@ export async function breachesBy(
         batch[index]?.[1].flatMap((guardrail) => guardrail.rules.map((rule) => ({ guardrail, rule }))) ?? [];
       // A rule that needs the variables meets this failure again.
       const view = await subject.resolve(["variables"]).catch(() => {});
-      const weight = sizeExcess("", [object, view?.variables?.known], large) ? large.weight : 1;
+      const weight = sizeExcess("", large, object, view?.variables?.values) ? large.weight : 1;
       rulesRun += Math.max(rules.length, most.rulesRun / most.objects) * weight;
       for (const { guardrail, rule } of rules) {
         await giveWay(after);
@@ -145,8 +139,6 @@ async function firstMatching<G extends { match: Match }>(
 }
 
 function readWhole({ kind, metadata }: Runnable, cluster: Reader): Promise<Runnable | undefined> {
-  return cluster.get(
-    (kind === CloudResource.kind ? WholeCloudResource : WholeConfiguration) as Kind<Runnable>,
-    metadata,
-  );
+  const whole = kind === CloudResource.kind ? WholeCloudResource : WholeConfiguration;
+  return cluster.get(whole as Kind<Runnable>, metadata);
 }

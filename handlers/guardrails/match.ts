@@ -26,9 +26,7 @@ export class Match {
     const patterns = modules.map((text) => new Pattern(text));
     const ofNamespace = labelSelectorFaults(namespaceSelector, "spec.match.namespaceSelector");
     const ofObject = labelSelectorFaults(objectSelector, "spec.match.objectSelector");
-    const ofModules = patterns.flatMap(({ problem }, index) =>
-      problem ? { field: `spec.match.modules[${index}]`, message: `this is not an RE2 pattern: ${problem}` } : [],
-    );
+    const ofModules = patterns.flatMap((pattern, index) => pattern.faultsAt(`spec.match.modules[${index}]`));
     this.faults = [...ofNamespace, ...ofObject, ...ofModules];
     this.mistakes = [...this.faults, ...whiteSpaceFaults(modules, "spec.match.modules")];
     this.#namespaceSelector = ofNamespace.length > 0 ? undefined : namespaceSelector;

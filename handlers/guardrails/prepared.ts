@@ -1,6 +1,6 @@
 import { guardrailRuleId, type Guardrail } from "../../apis/guardrail.ts";
 import type { AdmissionRequest, Fault, RuleInfo } from "../../index.ts";
-import type { CompileError, Compiler, Evaluation, Expression, Given } from "../cel/expression.ts";
+import type { CompileError, Compiler, Compilers, Evaluation, Expression, Given } from "../cel/expression.ts";
 import type { Subject } from "../resolved/subject.ts";
 import { unknownValueFix } from "../resolved/terraform-rule.ts";
 import type { Part, Resolved } from "../resolved/view.ts";
@@ -13,19 +13,16 @@ const preparedLists = new WeakMap<readonly Guardrail[], readonly PreparedGuardra
 export async function prepare(guardrails: readonly Guardrail[]): Promise<readonly PreparedGuardrail[]> {
   const known = preparedLists.get(guardrails);
   if (known) return known;
-  const { Compiler, planCompilers } = await import("../cel/expression.ts");
+  const { compilersOf } = await import("../cel/expression.ts");
   const list = guardrails.map((guardrail) => {
-    let result = prepared.get(guardrail);
-    const { variables } = guardrail.spec;
-    const compilers = (): Compilers => ({ rules: new Compiler(variables), ...planCompilers(variables) });
-    if (!result) prepared.set(guardrail, (result = new PreparedGuardrail(guardrail, compilers())));
+    const result = prepared.get(guardrail) ?? new PreparedGuardrail(guardrail, compilersOf(guardrail));
+    prepared.set(guardrail, result);
     return result;
   });
   preparedLists.set(guardrails, list);
   return list;
 }
 
-type Compilers = Record<"rules" | "plan" | "change", Compiler>;
 type RuleSpec = NonNullable<Guardrail["spec"]["planRules"]>[number];
 
 /** One rule of a Guardrail, compiled. */

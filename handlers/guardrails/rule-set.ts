@@ -1,5 +1,5 @@
-import { approvesRun } from "../../apis/approval.ts";
 import { Guardrail, guardrailRuleId, ruleNamesOf } from "../../apis/guardrail.ts";
+import { approvesRun } from "../../apis/run.ts";
 import { sameJson, type AdmissionRequest, type Reader, type Rule, type RuleSet } from "../../index.ts";
 import { isByController, type ControllerAccounts } from "../resolved/owner.ts";
 import { Subject } from "../resolved/subject.ts";

@@ -1,4 +1,5 @@
 import { RE2JS } from "re2js";
+import type { Fault } from "../../index.ts";
 import { requiredText, solePrefix, type RequiredText } from "./pattern-text.ts";
 
 interface Program {
@@ -28,6 +29,10 @@ export class Pattern {
   get problem(): string | undefined {
     if (this.#problem === undefined) this.#compile();
     return this.#problem ?? undefined;
+  }
+
+  faultsAt(field: string): Fault[] {
+    return this.problem ? [{ field, message: `this is not an RE2 pattern: ${this.problem}` }] : [];
   }
 
   /** Searches anywhere in the module. A pattern that does not compile matches nothing. */

@@ -9,8 +9,8 @@ import {
   emptySelectorFaults,
   hasRequirements,
   labelSelectorFaults,
-  unmatchedSelector,
   selectorFaults,
+  unmatchedSelector,
   type Labels,
 } from "./selector.ts";
 
@@ -141,10 +141,9 @@ export class Policies {
     yield* selectorFaults(policy.spec?.constraints?.modules?.selector, `${modulesPath}.selector`);
     for (const [entry, { selector }] of (policy.spec?.defaults ?? []).entries()) {
       const path = `spec.defaults[${entry}].selector`;
-      for (const [index, text] of (selector.modules ?? []).entries()) {
-        const { problem } = this.#pattern(text);
-        if (problem) yield { field: `${path}.modules[${index}]`, message: `this is not an RE2 pattern: ${problem}` };
-      }
+      yield* (selector.modules ?? []).flatMap((text, index) =>
+        this.#pattern(text).faultsAt(`${path}.modules[${index}]`),
+      );
       yield* labelSelectorFaults(selector.namespace, `${path}.namespace`);
     }
   }

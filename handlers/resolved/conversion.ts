@@ -9,6 +9,11 @@ export class UnknownValue extends Error {
   override readonly name = "UnknownValue";
 }
 
+export function requireKnown<T>(value: T | Unknown): T {
+  if (value instanceof Unknown) throw new UnknownValue(value.reason);
+  return value;
+}
+
 /**
  * The value as a module that declares this type gets it, with the defaults of `optional()`. What Terraform could not
  * convert stays as it is. Throws `UnknownValue` if only Terraform can tell. `room` bounds the values that it makes.

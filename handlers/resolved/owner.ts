@@ -1,6 +1,6 @@
-import { approvesRun } from "../../apis/approval.ts";
 import { CloudResource } from "../../apis/cloud-resource.ts";
 import { api } from "../../apis/keys.ts";
+import { approvesRun } from "../../apis/run.ts";
 import type { AdmissionRequest, Kind, KubeObject, Reader } from "../../index.ts";
 
 /** The user names of Terranetes's controller, from `--controller-accounts`. */

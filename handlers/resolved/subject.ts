@@ -29,7 +29,7 @@ export class Subject {
   readonly #cluster: Reader;
   readonly #parts: { [Name in Part]?: Promise<Resolved[Name]> } = {};
   readonly #resolved: Resolved;
-  #configuration: Promise<GeneratedConfiguration | undefined> | undefined;
+  #found: Promise<GeneratedConfiguration | undefined> | undefined;
   #defaults: Promise<unknown> | undefined;
 
   constructor(written: Runnable, cluster: Reader, judgedAs = written) {
@@ -73,7 +73,7 @@ export class Subject {
 
   /** Whether Terraform would get none of its `valueFrom`. */
   async ignoresValueFrom(): Promise<boolean> {
-    const configuration = await this.#findConfiguration();
+    const configuration = await this.#configuration();
     return (
       !!configuration &&
       ignoresValueFrom(configuration.spec) &&
@@ -90,7 +90,7 @@ export class Subject {
   }
 
   async #readsOtherContexts(variableNames: readonly string[]): Promise<boolean> {
-    const { valueFrom = [] } = (await (this.#configuration ??= this.#findConfiguration()))?.spec ?? {};
+    const { valueFrom = [] } = (await this.#configuration())?.spec ?? {};
     return valueFrom.some(({ context, name, key }) => context && !variableNames.includes(name || key));
   }
 
@@ -102,7 +102,7 @@ export class Subject {
         (await cluster.get(kinds.Namespace, { name })) ?? { apiVersion: "v1", kind: "Namespace", metadata: { name } }
       );
     }
-    const configuration = await (this.#configuration ??= this.#findConfiguration());
+    const configuration = await this.#configuration();
     if (!configuration) return undefined;
     const { spec } = configuration;
     if (part === "module") return spec.module;
@@ -122,11 +122,12 @@ export class Subject {
     return defaults.length > 0 ? { ...spec, variables: withDefaults(spec.variables, defaults) } : spec;
   }
 
-  async #findConfiguration(): Promise<GeneratedConfiguration | undefined> {
+  #configuration(): Promise<GeneratedConfiguration | undefined> | GeneratedConfiguration | undefined {
     const written = this.#written;
     if (!written.spec) return undefined;
     if (written.kind !== CloudResource.kind) return written as GeneratedConfiguration;
-    const revision = await revisionOf(written.spec.plan, this.#cluster);
-    return revision && !pastLimitOf(revision) ? generatedConfiguration(written as Order, revision) : undefined;
+    return (this.#found ??= revisionOf(written.spec.plan, this.#cluster).then((revision) =>
+      revision && !pastLimitOf(revision) ? generatedConfiguration(written as Order, revision) : undefined,
+    ));
   }
 }

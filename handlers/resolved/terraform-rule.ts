@@ -1,11 +1,12 @@
 import { parseModule, type ModuleSource } from "../../apis/module-address.ts";
 import type { Provider } from "../../apis/provider.ts";
 import type { Variables } from "../../apis/variables.ts";
-import type { Faults, KubeObject, Reader, Rule, RuleInfo } from "../../index.ts";
-import { isByControllerUnlessRatcheted, type ControllerAccounts } from "./owner.ts";
+import type { Fault, Faults, KubeObject, Reader, Rule, RuleInfo } from "../../index.ts";
 import type { Change } from "../run/plan.ts";
+import { UnknownValue } from "./conversion.ts";
+import { isByControllerUnlessRatcheted, type ControllerAccounts } from "./owner.ts";
 import { Subject } from "./subject.ts";
-import { guardedVariables, UnknownValue } from "./variables.ts";
+import { guardedVariables, type ResolvedVariables } from "./variables.ts";
 import type { Runnable } from "./view.ts";
 
 /** What Terraform will really receive for a Configuration or a CloudResource. A Guardrail sees the same. */
@@ -40,15 +41,32 @@ export function resolveView(object: Runnable, cluster: Reader): Promise<Resolved
   return viewOf(new Subject(object, cluster));
 }
 
-async function viewOf(subject: Subject): Promise<ResolvedView | undefined> {
-  const resolved = await subject.resolve(["namespace", "module", "variables", "provider"]);
-  if (!resolved?.namespace || !resolved.variables) return undefined;
+/** `planned` takes the place of the variables that admission can work out. */
+export async function viewOf(
+  subject: Subject,
+  planned?: Pick<ResolvedView["terraform"], "variables" | "plan">,
+): Promise<ResolvedView | undefined> {
+  const parts = ["namespace", "module", "variables", "provider"] as const;
+  const resolved = await subject.resolve(parts.filter((part) => !planned || part !== "variables"));
+  if (!resolved?.namespace) return undefined;
   const { object, namespace, module = "", variables, provider = null } = resolved;
+  const values = planned ?? { variables: guardedVariables(variables as ResolvedVariables) };
   return {
     object,
     namespaceObject: namespace,
-    terraform: { module, source: parseModule(module), variables: guardedVariables(variables), provider },
+    terraform: { module, source: parseModule(module), provider, ...values },
   };
+}
+
+/** A generator reads the view only as it runs, so it is run to its end. */
+export function listOfFaults(found: Faults): Fault[] {
+  return found instanceof Object && Symbol.iterator in found ? [...found] : found ? [found] : [];
+}
+
+/** The fault of a rule that has read an unknown. Any other error is thrown again. */
+export function faultOfUnknown(error: unknown, fix: string): Fault[] {
+  if (!(error instanceof UnknownValue)) throw error;
+  return [{ field: "spec", message: `this rule cannot be checked, since ${error.message}`, fix }];
 }
 
 export function asRule(rule: TerraformRule, accounts: ControllerAccounts): Rule<Runnable> {
@@ -67,16 +85,11 @@ export function asRule(rule: TerraformRule, accounts: ControllerAccounts): Rule<
         },
       };
       try {
-        const found = await rule.check({ ...view, terraform }, cluster);
-        // A generator reads the variables only as it runs, so it has to run here.
-        const faults = found instanceof Object && Symbol.iterator in found ? [...found] : found;
-        if (readVariables && faults && [faults].flat().length > 0) await subject.requireDefaults();
+        const faults = listOfFaults(await rule.check({ ...view, terraform }, cluster));
+        if (readVariables && faults.length > 0) await subject.requireDefaults();
         return faults;
       } catch (error) {
-        if (!(error instanceof UnknownValue)) throw error;
-        return [
-          { field: "spec", message: `this rule cannot be checked, since ${error.message}`, fix: unknownValueFix },
-        ];
+        return faultOfUnknown(error, unknownValueFix);
       }
     },
   };

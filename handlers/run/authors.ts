@@ -1,6 +1,6 @@
-import { approvesRun, givesApproval } from "../../apis/approval.ts";
 import { Guardrail, guardrailRuleId, notByAuthor } from "../../apis/guardrail.ts";
 import { annotations } from "../../apis/keys.ts";
+import { approvesRun, givesApproval } from "../../apis/run.ts";
 import type { AdmissionRequest, Fault, KubeObject, Mutation, Reader, Rule } from "../../index.ts";
 import { prepare, type PreparedGuardrail } from "../guardrails/prepared.ts";
 import { isByController, type ControllerAccounts } from "../resolved/owner.ts";
@@ -19,10 +19,7 @@ function authorsOf(object: KubeObject | undefined): string[] {
 }
 
 /** The Guardrails that ask for a second pair of eyes on an object. */
-export async function askingForReview(
-  subjectOf: () => Promise<Subject>,
-  cluster: Reader,
-): Promise<PreparedGuardrail[]> {
+async function askingForReview(subjectOf: () => Promise<Subject>, cluster: Reader): Promise<PreparedGuardrail[]> {
   const stored = await cluster.list(Guardrail);
   if (!stored.some(({ spec }) => spec.approval?.notByAuthor)) return [];
   const [guardrails, subject] = await Promise.all([prepare(stored), subjectOf()]);
@@ -51,12 +48,14 @@ export function recordingAuthors(accounts: ControllerAccounts): Mutation<Runnabl
   };
 }
 
-/** `configuration` is given for a Job, and `owner` for a Configuration that was generated. */
-export function notByAuthorRule(
-  { name, mode }: PreparedGuardrail,
-  { configuration, owner, accounts }: { configuration?: Runnable; owner: Runnable; accounts: ControllerAccounts },
-): Rule<Runnable> {
-  return {
+/** One rule for each Guardrail that asks for it. For a Job, `configuration` is the one that it would apply. */
+export async function notByAuthorRules(
+  subject: Subject,
+  accounts: ControllerAccounts,
+  cluster: Reader,
+  configuration?: Runnable,
+): Promise<Rule<Runnable>[]> {
+  return (await askingForReview(async () => subject, cluster)).map(({ name, mode }) => ({
     id: guardrailRuleId(name, notByAuthor),
     severity: mode,
     description: "Someone other than its authors approves each run.",
@@ -69,10 +68,10 @@ export function notByAuthorRule(
       }
       if (configuration || !givesApproval(request) || object.metadata.deletionTimestamp) return;
       const { username } = request.user;
-      const authors = [...authorsOf(oldObject), ...authorsOf(owner)];
+      const authors = [...authorsOf(oldObject), ...authorsOf(subject.object)];
       if (accounts.has(username) || (specUnchanged && !authors.includes(username))) return;
       const message = `${username} has changed the spec since the last approval, and so cannot approve it`;
       yield { field: `metadata.annotations[${annotations.apply}]`, message, fix: "Ask a colleague to approve it." };
     },
-  };
+  }));
 }

@@ -13,71 +13,37 @@ export interface JsonPart {
 
 const [quote, backslash, comma, colon] = Buffer.from('"\\,:');
 const [openBrace, closeBrace, openBracket, closeBracket] = Buffer.from("{}[]");
+const space = 0x20;
 const bytesPerTurn = 128 * 1024;
 
 /** The parts of an array or object. Throws a `SyntaxError` unless its strings and brackets close at its end. */
 export async function* partsOf(bytes: Buffer, cluster?: Reader): AsyncGenerator<JsonPart> {
-  const scanner = new Scanner(bytes);
-  while (scanner.position < bytes.length) {
-    const part = scanner.advance(scanner.position + bytesPerTurn);
-    if (part) yield part;
-    await giveWay(cluster);
-  }
-  if (!scanner.isClosed) throw new SyntaxError("it is cut short");
-}
-
-class Scanner {
-  position = 0;
-  isClosed = false;
-  readonly #bytes: Buffer;
-  #depth = 0;
-  #isInString = false;
-  #part = { start: 0, key: "", values: 0 };
-
-  constructor(bytes: Buffer) {
-    this.#bytes = bytes;
-  }
-
-  /** Reads on until a part ends, or up to `limit`. */
-  advance(limit: number): JsonPart | undefined {
-    const bytes = this.#bytes;
-    for (const end = Math.min(limit, bytes.length); this.position < end;) {
-      const byte = bytes[this.position++] as number;
-      if (this.#isInString) {
-        if (byte === backslash) this.position++;
-        else if (byte === quote) this.#isInString = false;
-      } else if (byte > 0x20) {
-        const part = this.#take(byte);
-        if (part) return part;
+  let part = { start: 0, key: "", values: 1 };
+  let [depth, isInString, isClosed] = [0, false, false];
+  for (let at = 0, pauseAt = bytesPerTurn; at < bytes.length; at++) {
+    if (at >= pauseAt) {
+      pauseAt = at + bytesPerTurn;
+      await giveWay(cluster);
+    }
+    const byte = bytes[at] as number;
+    if (isInString && byte === backslash) at++;
+    else if (isInString) isInString = byte !== quote;
+    else if (byte > space) {
+      const opens = byte === openBrace || byte === openBracket;
+      if (depth === 0 && (isClosed || !opens)) throw new SyntaxError("it is not one JSON document");
+      isClosed = (byte === closeBrace || byte === closeBracket) && --depth === 0;
+      if (opens && depth++ === 0) part.start = at + 1;
+      else if (byte === quote) isInString = true;
+      else if (opens || (byte === comma && depth > 1)) part.values++;
+      else if (byte === colon && depth === 1) {
+        part = { ...part, start: at + 1, key: bytes.toString("utf8", part.start, at).trim().slice(1, -1) };
+      } else if (byte === comma || isClosed) {
+        const text = bytes.subarray(part.start, at);
+        if (!isClosed || text.some((each) => each > space)) yield { key: part.key, bytes: text, values: part.values };
+        part = { start: at + 1, key: "", values: 1 };
+        await giveWay(cluster);
       }
     }
-    return undefined;
   }
-
-  #take(byte: number): JsonPart | undefined {
-    const opens = byte === openBrace || byte === openBracket;
-    if (this.#depth === 0 && (this.isClosed || !opens)) throw new SyntaxError("it is not one JSON document");
-    if (opens && this.#depth++ === 0) this.#part.start = this.position;
-    else if (byte === quote) this.#isInString = true;
-    else if (opens || (byte === comma && this.#depth > 1)) this.#part.values++;
-    else if (byte === comma) return this.#endPart();
-    else if (byte === colon && this.#depth === 1) {
-      this.#part.key = this.#sincePartBegan().toString().trim().slice(1, -1);
-      this.#part.start = this.position;
-    } else if ((byte === closeBrace || byte === closeBracket) && --this.#depth === 0) {
-      this.isClosed = true;
-      return this.#sincePartBegan().some((each) => each > 0x20) ? this.#endPart() : undefined;
-    }
-    return undefined;
-  }
-
-  #sincePartBegan(): Buffer {
-    return this.#bytes.subarray(this.#part.start, this.position - 1);
-  }
-
-  #endPart(): JsonPart {
-    const part = { key: this.#part.key, bytes: this.#sincePartBegan(), values: this.#part.values + 1 };
-    this.#part = { start: this.position, key: "", values: 0 };
-    return part;
-  }
+  if (!isClosed) throw new SyntaxError("it is cut short");
 }

@@ -1,14 +1,11 @@
-import { givesApproval } from "../../apis/approval.ts";
-import type { Configuration } from "../../apis/configuration.ts";
 import { Guardrail } from "../../apis/guardrail.ts";
 import { annotations } from "../../apis/keys.ts";
-import { approveCommand, approvedPlanId, planAgainCommand } from "../../apis/run.ts";
+import { approveCommand, approvedPlanId, givesApproval, planAgainCommand } from "../../apis/run.ts";
 import { variable } from "../../apis/variables.ts";
 import {
   nameList,
   sameJson,
   type AdmissionRequest,
-  type Fault,
   type Reader,
   type Rule,
   type RuleInfo,
@@ -19,12 +16,12 @@ import type { ControllerAccounts } from "../resolved/owner.ts";
 import type { Subject } from "../resolved/subject.ts";
 import type { TerraformRule } from "../resolved/terraform-rule.ts";
 import type { Runnable } from "../resolved/view.ts";
-import { askingForReview, notByAuthorRule } from "./authors.ts";
+import { notByAuthorRules } from "./authors.ts";
 import { changedVariables, givenVariables } from "./changed-variables.ts";
 import { UnreadablePlan } from "./plan.ts";
-import { runOfApproval, runOfJob, subjectOfRun, type Run } from "./run.ts";
+import { runOfApproval, runOfJob, subjectOfRun, type ApplyJob, type Run } from "./run.ts";
 import { withStoredPlan, type PlannedRun } from "./stored-plan.ts";
-import { PlanJudge } from "./team-rules.ts";
+import { found, teamRules } from "./team-rules.ts";
 
 export interface GateOptions {
   /** Terranetes's namespace. */
@@ -65,39 +62,31 @@ export function runRules(options: GateOptions, ofTeam: readonly RuleInfo[]): Rul
     id: "run/*",
     description: "The [run](plan-gate.md) that it starts passes the rules below, and the team's own on its plan.",
     includes: [...Object.values(builtIn), ...ofTeam],
-    load: (request, cluster) => (request.object.kind === "Job" ? ofJob : ofWrite)(request, options, cluster),
+    load: (request, cluster) => rulesOn(request, options, cluster),
   };
 }
 
-type Load = (request: AdmissionRequest<Runnable>, options: GateOptions, cluster: Reader) => Promise<Rule<Runnable>[]>;
-
-const ofJob: Load = async ({ object }, options, cluster) => {
-  const run = await runOfJob(object as Parameters<typeof runOfJob>[0], cluster);
-  const rules = await judgeRun(run, options, cluster);
-  if (typeof run !== "object") return rules;
-  const about = { configuration: run.configuration, owner: run.subject.object, accounts: options.accounts };
-  const asking = await askingForReview(async () => run.subject, cluster);
-  return [...rules, ...asking.map((guardrail) => notByAuthorRule(guardrail, about))];
-};
-
-const ofWrite: Load = async (request, options, cluster) => {
+async function rulesOn(
+  request: AdmissionRequest<Runnable>,
+  options: GateOptions,
+  cluster: Reader,
+): Promise<Rule<Runnable>[]> {
   const { object } = request;
-  const given = options.offline?.run;
-  if (!given && !object.spec?.enableAutoApproval && !givesApproval(request)) return [];
-  const subject = await subjectOfRun(object, cluster);
-  const about = { owner: subject.object, accounts: options.accounts };
-  const rules = (await askingForReview(async () => subject, cluster)).map((one) => notByAuthorRule(one, about));
-  if (given) {
-    const judge = new PlanJudge(given, subject, secretVariablesOf(object), cluster);
-    return [...rules, ...(await teamRules(judge, await matching(subject, cluster), subject, options))];
+  const { accounts, own, offline } = options;
+  if (object.kind === "Job") {
+    const run = await runOfJob(object as ApplyJob, cluster);
+    const rules = await judgeRun(run, options, cluster);
+    if (typeof run !== "object") return rules;
+    return [...rules, ...(await notByAuthorRules(run.subject, accounts, cluster, run.configuration))];
   }
-  const run = options.offline ? undefined : await runOfApproval(request, options.accounts, cluster);
-  return [...rules, ...(await judgeRun(run, options, cluster))];
-};
-
-function found(rule: RuleInfo, faults: Fault | Promise<Fault[]>): Rule<Runnable> {
-  const { id, description, severity, fix, alwaysEnforced } = rule;
-  return { id, description, severity, fix, alwaysEnforced, ratcheting: false, check: () => faults };
+  if (!offline?.run && !object.spec?.enableAutoApproval && !givesApproval(request)) return [];
+  const subject = await subjectOfRun(object, cluster);
+  const rules = await notByAuthorRules(subject, accounts, cluster);
+  if (!offline)
+    return [...rules, ...(await judgeRun(await runOfApproval(request, accounts, cluster), options, cluster))];
+  if (!offline.run) return rules;
+  const judged = { planned: offline.run, subject, fromSecrets: secretVariablesOf(object) };
+  return [...rules, ...(await teamRules(judged, await matching(subject, cluster), own, cluster))];
 }
 
 /** A Guardrail whose match cannot be decided is kept, and each of its rules then meets the same failure. */
@@ -180,36 +169,9 @@ async function judgePlan(
       : given?.has(name);
     if (!isOpen && !sameJson(value, fallback ?? null)) fromSecrets.push(name);
   }
-  const judge = new PlanJudge(planned, subject, fromSecrets, cluster);
-  return [...rules, ...(await teamRules(judge, options.guardrails, subject, options))];
+  return [...rules, ...(await teamRules({ planned, subject, fromSecrets }, options.guardrails, options.own, cluster))];
 }
 
-function secretVariablesOf({ spec }: Runnable | Configuration): string[] {
+function secretVariablesOf({ spec }: Runnable): string[] {
   return spec?.valueFrom?.flatMap(({ secret, name, key }) => (secret ? name || key : [])) ?? [];
-}
-
-async function teamRules(
-  judge: PlanJudge,
-  guardrails: readonly PreparedGuardrail[],
-  subject: Subject,
-  { own }: GateOptions,
-): Promise<Rule<Runnable>[]> {
-  const rules: Rule<Runnable>[] = [];
-  // A failure is kept for the pipeline, which knows what each rule's costs the verdict.
-  const add = (info: RuleInfo, faults: Promise<Fault[]>): Promise<unknown> => {
-    rules.push(found(info, faults));
-    return faults.catch(() => {});
-  };
-  for (const guardrail of guardrails) {
-    const applies = guardrail.match.appliesTo(subject);
-    await applies.catch(() => {});
-    for (const rule of [...guardrail.rules.filter(({ isAboutWrite }) => !isAboutWrite), ...guardrail.planRules]) {
-      await add(
-        rule.info,
-        applies.then((does) => (does ? judge.byGuardrail(guardrail, rule) : [])),
-      );
-    }
-  }
-  for (const rule of own) await add(rule, judge.byExtension(rule));
-  return rules;
 }

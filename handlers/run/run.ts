@@ -1,7 +1,6 @@
-import { approvesRun } from "../../apis/approval.ts";
 import { CloudResource } from "../../apis/cloud-resource.ts";
 import type { Configuration } from "../../apis/configuration.ts";
-import { conditionOf, hasFinished, jobLabels } from "../../apis/run.ts";
+import { approvesRun, conditionOf, hasFinished, jobLabels } from "../../apis/run.ts";
 import type { AdmissionRequest, KubeObject, Reader } from "../../index.ts";
 import { claimedOwner, isByController, type ControllerAccounts } from "../resolved/owner.ts";
 import { Subject, WholeConfiguration } from "../resolved/subject.ts";
@@ -24,7 +23,7 @@ export interface Run {
 }
 
 /** Why there is no plan to apply yet, worded to follow "there is no finished plan:". */
-export type NotPlanned = string;
+type NotPlanned = string;
 
 /** With nobody asking, a CloudResource's status decides whether a Configuration is its own. */
 export function subjectOfRun(object: Runnable, cluster: Reader): Promise<Subject> {

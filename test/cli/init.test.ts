@@ -1,10 +1,10 @@
 import { execFile } from "node:child_process";
 import { cpSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
-import fc from "fast-check";
 import { expect, test } from "vitest";
-import { operatorNameFor } from "../../cli/init/project.ts";
+import { operatorNameFor } from "../../cli/init/init.ts";
 import { folderWith, runInProcess } from "./run-command.ts";
+import fc from "fast-check";
 
 function init(cwd: string, args: string[], { env = process.env, main = resolve("dist/main.js") } = {}) {
   return new Promise<{ code: unknown; stdout: string; stderr: string }>((done) =>

@@ -1,13 +1,13 @@
 import { Command } from "commander";
-import fc from "fast-check";
 import { defineController, kinds } from "kube-gatehouse";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { addRuleFlags, addServeFlags, optionsOf } from "../../cli/flags.ts";
+import { serveArguments } from "../../cli/manifests.ts";
 import { spellOutSwitches } from "../../cli/switches.ts";
-import { serveArguments } from "../../cli/serve-arguments.ts";
 import { gatehouse } from "../support/built-operator.ts";
 import { containerOf, lacksHelm, objectsIn, ofKind, render } from "../support/chart.ts";
 import { runInProcess } from "./run-command.ts";
+import fc from "fast-check";
 
 const controllers = [defineController(kinds.Service, { name: "service", reconcile() {} })];
 const flags = { greeting: { description: "", default: "hello" }, loud: { description: "", default: true } };

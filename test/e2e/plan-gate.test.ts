@@ -11,6 +11,7 @@ import {
   context,
   home,
   namespace,
+  policy,
   provider,
   revision,
   secret,
@@ -219,6 +220,17 @@ describe("a run that the manifest could not show is refused, with an event that 
     await api.patch(tenantSecret(name, {}), { data: change });
     expect((await runs.apply(db)).refusal).toContain("these variables have changed since the plan: acl.");
     await expectEvent(db, "PlanRefused", planAgain(name), "[run/variables-unchanged]");
+  });
+
+  test("a variable that no file sets may come from a Policy's Secret", async () => {
+    const defaults = [{ selector: { modules: ["^elsewhere"] }, secrets: ["environment"] }];
+    await api.given(secret("environment", { TF_VAR_name: "shared" }), policy("environment", { defaults }));
+    await api.given(tenantSecret("login", { "variables.tfvars.json": JSON.stringify({ ...good, name: "shared" }) }));
+    const db = await given("environment", { ...auto, variables: good, auth: { name: "login" } });
+    await runs.plan(db, 10);
+    // The plan now has a value that is in no file, as it would have from the Job's environment.
+    await api.patch(tenantSecret("login", {}), { data: null });
+    expect((await runs.apply(db)).refusal).toBeUndefined();
   });
 
   test("$9,000 a month is approved while the plan still runs, or after it", async () => {

@@ -5,6 +5,8 @@ import { Context } from "../../apis/context.ts";
 import { Policy } from "../../apis/policy.ts";
 import { Provider } from "../../apis/provider.ts";
 import { Revision } from "../../apis/revision.ts";
+import { abridgeIfLarge } from "../../runtime/kube/abridged.ts";
+import { roughBytes } from "../../runtime/base/json.ts";
 import { slim } from "../../runtime/kube/slim.ts";
 import {
   allowing,
@@ -156,9 +158,9 @@ describe("an object that was stored past a limit", () => {
     [Provider, provider("p", { configuration: { a: huge }, serviceAccount: huge })],
     [Provider, provider("p", { selector: largeSelector })],
     [Context, context("x", { variables: { a: { description: "", value: huge } } })],
-  ])("takes under 1 kB of a cache, and can be deleted (row %#)", async (kind, object) => {
+  ])("takes no more of a cache than its kind may, and can be deleted (row %#)", async (kind, object) => {
     const cached = slim(kind, object, (error) => expect.unreachable(String(error)));
-    expect(JSON.stringify(cached).length).toBeLessThan(1000);
+    expect(roughBytes(abridgeIfLarge(kind, cached))).toBeLessThanOrEqual(kind.maxCachedBytes ?? 2000);
     expect(slim(kind, cached)).toEqual(cached);
     await expectFindings(deleting(object), []);
   });
@@ -167,9 +169,9 @@ describe("an object that was stored past a limit", () => {
     ["still holds the Context that it reads", deleting(context("x"), longKey), "deny context/in-use default/c"],
     ["holds no other Context", deleting(context("y"), longKey)],
     [
-      "holds every Context if it names too many",
+      "holds the last of too many Contexts",
       deleting(context("c4999"), configuration("c", { valueFrom: manyContexts })),
-      "deny context/in-use may be used by Configuration default/c",
+      "deny context/in-use is used by Configuration default/c",
     ],
     [
       "is named when its long key is dropped",
@@ -177,13 +179,13 @@ describe("an object that was stored past a limit", () => {
       "warn context/key-in-use is read by Configuration default/c",
     ],
     [
-      "is named when any key is dropped, if it reads too many",
+      "is named when a key is dropped, if it reads too many",
       {
         object: context("x", { variables: {} }),
         oldObject: context("x"),
         cluster: [configuration("c", { valueFrom: many(501, () => ({ context: "x", key: "zone" })) })],
       },
-      "warn context/key-in-use may be read by Configuration default/c",
+      "warn context/key-in-use is read by Configuration default/c",
     ],
     [
       "still holds the Policy that it lists",
@@ -191,9 +193,9 @@ describe("an object that was stored past a limit", () => {
       "deny policy/in-use is used by",
     ],
     [
-      "holds every Policy if it lists too many",
+      "holds the last of too many Policies",
       deleting(policy("299"), configuration("c", {}, applied(many(300, String).join()))),
-      "deny policy/in-use may be used by",
+      "deny policy/in-use is used by",
     ],
     ["still holds its Provider", deleting(provider("aws"), stored()), "deny provider/in-use default/c"],
     [

@@ -1,7 +1,7 @@
 import { resolveView } from "kube-gatehouse/terraform";
 import { expect, test } from "vitest";
 import { Subject } from "../../handlers/resolved/subject.ts";
-import { hasVariable, valueOfVariable } from "../../handlers/resolved/variables.ts";
+import { isPresent, valueOfVariable } from "../../handlers/resolved/variables.ts";
 import { MemoryReader } from "../../runtime/testing/memory-reader.ts";
 import { cloudResource, configuration, context, defaulting, revision } from "../support/objects.ts";
 import { expectFindings } from "../support/review.ts";
@@ -193,11 +193,8 @@ test("resolving some variables reads only their Contexts, and leaves the others 
   const valueFrom = [region, { context: "other", key: "a", optional: true }];
   const subject = new Subject(configuration("c", { variables: { a: 1 }, valueFrom }), cluster);
   const some = (await subject.resolve(["module", "variables"], ["region"]))!;
-  expect([read, valueOfVariable(some.variables!, "region"), hasVariable(some.variables!, "a")]).toEqual([
-    ["site"],
-    "eu",
-    true,
-  ]);
-  expect(() => valueOfVariable(some.variables!, "a")).toThrow("Context other, which was not read");
+  const [wanted, other] = ["region", "a"].map((name) => valueOfVariable(some.variables!, name));
+  expect([read, wanted, isPresent(other)]).toEqual([["site"], "eu", true]);
+  expect(other).toMatchObject({ reason: expect.stringContaining("Context other, which was not read") });
   expect(valueOfVariable((await subject.resolve(["variables"]))!.variables!, "a")).toBe(2);
 });

@@ -1,23 +1,17 @@
 import { isDenial } from "../../../runtime/admission/finding.ts";
 import { nameList } from "../../../runtime/base/text.ts";
-import { unrenderedChart } from "./charts.ts";
-import { excluding } from "./exclusions.ts";
 import type { GuardedKinds } from "./guarded.ts";
-import { takesUnreadFiles, unbuiltKustomizations, withoutPatches } from "./kustomization.ts";
-import { buildKustomization } from "./kustomize-build.ts";
+import { buildKustomization, takesUnreadFiles, unbuiltKustomizations, withoutPatches } from "./kustomization.ts";
 import { manifestsIn, type Manifests } from "./manifests.ts";
-import { inPathOrder, readFiles } from "./read-files.ts";
+import { inPathOrder, readFiles, type ReadOptions } from "./read-files.ts";
+import { unrenderedChart } from "./unrendered.ts";
 
 /** Where to find manifests. */
-export interface Inputs {
+export interface Inputs extends ReadOptions {
   /** Files, folders, or `-` for the standard input. */
   paths: readonly string[];
   /** The folders of Kustomizations to build. */
   kustomize?: readonly string[];
-  /** Globs of paths to leave out. */
-  exclude?: readonly string[];
-  /** Files and folders that are read for another purpose, and so are left out of a folder that holds them. */
-  readElsewhere?: readonly string[];
 }
 
 /** Reads the inputs, and throws if they hold nothing to check. Advice on how to go on names `command`. */
@@ -33,8 +27,8 @@ export async function readInputs(inputs: Inputs, guarded: GuardedKinds, command:
 }
 
 async function readPaths(inputs: Inputs, guarded: GuardedKinds, command: string): Promise<Manifests> {
-  const { paths, exclude = [], readElsewhere } = inputs;
-  const found = await manifestsIn(readFiles(paths, { isExcluded: excluding(exclude), readElsewhere }), guarded);
+  const { paths, exclude = [] } = inputs;
+  const found = await manifestsIn(readFiles(paths, inputs), guarded);
   const faults = [...found.faults, ...[...found.charts].map((chart) => unrenderedChart(chart, command))];
   const unbuilt = unbuiltKustomizations(found, command);
   if (paths.length === 0 || found.hasPassedOver || found.manifests.length + found.tests.length + faults.length > 0) {

@@ -1,10 +1,15 @@
+import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { dirname, resolve } from "node:path";
-import { shellPath } from "../../../runtime/base/text.ts";
+import { dirname, join, resolve } from "node:path";
+import { promisify } from "node:util";
+import { messageOf, shellPath } from "../../../runtime/base/text.ts";
 import type { Reported } from "../report.ts";
-import type { FoundFiles, Manifest } from "./manifests.ts";
+import type { GuardedKinds } from "./guarded.ts";
+import { manifestsIn, type FoundFiles, type Manifest, type Manifests } from "./manifests.ts";
 import { kustomizationName } from "./read-files.ts";
-import { startOf, textAt } from "./source.ts";
+import { SourceFile, startOf, textAt } from "./source.ts";
+import { limits, mebibytes } from "./unreadable.ts";
+import { unbuilt } from "./unrendered.ts";
 
 // Only kustomize knows what a Kustomization makes of its files. Without -k, they are judged as they are written.
 
@@ -13,18 +18,8 @@ export function unbuiltKustomizations(found: FoundFiles, command: string): Repor
   const { files, manifests } = found;
   const typed = manifests.filter(({ value }) => textAt(value, "apiVersion").startsWith("kustomize.config.k8s.io/"));
   const all = new Set([...files.filter((file) => kustomizationName.test(file)), ...typed.map(({ file }) => file)]);
-  return [...all].map((file) => {
-    const build = `${command} check -k ${shellPath(dirname(file))}`;
-    const message = `not checked: this Kustomization must be built. Give -k this folder or its overlay: ${build}`;
-    return {
-      rule: "file/template",
-      severity: "unchecked",
-      field: "",
-      message,
-      location: startOf(file),
-      command: build,
-    };
-  });
+  const advice = "this Kustomization must be built. Give -k this folder or its overlay";
+  return [...all].map((file) => unbuilt(file, advice, `${command} check -k ${shellPath(dirname(file))}`));
 }
 
 /** Whether a Kustomization takes in a local file or folder that was not read, which may hold anything. */
@@ -47,4 +42,39 @@ function pathsIn(kustomizations: readonly Manifest[], ...fields: string[]): stri
     const entries: unknown[] = fields.flatMap((field) => value[field] ?? []);
     return entries.map((entry) => resolve(dirname(file), typeof entry === "string" ? entry : textAt(entry, "path")));
   });
+}
+
+const fileNames = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+const builders = [
+  ["kustomize", "build"],
+  ["kubectl", "kustomize"],
+] as const;
+
+/** Builds a Kustomization with the user's own program. The result has no file, so findings point at the Kustomization. */
+export async function buildKustomization(folder: string, guarded: GuardedKinds): Promise<Manifests> {
+  const file = fileNames.map((name) => join(folder, name)).find((path) => existsSync(path));
+  if (!file) throw new Error(`cannot build ${folder}: it is not a folder with a kustomization.yaml`);
+  const output = await manifestsIn([new SourceFile(file, await build(folder))], guarded);
+  if (output.manifests.length + output.faults.length === 0) throw new Error(`${folder} builds no manifest`);
+  return {
+    files: [file],
+    manifests: output.manifests.map((manifest) => ({ ...manifest, locate: () => startOf(file) })),
+    faults: output.faults.map((fault) => ({ ...fault, location: startOf(file) })),
+  };
+}
+
+async function build(folder: string): Promise<string> {
+  for (const [program, verb] of builders) {
+    try {
+      // An absolute path cannot be taken for a flag or for a repository to download.
+      return (await promisify(execFile)(program, [verb, resolve(folder)], { maxBuffer: limits.fileBytes })).stdout;
+    } catch (cause) {
+      const { code, stderr } = cause as { code?: unknown; stderr?: string };
+      if (code === "ENOENT") continue;
+      const isTooLarge = code === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER";
+      const reason = isTooLarge ? `it is larger than ${mebibytes(limits.fileBytes)}` : stderr?.trim();
+      throw new Error(`${program} cannot build ${folder}: ${reason || messageOf(cause)}`, { cause });
+    }
+  }
+  throw new Error(`cannot build ${folder}: neither kustomize nor kubectl is on the PATH`);
 }

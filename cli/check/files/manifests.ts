@@ -1,12 +1,12 @@
 import { isJsonObject, type JsonObject } from "../../../runtime/base/json.ts";
 import type { Reported } from "../report.ts";
-import { chartOf } from "./charts.ts";
 import { readDocuments } from "./documents.ts";
 import { groupOf, type GuardedKinds } from "./guarded.ts";
 import { placeholderIn } from "./placeholders.ts";
 import { kustomizationName, type Unread } from "./read-files.ts";
 import { offsetOf, SourceFile, startOf, type Location, type Place } from "./source.ts";
 import { limits, mebibytes, Unreadable } from "./unreadable.ts";
+import { chartOf } from "./unrendered.ts";
 
 /** A document, or an item of a list. Nothing about the types of its fields is known yet. */
 export interface Manifest {

@@ -1,8 +1,8 @@
+import picomatch from "picomatch";
 import { createReadStream, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { join, resolve, sep } from "node:path";
+import { isAbsolute, join, normalize, relative, resolve, sep } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { messageOf, nameList } from "../../../runtime/base/text.ts";
-import type { Exclusion } from "./exclusions.ts";
 import { SourceFile, type Origin } from "./source.ts";
 import { limits } from "./unreadable.ts";
 
@@ -15,7 +15,8 @@ export interface Unread {
 }
 
 export interface ReadOptions {
-  isExcluded?: Exclusion;
+  /** Globs of paths to leave out. */
+  exclude?: readonly string[];
   /** Files and folders that someone else reads. They are left out of a folder that holds them. */
   readElsewhere?: readonly string[];
 }
@@ -33,8 +34,9 @@ export const kustomizationName = /(?:^|[\\/])(?:kustomization\.ya?ml|Kustomizati
 /** Reads files and folders in order of path, however they were given, and then `-`. Each file is read once. */
 export async function* readFiles(
   paths: readonly string[],
-  { isExcluded = () => false, readElsewhere = [] }: ReadOptions = {},
+  { exclude = [], readElsewhere = [] }: ReadOptions = {},
 ): AsyncGenerator<SourceFile | Unread> {
+  const isExcluded = excluding(exclude);
   const roots = inPathOrder(paths.filter((path) => path !== "-"));
   try {
     const named = new Set(roots.map(identityOf));
@@ -106,4 +108,26 @@ function sourceOf(name: string, bytes: Buffer, origin: Origin): SourceFile | Unr
   const mark = bytes.toString("hex", 0, 2);
   const encoding = mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8";
   return new SourceFile(name, new TextDecoder(encoding).decode(bytes), origin);
+}
+
+/** Whether to leave out a path, which was reached from `root`, a path on the command line. */
+type Exclusion = (path: string, root: string) => boolean;
+
+/**
+ * A glob is tried on the path from the current folder, and on the path from `root`. With no slash it matches a name at
+ * any depth, and one that matches a folder matches everything in it.
+ */
+function excluding(globs: readonly string[]): Exclusion {
+  const cleaned = globs.map((glob) => (glob.startsWith("./") ? glob : normalize(glob)).replace(/\/+$/, ""));
+  const matches = matcherOf(cleaned.filter((glob) => !isAbsolute(glob)));
+  const matchesAbsolute = matcherOf(cleaned.filter((glob) => isAbsolute(glob)));
+  return (path, root) =>
+    [relative(".", path), relative(root, path)].some((from) => from !== "" && matches(from)) ||
+    matchesAbsolute(resolve(path));
+}
+
+function matcherOf(globs: readonly string[]): (path: string) => boolean {
+  const anchored = globs.map((glob) => (glob.includes("/") ? glob : `**/${glob}`));
+  const matches = picomatch([...anchored, ...anchored.map((glob) => `${glob}/**`)], { dot: true, nonegate: true });
+  return (path) => matches(path.replaceAll(sep, "/"));
 }

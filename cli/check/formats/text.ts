@@ -1,10 +1,10 @@
-import type { Location } from "../files/source.ts";
-import { countOf, describe, titleOf, type Change, type Report, type Reported } from "../report.ts";
 import type { Severity } from "../../../runtime/admission/finding.ts";
 import { fieldChanges } from "../../../runtime/base/field-path.ts";
 import { stringifyJson } from "../../../runtime/base/json.ts";
 import { nameList, printable } from "../../../runtime/base/text.ts";
 import type { Paint, Style } from "../../terminal.ts";
+import type { Location } from "../files/source.ts";
+import { describe, titleOf, type Change, type Report, type Reported } from "../report.ts";
 
 const styles: Record<Severity, Style> = { deny: "red", warn: "yellow", unchecked: "cyan" };
 const excerptWidth = 120;
@@ -83,7 +83,7 @@ function summary(report: Report, paint: Paint): string[] {
     ["unchecked", "unchecked rule"],
   ];
   const counts = nouns.flatMap(([severity, noun]) => {
-    const count = countOf(report, severity);
+    const count = findings.filter((finding) => finding.severity === severity).length;
     return count > 0 ? paint(styles[severity], plural(count, noun)) : [];
   });
   const added = findings.filter(({ isNew }) => isNew).length;

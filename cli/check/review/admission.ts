@@ -13,11 +13,9 @@ import { decodeObject, objectFaults, schemaOf, withStatusOf } from "../../../run
 import { asStored } from "../../../runtime/simulator/stored-form.ts";
 import { validationRuleFaults } from "../../../runtime/simulator/validation-rules.ts";
 import type { Reported } from "../report.ts";
-import { offlineContext } from "./context.ts";
-import type { ObjectsRead } from "./objects-read.ts";
 import type { Overlay } from "./overlay.ts";
 import { findingOf, inVersion, type Submission } from "./submission.ts";
-import { View, type ReviewedObject } from "./view.ts";
+import { offlineContext, View, type ObjectsRead, type ReviewedObject } from "./view.ts";
 
 /** What would become of one manifest. */
 export interface Prediction {

@@ -1,5 +1,4 @@
 import { distance } from "fastest-levenshtein";
-import type { Assembly } from "../../../runtime/operator/operator.ts";
 import type { Finding } from "../../../runtime/admission/finding.ts";
 import type { Handler } from "../../../runtime/admission/handler.ts";
 import type { JsonObject } from "../../../runtime/base/json.ts";
@@ -8,6 +7,7 @@ import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
 import { apiVersionOf, sameKind, type Kind } from "../../../runtime/kube/kind.ts";
 import { scoped } from "../../../runtime/kube/scope.ts";
 import { subresourceIn } from "../../../runtime/kube/subresources.ts";
+import type { Assembly } from "../../../runtime/operator/operator.ts";
 import { kindId, remembered } from "./existing-objects.ts";
 
 /** A kind that the operator checks or reads. */
@@ -53,7 +53,9 @@ export class Catalog {
     const { importedSchema, hasStatus } = described;
     const known = this.#known.get(kindId(described));
     if (known) return this.#add({ ...known, kind: { ...known.kind, importedSchema, hasStatus } });
-    const guardedAs = guarded.find((kind) => isVersionOf(kind, described))?.apiVersion;
+    const guardedAs = guarded.find(
+      ({ group, kind }) => group === described.group && kind === described.kind,
+    )?.apiVersion;
     this.#add({ kind: described, handlers: [], isChecked: guardedAs !== undefined, guardedAs });
   }
 
@@ -80,22 +82,15 @@ export class Catalog {
     };
     const missing = Object.entries({ apiVersion, kind }).find(([, value]) => typeof value !== "string" || !value);
     if (missing) return finding(missing[0], missing[1] ? "must be a string" : "is required");
-    const served = this.#served.get(`${group} ${kind as string}`);
+    const served = this.#served.get(`${group} ${kind as string}`)?.join(" or ");
     if (served)
-      return finding(
-        "apiVersion",
-        `is not a version that the CRD of ${kind as string} serves`,
-        `Use ${served.join(" or ")}.`,
-      );
+      return finding("apiVersion", `is not a version that the CRD of ${kind as string} serves`, `Use ${served}.`);
     if (named && inGroup.includes(named)) {
       if (named.kind !== kind) return finding("kind", `must be spelled ${named.kind}`);
       return finding("apiVersion", `is not a version of ${named.kind}`, `Use ${versionsOf(named).join(" or ")}.`);
     }
     const guarded = this.all.find((known) => known.isChecked && known.kind.group === group && known.kind.kind === kind);
-    if (guarded) {
-      const message = `not checked: the rules see ${guarded.kind.apiVersion}, and only an API server can convert to that`;
-      return { rule: "manifest/conversion", severity: "unchecked", field: "apiVersion", message };
-    }
+    if (guarded) return notConverted(guarded.kind.apiVersion);
     const isNear = named && isNearAny(group ?? "", this.#own);
     if (named && (isNear || lacksGroup(named, apiVersion as string))) {
       const message = `${named.kind} is in the group ${named.group}, so this object is skipped`;
@@ -109,13 +104,15 @@ export class Catalog {
   }
 }
 
+/** Said of a manifest in another version than the handlers', so that silence is never taken for a pass. */
+export function notConverted(guardedAs: string): Finding {
+  const message = `not checked: the rules see ${guardedAs}, and only an API server can convert to that`;
+  return { rule: "manifest/conversion", severity: "unchecked", field: "apiVersion", message };
+}
+
 /** Whether applying a manifest can reach the handler. One of deletes alone, or of a subresource, is never reached. */
 function reviewsObjects({ kind, plan: { rules, mutations } }: Handler): boolean {
   return !subresourceIn(kind) && rules.create.length + rules.update.length + mutations.length > 0;
-}
-
-function isVersionOf(kind: Kind, other: Kind): boolean {
-  return kind.group === other.group && kind.kind === other.kind;
 }
 
 /** A kind without its letter case, and without the stray spaces, dots and wide letters that pasting leaves. */

@@ -14,72 +14,52 @@ export interface FileEntry {
 }
 
 /** The files' objects of one kind, over the cluster's. It never changes, so its lists keep their identity. */
-export class Layer {
-  readonly entries: ReadonlyMap<string, FileEntry>;
-  readonly files: Store<KubeObject>;
-  readonly #kind: Kind;
-  readonly #existing: ExistingObjects;
-  readonly #merged = new Map<string | undefined, Promise<Store<KubeObject>>>();
-  readonly #byTrim = new Map<Kind["trim"], Layer>();
-
-  constructor(kind: Kind, entries: ReadonlyMap<string, FileEntry>, existing: ExistingObjects) {
-    this.entries = entries;
-    this.files = storeOf([...entries.values()].flatMap(({ object }) => (object ? slim(kind, object) : [])));
-    this.#kind = kind;
-    this.#existing = existing;
-  }
-
-  /** The same objects for a copy of the kind, such as `{ ...kinds.Secret, trim }`, that may trim them differently. */
-  trimmedAs(kind: Kind): Layer {
-    if (kind.trim === this.#kind.trim) return this;
-    // oxlint-disable-next-line typescript/unbound-method -- The function is only a key.
-    return remembered(this.#byTrim, kind.trim, () => new Layer(kind, this.entries, this.#existing));
-  }
-
+export interface Layer {
+  entries: ReadonlyMap<string, FileEntry>;
+  files: Store<KubeObject>;
   /** A store that holds at least the objects of that namespace. With no namespace, it holds the whole kind. */
-  store(namespace: string | undefined): Promise<Store<KubeObject>> {
-    return remembered(this.#merged, namespace, async () => {
-      const stored = await this.#existing.store(this.#kind, namespace);
-      if (this.files.size === 0) return stored;
-      return stored.size === 0 ? this.files : storeOf([...stored.list(), ...this.files.list({ namespace })]);
-    });
-  }
+  store(namespace: string | undefined): Promise<Store<KubeObject>>;
+}
 
-  hasSameObjects(entries: ReadonlyMap<string, FileEntry>): boolean {
-    return [...entries].every(([key, { object }]) => sameJson(object, this.entries.get(key)?.object));
-  }
+function layerOf(kind: Kind, entries: Layer["entries"], existing: ExistingObjects): Layer {
+  const files = storeOf([...entries.values()].flatMap(({ object }) => (object ? slim(kind, object) : [])));
+  const merged = new Map<string | undefined, Promise<Store<KubeObject>>>();
+  const store: Layer["store"] = (namespace) =>
+    remembered(merged, namespace, async () => {
+      const stored = await existing.store(kind, namespace);
+      if (files.size === 0) return stored;
+      return stored.size === 0 ? files : storeOf([...stored.list(), ...files.list({ namespace })]);
+    });
+  return { entries, files, store };
 }
 
 /** The cluster as it would be once the files are applied. */
 export class Overlay {
   readonly existing: ExistingObjects;
-  readonly #layers = new Map<string, Layer>();
-  readonly #undeclared: (kind: Kind) => readonly KubeObject[];
+  /** Gives the files' objects of a kind that a rule reads without its handler having said so. */
+  readonly undeclared: (kind: Kind) => readonly KubeObject[];
+  /** A copy of a kind, such as `{ ...kinds.Secret, trim }`, sees other forms of the same objects. */
+  readonly #kinds = new Map<string, { entries: Layer["entries"]; byTrim: Map<Kind["trim"], Layer> }>();
 
-  /** `undeclared` gives the files' objects of a kind that a rule reads without its handler having said so. */
-  constructor(existing: ExistingObjects, undeclared: (kind: Kind) => readonly KubeObject[] = () => []) {
+  constructor(existing: ExistingObjects, undeclared: Overlay["undeclared"] = () => []) {
     this.existing = existing;
-    this.#undeclared = undeclared;
-  }
-
-  /** The overlay as it was before any objects were replaced. */
-  withoutSubmissions(): Overlay {
-    return new Overlay(this.existing, this.#undeclared);
+    this.undeclared = undeclared;
   }
 
   layer(kind: Kind): Layer {
-    return remembered(this.#layers, kindId(kind), () => {
-      const entries = this.#undeclared(kind).map(
-        (object, order) => [keyOf(object.metadata), { order, object }] as const,
-      );
-      return new Layer(kind, new Map(entries), this.existing);
-    }).trimmedAs(kind);
+    const { entries, byTrim } = remembered(this.#kinds, kindId(kind), () => ({
+      entries: new Map(this.undeclared(kind).map((object, order) => [keyOf(object.metadata), { order, object }])),
+      byTrim: new Map(),
+    }));
+    // oxlint-disable-next-line typescript/unbound-method -- The function is only a key.
+    return remembered(byTrim, kind.trim, () => layerOf(kind, entries, this.existing));
   }
 
   /** Replaces the files' objects of a kind. Returns false if that changed nothing. */
-  replace(kind: Kind, entries: ReadonlyMap<string, FileEntry>): boolean {
-    if (this.#layers.get(kindId(kind))?.hasSameObjects(entries)) return false;
-    this.#layers.set(kindId(kind), new Layer(kind, entries, this.existing));
+  replace(kind: Kind, entries: Layer["entries"]): boolean {
+    const old = this.#kinds.get(kindId(kind))?.entries;
+    if (old && [...entries].every(([key, { object }]) => sameJson(object, old.get(key)?.object))) return false;
+    this.#kinds.set(kindId(kind), { entries, byTrim: new Map() });
     return true;
   }
 }

@@ -1,10 +1,16 @@
-import { Unanswerable } from "../../../runtime/admission/finding.ts";
+import type { ReviewContext } from "../../../runtime/admission/context.ts";
+import { asUnchecked, Unanswerable } from "../../../runtime/admission/finding.ts";
+import { ruleFailure } from "../../../runtime/audit/stored-object.ts";
+import { messageOf } from "../../../runtime/base/text.ts";
+import { ApiError } from "../../../runtime/client/api-error.ts";
 import { isOptional, ownSchemaOf, sameKind, type Kind } from "../../../runtime/kube/kind.ts";
 import { byName, keyOf, type KubeObject, type ObjectRef } from "../../../runtime/kube/object.ts";
 import { addressOf, type Query, type Reader } from "../../../runtime/kube/reader.ts";
-import { kindId } from "./existing-objects.ts";
-import type { ObjectsRead } from "./objects-read.ts";
+import { kindId, type ExistingObjects } from "./existing-objects.ts";
 import type { Layer, Overlay } from "./overlay.ts";
+
+/** For some kinds, the keys that rules have asked for and the lists that they have got. */
+export type ObjectsRead = Map<string, Set<string | readonly KubeObject[]>>;
 
 /** The object under review. */
 export interface ReviewedObject {
@@ -37,7 +43,7 @@ export class View implements Reader {
     const ref = addressOf(kind, given);
     const { existing } = this.#overlay;
     const layer = this.#read(kind);
-    this.#reviewed.objectsRead?.add(kind, keyOf(ref));
+    this.#reviewed.objectsRead?.get(kindId(kind))?.add(keyOf(ref));
     const isSelf = sameKind(kind, this.#reviewed.kind) && keyOf(ref) === this.#reviewed.key;
     if (isSelf && this.#reviewed.order === undefined) return undefined;
     const found = (isSelf ? undefined : layer.files.get(ref)) ?? (await existing.get(kind, ref));
@@ -50,7 +56,7 @@ export class View implements Reader {
     const query = given as Query<KubeObject>;
     const all = (await this.#read(kind).store(query.namespace)).list(query);
     const found = sameKind(kind, this.#reviewed.kind) ? await this.#amongOwnKind(all, query) : all;
-    this.#reviewed.objectsRead?.addList(kind, found);
+    this.#reviewed.objectsRead?.get(kindId(kind))?.add(found);
     const isNarrowed = query.namespace ?? query.labels ?? query.where;
     // The list hides the object under review, but that object still shows that the files hold its kind.
     const isInFiles = found.length > 0 || (!isNarrowed && sameKind(kind, this.#reviewed.kind));
@@ -89,4 +95,23 @@ export class View implements Reader {
     if (self) return [...visible, self].sort(byName);
     return visible.length === all.length ? all : visible;
   }
+}
+
+/** The pipeline's surroundings for `check` and `audit`, where a rule that throws costs one finding and not the run. */
+export function offlineContext({ authorize, now }: ExistingObjects, reader: () => View): ReviewContext {
+  return {
+    reader,
+    authorize,
+    now,
+    reportFailure(error, severity, used) {
+      const { rule, cause } = error;
+      // The cluster could not be read, which is no fault of the rule's or of the manifest's.
+      if (cause instanceof ApiError) return undefined;
+      if (used instanceof View && used.sawUnvalidated) {
+        const message = `not checked: the rule failed, perhaps on a malformed object: ${messageOf(cause)}`;
+        return asUnchecked({ rule, severity, field: "", message });
+      }
+      return ruleFailure(error, severity);
+    },
+  };
 }
