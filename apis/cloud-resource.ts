@@ -1,7 +1,8 @@
 import { defineIndex, defineKind, schema, type ObjectOf } from "../index.ts";
 import { configurationStatus } from "./configuration.ts";
 import { api, labels } from "./keys.ts";
-import { namesIn, references, type PlanRef } from "./references.ts";
+import { namesIn } from "./limits.ts";
+import { references, type PlanRef } from "./references.ts";
 import { planVersionKey } from "./revision.ts";
 import { runStatusFields, statusFields } from "./status.ts";
 

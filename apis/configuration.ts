@@ -1,7 +1,7 @@
 import { defineIndex, defineKind, schema, type Fault, type ObjectOf } from "../index.ts";
 import { annotations, api } from "./keys.ts";
-import { appliedPoliciesExcess, boundedName, limits, runSpecExcess } from "./limits.ts";
-import { namesIn, references } from "./references.ts";
+import { appliedPoliciesExcess, boundedName, limits, namesIn, runSpecExcess } from "./limits.ts";
+import { references } from "./references.ts";
 import { runStatusFields, statusFields } from "./status.ts";
 
 const { object, optional, string } = schema;

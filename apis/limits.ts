@@ -46,6 +46,16 @@ export function boundedName(name: string): string {
   return name.length <= limits.nameLength ? name : `sha256:${createHash("sha256").update(name).digest("hex")}`;
 }
 
+/** What a cache keeps of a spec: the Provider, the outputs Secret and the keys of Contexts that it names. */
+export function namesIn({ providerRef, writeConnectionSecretToRef: outputs, valueFrom = [] }: RunSpec): RunSpec {
+  const reads = valueFrom.flatMap(({ context, key }) => (context ? { context, key } : []));
+  return {
+    providerRef: providerRef && { name: providerRef.name },
+    writeConnectionSecretToRef: outputs && { name: boundedName(outputs.name) },
+    valueFrom: reads.length > 0 ? reads : undefined,
+  };
+}
+
 export function countExcess(field: string, count: number | undefined, limit: number, unit: string): Fault | undefined {
   if (count === undefined || count <= limit) return undefined;
   return { field, message: `this has more than ${limit.toLocaleString("en")} ${unit}, which is the limit` };

@@ -87,13 +87,3 @@ export const references = { secretRef, labelSelector, selector, planRef, runFiel
 export type Selector = Infer<ReturnType<typeof selector>>;
 export type PlanRef = Infer<typeof planRef>;
 export type RunSpec = Infer<ReturnType<typeof object<typeof runFields>>>;
-
-/** What a cache keeps of a spec: the Provider, the outputs Secret and the keys of Contexts that it names. */
-export function namesIn({ providerRef, writeConnectionSecretToRef: outputs, valueFrom = [] }: RunSpec): RunSpec {
-  const reads = valueFrom.flatMap(({ context, key }) => (context ? { context, key } : []));
-  return {
-    providerRef: providerRef && { name: providerRef.name },
-    writeConnectionSecretToRef: outputs && { name: outputs.name },
-    valueFrom: reads.length > 0 ? reads : undefined,
-  };
-}

@@ -11,7 +11,7 @@ import { judgingApprovals } from "./checks/approval.ts";
 import { limitsOf } from "./checks/limits.ts";
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
-import { defaultProvider, runSpecRules, severalDefaultsFix, type RunPermissions } from "./checks/run-spec.ts";
+import { fillDefaultProvider, runSpecRules, severalDefaultsFix, type RunPermissions } from "./checks/run-spec.ts";
 import { oneWriterRule } from "./checks/secret-writers.ts";
 import { generatedConfigurationRules } from "./cloud-resource-configuration.ts";
 import { missingInputs, mistypedInputs, unknownInputs } from "./cloud-resource-inputs.ts";
@@ -141,9 +141,9 @@ const fillProvider: Mutation<CloudResource> = {
   sets: ["spec.providerRef"],
   async mutate({ object: { spec }, specUnchanged }, cluster) {
     if (!spec || spec.providerRef?.name || specUnchanged) return;
-    const name = await defaultProvider(cluster);
-    if (typeof name !== "string") return name;
-    spec.providerRef = { ...spec.providerRef, name };
+    const fault = await fillDefaultProvider(spec, cluster);
+    const name = spec.providerRef?.name;
+    if (!name) return fault;
     const displaced = (await revisionOf(spec.plan, cluster))?.spec.configuration.providerRef?.name;
     if (!displaced || displaced === name) return;
     return {

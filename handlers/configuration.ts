@@ -14,7 +14,7 @@ import { moduleRefusal, policyRefusals, providerRefusal } from "./checks/placeme
 import { planLabels, planRefFaults, planRefFix } from "./checks/plan-ref.ts";
 import { blankFields } from "./checks/required.ts";
 import {
-  defaultProvider,
+  fillDefaultProvider,
   runSpecRules,
   severalDefaultsFix,
   versionRefusal,
@@ -38,12 +38,8 @@ export function configurationHandler(allowed: RunPermissions, platform: Platform
         description: "Fills in a missing `spec.providerRef` with the default Provider. There must not be several.",
         fix: severalDefaultsFix,
         sets: ["spec.providerRef"],
-        async mutate({ object: { spec }, specUnchanged }, cluster) {
-          if (!spec || spec.providerRef || specUnchanged) return;
-          const found = await defaultProvider(cluster);
-          if (typeof found !== "string") return found;
-          spec.providerRef = { name: found };
-        },
+        mutate: ({ object: { spec }, specUnchanged }, cluster) =>
+          !spec || spec.providerRef || specUnchanged ? undefined : fillDefaultProvider(spec, cluster),
       },
       planLabels("configuration/plan-labels", labels.revisionVersion),
       policyDefaults,

@@ -58,7 +58,15 @@ export function providerHandler(namespace: string): Handler<Provider> {
         id: "provider/secret-ref",
         description: "With `source: secret`, `spec.secretRef` names a Secret in the controller's namespace.",
         fix: "Name the Secret that holds the credentials.",
-        check: ({ object }) => secretRefFaults(object, namespace),
+        *check({ object: { spec } }): Generator<Fault> {
+          if (spec?.source !== "secret") return;
+          const [field, { secretRef }] = ["spec.secretRef", spec];
+          if (!secretRef) return yield { field, message: `source secret needs a Secret in namespace ${namespace}` };
+          yield* blankFields(secretRef, field, "name");
+          if (secretRef.namespace === namespace) return;
+          const message = `${JSON.stringify(secretRef.namespace ?? "")} is not the controller's namespace`;
+          yield { field: `${field}.namespace`, message, fix: `Keep the Secret in ${namespace}, and say so here.` };
+        },
       },
       {
         id: "provider/service-account",
@@ -148,19 +156,6 @@ export function providerHandler(namespace: string): Handler<Provider> {
       },
     ],
   });
-}
-
-function secretRefFaults({ spec }: Provider, namespace: string): Fault[] {
-  if (spec?.source !== "secret") return [];
-  if (!spec.secretRef)
-    return [{ field: "spec.secretRef", message: `source secret needs a Secret in namespace ${namespace}` }];
-  const faults = blankFields(spec.secretRef, "spec.secretRef", "name");
-  if (spec.secretRef.namespace === namespace) return faults;
-  const message = `${JSON.stringify(spec.secretRef.namespace ?? "")} is not the controller's namespace`;
-  return [
-    ...faults,
-    { field: "spec.secretRef.namespace", message, fix: `Keep the Secret in ${namespace}, and say so here.` },
-  ];
 }
 
 const refusesExisting: Rule<Provider> = {

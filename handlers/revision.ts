@@ -6,7 +6,7 @@ import { Policy } from "../apis/policy.ts";
 import type { PlanRef } from "../apis/references.ts";
 import { isOffered, planVersionKey, Revision, revisionExcess } from "../apis/revision.ts";
 import { canonicalVersion, isVersion } from "../apis/version.ts";
-import { defineHandler, defineIndex, isLabelValue, nameList, type Fault, type Handler, type Reader } from "../index.ts";
+import { defineHandler, defineIndex, isLabelValue, nameList, type Handler, type Reader } from "../index.ts";
 import { deleteGuard, describeObjects } from "./checks/in-use.ts";
 import { labelNameFaults } from "./checks/label-name.ts";
 import { limitsOf } from "./checks/limits.ts";
@@ -55,7 +55,15 @@ export function revisionHandler(updateProtection: boolean): Handler<Revision> {
         id: "revision/dependencies",
         description: "Each dependency has a kind, and no kind in it is left blank.",
         fix: "Give context.name, provider.cloud or terranetes.version.",
-        check: ({ object }) => dependencyFaults(object),
+        *check({ object: { spec } }) {
+          for (const [index, { context, provider, terranetes }] of (spec?.dependencies ?? []).entries()) {
+            const path = `spec.dependencies[${index}]`;
+            if (!context && !provider && !terranetes) yield { field: path, message: "this entry depends on nothing" };
+            if (context) yield* blankFields(context, `${path}.context`, "name");
+            if (provider) yield* blankFields(provider, `${path}.provider`, "cloud");
+            if (terranetes) yield* blankFields(terranetes, `${path}.terranetes`, "version");
+          }
+        },
       },
       {
         id: "revision/inputs",
@@ -187,14 +195,4 @@ async function users(revision: Revision | undefined, cluster: Reader): Promise<r
   return plan
     ? cluster.list(CloudResource, { where: cloudResourcesOfVersion(planVersionKey(plan)), expect: "none" })
     : [];
-}
-
-function* dependencyFaults({ spec }: Revision): Generator<Fault> {
-  for (const [index, { context, provider, terranetes }] of (spec?.dependencies ?? []).entries()) {
-    const path = `spec.dependencies[${index}]`;
-    if (!context && !provider && !terranetes) yield { field: path, message: "this entry depends on nothing" };
-    if (context) yield* blankFields(context, `${path}.context`, "name");
-    if (provider) yield* blankFields(provider, `${path}.provider`, "cloud");
-    if (terranetes) yield* blankFields(terranetes, `${path}.terranetes`, "version");
-  }
 }

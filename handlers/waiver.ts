@@ -1,15 +1,7 @@
 import { closest, distance } from "fastest-levenshtein";
 import { Guardrail, ruleNamesOf } from "../apis/guardrail.ts";
 import { Waiver, waiverFor } from "../apis/waiver.ts";
-import {
-  defineHandler,
-  parseDuration,
-  type Fault,
-  type Handler,
-  type HandlerSpec,
-  type Reader,
-  type RuleInfo,
-} from "../index.ts";
+import { defineHandler, parseDuration, type Fault, type Handler, type HandlerSpec, type RuleInfo } from "../index.ts";
 import { isByController, provenOwner, type ControllerAccounts } from "./resolved/owner.ts";
 import type { Runnable } from "./resolved/view.ts";
 
@@ -110,7 +102,18 @@ export function waiverHandler(maxDuration: string, known: () => KnownRules): Han
         severity: "warn",
         description: "Each Guardrail rule that it names exists.",
         fix: "Check the spelling: kubectl get guardrails -o wide lists them.",
-        check: ({ object }, cluster) => missingGuardrails(object, cluster),
+        async check({ object: { spec } }, cluster) {
+          const named = spec.rules.map((id) => guardrailId.exec(id));
+          const guardrails = named.some(Boolean) ? await cluster.list(Guardrail) : [];
+          return named.flatMap((parts, index) => {
+            if (!parts) return [];
+            const [, name, rule] = parts;
+            const guardrail = guardrails.find(({ metadata }) => metadata.name === name);
+            if (guardrail && ruleNamesOf(guardrail).includes(rule ?? "")) return [];
+            const message = guardrail ? `Guardrail ${name} has no rule ${rule}` : `there is no Guardrail ${name}`;
+            return { field: `spec.rules[${index}]`, message };
+          });
+        },
       },
     ],
   });
@@ -121,17 +124,11 @@ function* idFaults({ spec }: Waiver, { waivable, all }: KnownRules): Generator<F
     if (guardrailId.test(id)) continue;
     const field = `spec.rules[${index}]`;
     const rule = id.includes("*") ? undefined : all.find((known) => known.id === id);
-    if (rule?.alwaysEnforced) yield { field, message: `${id} is always enforced`, fix: "Remove it from the list." };
-    else if (rule && !waivable.includes(rule)) {
-      const fix = "Relax it in the live settings instead.";
-      yield {
-        field,
-        message: `${id} judges no Configuration or CloudResource, so this has no effect`,
-        fix,
-        warning: true,
-      };
-    } else if (!rule) {
-      yield { field, message: `there is no rule ${id}`, fix: adviceOn(id, waivable) };
+    if (!rule) yield { field, message: `there is no rule ${id}`, fix: adviceOn(id, waivable) };
+    else if (rule.alwaysEnforced) yield { field, message: `${id} is always enforced`, fix: "Remove it from the list." };
+    else if (!waivable.includes(rule)) {
+      const message = `${id} judges no Configuration or CloudResource, so this has no effect`;
+      yield { field, message, fix: "Relax it in the live settings instead.", warning: true };
     }
   }
 }
@@ -142,17 +139,4 @@ function adviceOn(unknownId: string, waivable: readonly RuleInfo[]): string {
   const nearest = closest(unknownId, ids);
   const isForeign = guardrailId.test(`guardrail/${unknownId}`) && distance(unknownId, nearest) > nearest.length / 2;
   return `Did you mean ${isForeign ? `guardrail/${unknownId}` : nearest}?`;
-}
-
-async function missingGuardrails({ spec }: Waiver, cluster: Reader): Promise<Fault[]> {
-  const named = spec.rules.map((id) => guardrailId.exec(id));
-  const guardrails = named.some(Boolean) ? await cluster.list(Guardrail) : [];
-  return named.flatMap((parts, index) => {
-    if (!parts) return [];
-    const [, name, rule] = parts;
-    const guardrail = guardrails.find(({ metadata }) => metadata.name === name);
-    if (guardrail && ruleNamesOf(guardrail).includes(rule ?? "")) return [];
-    const message = guardrail ? `Guardrail ${name} has no rule ${rule}` : `there is no Guardrail ${name}`;
-    return { field: `spec.rules[${index}]`, message };
-  });
 }

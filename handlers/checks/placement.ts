@@ -1,15 +1,13 @@
+import type { GeneratedConfiguration } from "../../apis/generated-configuration.ts";
 import { limits, sizeExcess } from "../../apis/limits.ts";
 import { Policy } from "../../apis/policy.ts";
 import { Provider } from "../../apis/provider.ts";
 import type { Fault, Reader } from "../../index.ts";
 import { Policies } from "../matching/policies.ts";
-import { namespaceLabels, selectorFaults, unmatchedSelector, type Labels } from "../matching/selector.ts";
+import { namespaceLabels, selectorFaults, unmatchedSelector } from "../matching/selector.ts";
 
 /** What selectors see of a Configuration, whether it exists or would be made from a CloudResource. */
-export interface Placement {
-  namespace?: string | undefined;
-  labels?: Labels;
-}
+type Placement = GeneratedConfiguration["metadata"];
 
 /** What is wrong with each cached Provider's selector, so that a long one is parsed once and not at every review. */
 const unusable = new WeakMap<Provider, Fault | undefined>();
@@ -28,17 +26,12 @@ export async function providerRefusal(
     unusable.set(provider, sizeExcess(path, limits.spec, selector) ?? selectorFaults(selector, path)[0]);
   const fault = unusable.get(provider);
   if (fault) return { field, message: `Provider ${name} cannot be used: in its ${fault.field}, ${fault.message}` };
-  const unmatched = unmatchedSelector(
-    selector,
-    selector.namespace && (await namespaceLabels(namespace, cluster)),
-    labels,
-  );
+  const ofNamespace = selector.namespace && (await namespaceLabels(namespace, cluster));
+  const unmatched = unmatchedSelector(selector, ofNamespace, labels);
   if (!unmatched) return undefined;
   const whose = unmatched === "namespace" ? `the labels of Namespace ${namespace}` : "the Configuration's labels";
-  return {
-    field,
-    message: `Provider ${name} selects ${JSON.stringify(selector[unmatched])}, which ${whose} do not match`,
-  };
+  const message = `Provider ${name} selects ${JSON.stringify(selector[unmatched])}, which ${whose} do not match`;
+  return { field, message };
 }
 
 /** Why the module may not be used from here. */

@@ -87,12 +87,11 @@ export const versionRefusal: Fault = {
 
 export const severalDefaultsFix = `Name a Provider in spec.providerRef, or leave ${annotations.defaultProvider} on only one.`;
 
-/** The default Provider's name, nothing if there is none, or a fault if there are several. */
-export async function defaultProvider(cluster: Reader): Promise<string | Fault | undefined> {
-  const names = (await cluster.list(Provider, { where: defaultProviders, expect: "some" })).map(
-    ({ metadata }) => metadata.name,
-  );
-  return names.length > 1
-    ? { field: "spec.providerRef", message: `there are several default Providers: ${nameList(names)}` }
-    : names[0];
+/** Gives the spec the default Provider, if there is one. It is a fault if there are several. */
+export async function fillDefaultProvider(spec: { providerRef?: object }, cluster: Reader): Promise<Fault | void> {
+  const providers = await cluster.list(Provider, { where: defaultProviders, expect: "some" });
+  const names = providers.map(({ metadata }) => metadata.name);
+  if (names[1])
+    return { field: "spec.providerRef", message: `there are several default Providers: ${nameList(names)}` };
+  if (names[0]) spec.providerRef = { ...spec.providerRef, name: names[0] };
 }

@@ -48,7 +48,7 @@ export function oneWriterRule(prefix: string, accounts: ControllerAccounts): Rul
         [object, order].some((one) => one?.kind === other.kind && one.metadata.name === other.metadata.name) ||
         (order !== undefined && claimedOwner(other)?.name === order.metadata.name);
       const startsRun = approvesRun(request) || !!object.spec?.enableAutoApproval;
-      const writers = await writersOf(namespace, secret, !startsRun, cluster);
+      const writers = await writersOf(namespace, boundedName(secret), !startsRun, cluster);
       const others = writers.filter((other) => !isSelf(other));
       if (others.length === 0) return;
       const named = revision ? `Secret ${secret}, which Revision ${revision.metadata.name} names,` : `Secret ${secret}`;

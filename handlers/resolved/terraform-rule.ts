@@ -60,7 +60,9 @@ export async function viewOf(
 
 /** A generator reads the view only as it runs, so it is run to its end. */
 export function listOfFaults(found: Faults): Fault[] {
-  return found instanceof Object && Symbol.iterator in found ? [...found] : found ? [found] : [];
+  if (!found) return [];
+  if (typeof found !== "object") throw new TypeError(`it returned a ${typeof found}, and not { field, message }`);
+  return Symbol.iterator in found ? [...found] : [found];
 }
 
 /** The fault of a rule that has read an unknown. Any other error is thrown again. */
