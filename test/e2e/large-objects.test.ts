@@ -43,7 +43,8 @@ beforeAll(async () => {
   await api.given(provider("aws"), provider("rare"), provider("unused"), ...times(20, large));
   await api.given(revision("queue-1"), ...times(7, (index) => cloudResource(`order-${index}`, {}, { labels })));
   await first.stop();
-  service = await startService({ kubeconfig: proxy.kubeconfig });
+  // The run controller reads each large Configuration as it starts, which would be counted as a review's reads.
+  service = await startService({ kubeconfig: proxy.kubeconfig, args: ["--controllers=provider,plan"] });
   const resource = "configurations.terraform.appvia.io";
   await eventually(async () =>
     expect(metricValue(await service.metrics(), "gatehouse_cache_objects", { resource })).toBe(20),
