@@ -1,6 +1,12 @@
+import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { defineConfig } from "vitest/config";
 import { forbidSkips } from "./test/support/forbid-skips.ts";
+
+// That test builds the released commit, which a shallow clone or an archive lacks.
+const hasHistory = spawnSync("git", ["cat-file", "-e", "2bd1cbf^{commit}"]).status === 0;
+const needingHistory = hasHistory ? [] : ["test/e2e/upgrade.test.ts"];
+if (!hasHistory) console.warn("This copy lacks the Git history, so the upgrade from the last release is not tested.");
 
 const realCluster = {
   globalSetup: "test/support/install-control-plane.ts",
@@ -34,7 +40,12 @@ export default defineConfig({
       },
       {
         extends: true,
-        test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], exclude: ["**/*.slow.test.ts"], ...realCluster },
+        test: {
+          name: "e2e",
+          include: ["test/e2e/**/*.test.ts"],
+          exclude: ["**/*.slow.test.ts", ...needingHistory],
+          ...realCluster,
+        },
       },
       // These wait on real timeouts, which a neighbour that installs and compiles a project would set off.
       {

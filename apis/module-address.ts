@@ -35,5 +35,6 @@ function segmentsOf(path: string): string[] {
 export function spellingsOf(text: string): string[] {
   const { host, path, subdirectory, ref } = parseModule(text);
   const end = `${subdirectory && `//${subdirectory}`}${ref && `?ref=${ref}`}`;
-  return [...new Set([text, `https://${host}/${path}${end}`, `https://${host}/${path.toLowerCase()}${end}`])];
+  const shared = [path, path.toLowerCase()].map((cased) => `https://${host}/${cased}${end}`);
+  return [...new Set([text, ...shared, ...shared.map((url) => `git::${url}`)])];
 }

@@ -33,7 +33,7 @@ export const guardrailHandler = defineHandler(Guardrail, {
     {
       id: "guardrail/expressions-valid",
       description: "Each expression is valid CEL, and passes the type check.",
-      fix: "A rule's expression must give true or false, and a messageExpression a string.",
+      fix: "Correct it there. kubectl explain guardrail.spec.rules says what an expression can read.",
       alwaysEnforced: true,
       check: async ({ object }) => (await prepared(object)).errors,
     },

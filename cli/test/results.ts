@@ -23,10 +23,24 @@ export function resultsAsText(suites: readonly Suite[]): string {
     return lines.length > 0 ? [printable(`${one.place}: FAIL ${one.title}`), ...lines].join("\n  ") + "\n\n" : [];
   });
   // A rule that only warns has done all that it can.
-  const fired = new Set(cases.flatMap(({ findings }) => findings.flatMap(({ rule, waived }) => (waived ? [] : rule))));
+  const fired = new Set(
+    cases.flatMap(({ findings }) =>
+      findings.flatMap(({ rule, waived, hasFailed }) => (waived || hasFailed ? [] : rule)),
+    ),
+  );
   const idle = [...new Set(suites.flatMap(({ givenRules }) => givenRules))].filter((id) => !fired.has(id));
+  const notes = cases.flatMap(({ title, findings }) =>
+    findings.flatMap(({ rule, message, hasFailed }) =>
+      hasFailed ? `${printable(`${title}: ${message} [${rule}]`, 500)}\n` : [],
+    ),
+  );
   const summary = `${cases.length - failures.length} passed, ${failures.length} failed.\n`;
-  return [...failures, summary, idle.length > 0 ? `No case made these refuse: ${idle.join(", ")}\n` : ""].join("");
+  return [
+    ...failures,
+    ...(failures.length > 0 ? [] : notes.slice(0, 20)),
+    summary,
+    idle.length > 0 ? `No case made these refuse: ${idle.join(", ")}\n` : "",
+  ].join("");
 }
 
 export function resultsAsJunit(suites: readonly Suite[]): string {

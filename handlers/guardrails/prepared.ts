@@ -40,11 +40,6 @@ export interface PreparedRule extends Pick<RuleSpec, "resources" | "actions"> {
   isAboutWrite: boolean;
 }
 
-export interface RuleFault extends Fault {
-  /** The rule could not be evaluated. */
-  hasFailed?: boolean;
-}
-
 /** The write under review, and the stored object that it would replace. */
 interface Write {
   request: AdmissionRequest;
@@ -79,7 +74,7 @@ export class PreparedGuardrail {
   }
 
   /** Matches the subject, looks up what the rule reads, and judges it. With no write, a rule about one passes. */
-  async judge(rule: PreparedRule, subject: Subject, write?: Write): Promise<RuleFault | undefined> {
+  async judge(rule: PreparedRule, subject: Subject, write?: Write): Promise<Fault | undefined> {
     if (rule.isAboutWrite && !write) return undefined;
     const resolved =
       (await this.match.appliesTo(subject)) && (await subject.resolve(rule.parts, variablesNamedBy([rule])));
@@ -87,12 +82,7 @@ export class PreparedGuardrail {
   }
 
   /** Judges a view that is known to match. A rule that passes at once costs no promise. */
-  faultOf(
-    rule: PreparedRule,
-    resolved: Resolved,
-    subject: Subject,
-    given?: Given,
-  ): RuleFault | undefined | Promise<RuleFault> {
+  faultOf(rule: PreparedRule, resolved: Resolved, subject: Subject, given?: Given): Fault | undefined | Promise<Fault> {
     const expression = this.expressionOf(rule);
     if (!("evaluate" in expression)) return expression;
     const evaluation = expression.evaluate(resolved, given);
@@ -102,7 +92,7 @@ export class PreparedGuardrail {
   }
 
   /** The rule's expression or, if it cannot be applied, the fault of everything that it would judge. */
-  expressionOf(rule: PreparedRule): Expression<boolean> | RuleFault {
+  expressionOf(rule: PreparedRule): Expression<boolean> | Fault {
     const [{ expression }, unparsable] = [rule, this.match.faults[0]];
     if (unparsable) return this.#broken(rule, `in its ${unparsable.field}, ${unparsable.message}`);
     return "evaluate" in expression ? expression : this.#broken(rule, describeError(expression));
@@ -139,7 +129,7 @@ export class PreparedGuardrail {
     return expression;
   }
 
-  #broken({ field }: PreparedRule, why: string): RuleFault {
+  #broken({ field }: PreparedRule, why: string): Fault {
     const message = `Guardrail ${this.name} cannot be applied: ${why}`;
     return { field, message, fix: "Ask your platform team to correct it.", hasFailed: true };
   }
@@ -173,7 +163,7 @@ export function faultFor(
   evaluation: Exclude<Evaluation<boolean>, true>,
   resolved: Resolved,
   given?: Given,
-): RuleFault {
+): Fault {
   if (evaluation === false) {
     const text = messageExpression?.evaluate(resolved, given);
     // As in Kubernetes, a message is one line.

@@ -34,7 +34,8 @@ export interface TerraformRule extends RuleInfo {
   check(view: ResolvedView, cluster: Reader): Faults | Promise<Faults>;
 }
 
-export const unknownValueFix = "Give the value in spec.variables, or from a Context, where it can be checked.";
+export const unknownValueFix =
+  "Give the value in spec.variables, or from a Context that has it, so that it can be checked.";
 
 /** The view of any Configuration or CloudResource, as it stands. There is none if its spec or Revision is missing. */
 export function resolveView(object: Runnable, cluster: Reader): Promise<ResolvedView | undefined> {

@@ -58,8 +58,13 @@ export async function teamRules(
       const evaluation = expression.evaluate(resolved, { terraform: real, values: { change } });
       if (evaluation === true) continue;
       const given = { terraform: shown, values: { change: change && masked.maskedChange(change) } };
-      const { field, message, fix } = faultFor(rule, evaluation, resolved, given);
-      faults.push({ field, message: change ? `${change.address}: ${message}` : message, fix: fix && unknownFix });
+      const { field, message, fix, hasFailed } = faultFor(rule, evaluation, resolved, given);
+      faults.push({
+        field,
+        message: change ? `${change.address}: ${message}` : message,
+        fix: fix && unknownFix,
+        hasFailed,
+      });
       if (faults.length === maxFaults) break;
     }
     return faults;

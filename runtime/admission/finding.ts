@@ -29,8 +29,17 @@ export function findingsOf(rule: RuleInfo, severity: Severity, faults: Faults, i
   if (typeof faults !== "object") throw new TypeError(`it returned a ${typeof faults}, and not { field, message }`);
   const findings: Finding[] = [];
   let hasOwnSeverity = false;
-  for (const { field = "", message, fix = rule.fix, warning } of Symbol.iterator in faults ? faults : [faults]) {
-    const finding = { rule: rule.id, severity: warning && !isStrict ? "warn" : severity, field, message, fix };
+  for (const { field = "", message, fix = rule.fix, warning, hasFailed } of Symbol.iterator in faults
+    ? faults
+    : [faults]) {
+    const finding = {
+      rule: rule.id,
+      severity: warning && !isStrict ? "warn" : severity,
+      field,
+      message,
+      fix,
+      ...(hasFailed && { hasFailed }),
+    };
     hasOwnSeverity ||= finding.severity === severity;
     if (findings.length < maxFaults) findings.push(finding);
     // After nothing but warnings, a denial may still follow.

@@ -31,6 +31,8 @@ export interface Fault {
   fix?: string;
   /** Makes this fault a warning, whatever the rule's severity. */
   warning?: boolean;
+  /** The rule could not be evaluated. A Test does not count that as the rule having refused anything. */
+  hasFailed?: boolean;
 }
 
 /** No fault, one, or several. A generator is run only as far as its first 1,000 faults. */

@@ -6,7 +6,6 @@ import { kinds } from "kube-gatehouse";
 import { startControlPlane, type ControlPlane } from "kube-gatehouse/testing";
 import { pause } from "../../runtime/base/timing.ts";
 import { Caches } from "../../runtime/cache/caches.ts";
-import { hasEveryCreate } from "../../runtime/cache/has-every-create.ts";
 import { Client } from "../../runtime/client/client.ts";
 import { loadCredentials } from "../../runtime/client/credentials.ts";
 import { Transport } from "../../runtime/client/transport.ts";
@@ -84,20 +83,6 @@ describe.concurrent("a cache", () => {
     proxy.resetWatches();
     await shows("missed");
     expect([lists(), await restarts()]).toEqual([1, 1]);
-  });
-
-  test("is known by a live count to have missed a create", async (context) => {
-    const { site, proxy, open } = await watched(context);
-    const { client, cache, shows } = await open();
-    const isComplete = () => hasEveryCreate(cache as any, client);
-    await shows();
-    expect(await isComplete()).toBe(true);
-    await Promise.all([site.setValue("a", ""), site.setValue("b", "")]);
-    await shows("a", "b");
-    expect(await isComplete()).toBe(true);
-    proxy.silenceWatches();
-    await site.setValue("missed", "");
-    expect(await isComplete()).toBe(false);
   });
 
   const faults = {

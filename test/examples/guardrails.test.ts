@@ -59,3 +59,14 @@ test("the README's plan is refused as it shows", async () => {
   )!;
   expect(await runBuilt(command!.split(" "))).toMatchObject({ code: 1, stdout: expect.stringContaining(shown!) });
 });
+
+test("a denial by an expression that fails is shown, and does not count as the rule refusing", async () => {
+  const misspelt = files["regions.yaml"]!.replace("variables.region in", "variables.regoin in");
+  const suite = parse(files["regions.test.yaml"]!, { merge: true });
+  suite.spec.cases.shift();
+  const copy = folderWith({ ...files, "regions.yaml": misspelt, "regions.test.yaml": stringify(suite) });
+  const { stdout } = await runInProcess(gatehouse, ["test", join(copy, "regions.test.yaml")]);
+  expect(stdout).toMatch(
+    /variable regoin is not set.*\n1 passed.*\nNo case made these refuse: guardrail\/regions\/offered/,
+  );
+});

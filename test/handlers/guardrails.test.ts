@@ -105,6 +105,12 @@ test.each<[string, any, object, string[]]>([
     [denied],
   ],
   ["an empty selector", guardrail("false", { match: { objectSelector: {} } }), {}, [denied]],
+  [
+    "a pattern with git::, and another spelling",
+    guardrail("false", { match: { modules: ["^git::https://git\\.example\\.test/platform/queue"] } }),
+    { module: "git@GIT.example.test:platform/queue.git" },
+    [denied],
+  ],
   ["another module", guardrail("false", { match: { modules: ["^ssh"] } }), {}, []],
   ["stored broken", guardrail("1 +"), {}, [`${denied} Guardrail g cannot be applied: at column 4`]],
   ["stored broken, matching others", guardrail("1 +", { match: { modules: ["^ssh"] } }), {}, []],
