@@ -105,12 +105,6 @@ test.each<[string, any, object, string[]]>([
     [denied],
   ],
   ["an empty selector", guardrail("false", { match: { objectSelector: {} } }), {}, [denied]],
-  [
-    "a pattern with git::, and another spelling",
-    guardrail("false", { match: { modules: ["^git::https://git\\.example\\.test/platform/queue"] } }),
-    { module: "git@GIT.example.test:platform/queue.git" },
-    [denied],
-  ],
   ["another module", guardrail("false", { match: { modules: ["^ssh"] } }), {}, []],
   ["stored broken", guardrail("1 +"), {}, [`${denied} Guardrail g cannot be applied: at column 4`]],
   ["stored broken, matching others", guardrail("1 +", { match: { modules: ["^ssh"] } }), {}, []],
@@ -123,6 +117,12 @@ test.each<[string, any, object, string[]]>([
 ])("a Guardrail: %s", (_name, stored, metadata, expected) =>
   expectFindings({ object: configuration("c", {}, metadata), cluster: [stored] }, expected),
 );
+
+test.each(["^git::https://git", "^https://git"])("a module pattern that begins %s matches every spelling", (start) => {
+  const stored = guardrail("false", { match: { modules: [`${start}\\.example\\.test/platform/queue$`] } });
+  const object = configuration("c", { module: "git@GIT.example.test:platform/queue.git" });
+  return expectFindings({ object, cluster: [stored] }, [denied]);
+});
 
 test.each<[string, object, string[]]>([
   ["a finalizer is ratcheted", { finalizers: ["a/b"], labels: { tier: "data" } }, ["warn guardrail/g/r"]],
