@@ -149,7 +149,7 @@ test("a newcomer waits for one costly review of a flood, and not for the rest", 
 });
 
 test("while others write, a user rests after a costly step for twice as long", async () => {
-  const { send, begun } = serve({ work: ({ user }) => void (user === "costly" && vi.advanceTimersByTime(100)) });
+  const { send, begun } = serve({ work: ({ user }) => void vi.advanceTimersByTime(user === "costly" ? 100 : 0) });
   await send(bodyOf("bystander"));
   const costly = Promise.all([1, 2].map(() => send(bodyOf("costly", 50_000))));
   await settle();
