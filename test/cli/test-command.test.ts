@@ -46,7 +46,9 @@ test("creates, updates and users that hold exit 0", async () => {
     },
     { object: configuration("db", { modul: "a" }), expect: { denied: ["schema/unknown-field", "guardrail/db/size"] } },
   ];
-  expect(await run(cases)).toEqual({ code: 0, stdout: "7 passed, 0 failed.\n", stderr: "" });
+  const failure = "the expression failed: variable gb is not set, so set it in spec.variables";
+  const stdout = `db: case 6: breaks size (${failure}) [guardrail/db/size]\n7 passed, 0 failed.\n`;
+  expect(await run(cases)).toEqual({ code: 0, stdout, stderr: "" });
 });
 
 test("a case that does not hold exits 1, with what was expected and got, and idle rules are listed", async () => {

@@ -162,9 +162,9 @@ describe.concurrent("credentials", () => {
     await shows();
 
     await plane.cluster.delete(kinds.ServiceAccount, site.ref("first"));
-    await eventually(() =>
-      expect(client.list(kinds.ConfigMap, { namespace: site.name })).rejects.toMatchObject({ status: 401 }),
-    );
+    // Vitest would charge a failed `rejects` to whichever concurrent test began last.
+    const statusOfList = () => client.list(kinds.ConfigMap, { namespace: site.name }).catch(({ status }) => status);
+    await eventually(async () => expect(await statusOfList()).toBe(401));
     proxy.resetWatches();
     await site.setValue("later", "");
     await writeFile(tokenFile, await tokenOf(site.name, "second"));

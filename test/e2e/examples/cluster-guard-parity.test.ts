@@ -34,7 +34,7 @@ let api: Api;
 beforeAll(async () => {
   plane = await startControlPlane({ apiServerArgs: ["--feature-gates=ImageVolume=true"] });
   api = apiOf(plane);
-  await api.given(...guarded, ...builtIn);
+  await api.given(namespaceOf("cluster-guard"), ...guarded, ...builtIn);
   await api.given(...[...guarded, ...builtIn].map(({ metadata }) => podOf(metadata.name, "debugged")));
 });
 afterAll(() => plane.stop());
