@@ -226,7 +226,7 @@ describe("the project that init writes", { timeout: 600_000 }, () => {
 
     await save("handler.ts", handler.replace("reads: [kinds.PersistentVolumeClaim],", ""), restarted);
     await eventually(async () =>
-      expect(await refusal()).toMatch(/add kinds\.PersistentVolumeClaim to the handler's .?"reads/),
+      expect(await refusal()).toMatch(/get PersistentVolumeClaim .*not in the handler's .?"reads.?", add it/),
     );
     // A file that is not in the bundle can also stop the build, so saving it must start one.
     await save("unused.ts", "export const size: number = '';", kept);

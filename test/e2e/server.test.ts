@@ -245,7 +245,7 @@ describe.concurrent("registration", () => {
     const replica = await site.replica();
     const policy = async () => (await site.configuration()).webhooks?.[0]?.failurePolicy;
     await plane.cluster.delete(ValidatingWebhooks, { name: site.name });
-    await eventually(() => expect(site.create("")).rejects.toThrow("[backup/named]"));
+    await eventually(async () => expect(await site.create("").catch(String)).toContain("[backup/named]"));
     await site.editConfiguration({ op: "replace", path: "/webhooks/0/failurePolicy", value: "Ignore" });
     await pause(500);
     await replica.stop();
