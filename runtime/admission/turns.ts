@@ -22,11 +22,13 @@ interface Waiter {
 const sliceMs = 2;
 /** Small reviews begin together, up to this many bytes. Each step then runs many times in a row, which is much faster. */
 const bytesAtOnce = 48 * 1024;
+/** Each review that joins a turn lengthens its slice by this much, or an ordinary batch would always be broken up. */
+const joinedMs = 0.4;
 /** In the order in which the users are served next. */
 const waiting = new Map<string, Waiter[]>();
 /**
  * One step, such as a costly expression, cannot be interrupted, and a write needs several turns of the event loop. So
- * while others are writing too, a user whose turn took this long then rests for twice as long.
+ * while others are writing too, a user whose turn took this long then rests for as long again.
  */
 const costlyMs = 10;
 const resting = new Map<string, Waiter[]>();
@@ -106,7 +108,7 @@ async function serve(): Promise<void> {
       // Node runs a tick after all the promise callbacks that are ready, which is when the turn is over.
       await new Promise((resolve) => process.nextTick(resolve));
       const tookMs = performance.now() - began;
-      if (user !== undefined && tookMs > costlyMs && began - lastChangeOfUser < 2000) rest(user, 2 * tookMs);
+      if (user !== undefined && tookMs > costlyMs && began - lastChangeOfUser < 2000) rest(user, tookMs);
     } while (waiting.size > 0 && !isSliceOver());
   }
   isServing = false;
@@ -121,6 +123,7 @@ function startNext(): string | undefined {
     if (again && waiting.delete(lastUser)) waiting.set(lastUser, again);
     const [user, line] = waiting.entries().next().value as [string, [Waiter]];
     if (line[0].bytes > room && room < bytesAtOnce) break;
+    if (room < bytesAtOnce) sliceEnds += joinedMs;
     room -= line[0].bytes;
     line.shift()?.start();
     if (!line[0]) waiting.delete(user);

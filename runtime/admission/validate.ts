@@ -1,7 +1,8 @@
+import type { KubeObject } from "../kube/object.ts";
 import { isStrict, modeOf, RuleError, type ReviewContext, type RuleReader } from "./context.ts";
 import { asUnchecked, findingsOf, isDenial, notChecked, Unanswerable, type Finding } from "./finding.ts";
-import { trackingUser, type TrackedRequest } from "./requester.ts";
-import type { AdmissionRequest, Rule, RuleSet } from "./rule.ts";
+import { trackingUser } from "./requester.ts";
+import type { AdmissionRequest, Faults, Rule, RuleSet } from "./rule.ts";
 import { isSliceOver, takeTurn, untilDeadline } from "./turns.ts";
 
 type Severity = "deny" | "warn";
@@ -22,12 +23,12 @@ export async function validate(
   const { ticket } = context;
   async function runAll(): Promise<void> {
     const running: Promise<unknown>[] = [];
-    for (const [index, rule] of rules.entries()) {
+    for (let index = 0; index < rules.length; index++) {
       if (ticket && isSliceOver()) {
         await takeTurn(ticket);
         if (ticket.signal?.aborted) break;
       }
-      const outcome = outcomeOf(rule, request, context, setReader);
+      const outcome = outcomeOf(rules[index] as Rule | RuleSet, request, context, setReader);
       if (outcome instanceof Promise) running.push(outcome.then((settled) => (outcomes[index] ??= settled)));
       else outcomes[index] = outcome;
     }
@@ -37,12 +38,13 @@ export async function validate(
 
   const findings: Finding[] = [];
   let failure: RuleError | undefined;
-  for (const [index, rule] of rules.entries()) {
-    const outcome = (outcomes[index] ??= outcomeOfFailure(rule, context.ticket?.signal?.reason, context));
+  for (let index = 0; index < rules.length; index++) {
+    const rule = rules[index] as Rule | RuleSet;
+    const outcome = (outcomes[index] ??= outcomeOfFailure(rule, ticket?.signal?.reason, context));
     if (outcome instanceof RuleError) {
       failure ??= outcome;
       findings.push(notChecked(rule, "warn", outcome.cause));
-    } else findings.push(...outcome);
+    } else for (const finding of outcome) findings.push(finding);
   }
   // When another rule refuses the object, the verdict is known without the one that failed.
   if (failure && !findings.some(isDenial)) throw failure;
@@ -79,7 +81,8 @@ function outcomeOf(
   const confirmed = (found: Finding[]): Outcome | Promise<Outcome> =>
     !setReader && reader.usedCache && found.some(isDenial) ? confirm(rule, run, found).catch(failed) : found;
   try {
-    return ("load" in rule ? runSet(rule, run) : runRule(rule, run))?.then(confirmed, failed) ?? [];
+    const found = "load" in rule ? runSet(rule, run) : runRule(rule, run);
+    return found instanceof Promise ? found.then(confirmed, failed) : confirmed(found);
   } catch (error) {
     return failed(error);
   }
@@ -93,7 +96,7 @@ async function runSet(set: RuleSet, { request, context, reader }: Run): Promise<
 async function confirm(rule: Rule | RuleSet, run: Run, found: readonly Finding[]): Promise<Finding[]> {
   const { request, context } = run;
   const reader = context.reader("confirmation");
-  if (!("load" in rule)) return (await runRule(rule, { ...run, reader })) ?? [];
+  if (!("load" in rule)) return runRule(rule, { ...run, reader });
   // Only the rules that refused are run again, so that only what decided the denial is read.
   const refusing = new Set(found.filter(isDenial).map((finding) => finding.rule));
   const rules = (await rule.load(request, reader, refusing)).filter(({ id }) => refusing.has(id));
@@ -108,31 +111,25 @@ async function confirm(rule: Rule | RuleSet, run: Run, found: readonly Finding[]
  * On an update that changes only metadata, a fault that the stored object already has is "ratcheted" to a warning.
  * Otherwise a new rule would make finalizers impossible to remove, and violators impossible to delete.
  */
-function runRule(rule: Rule, run: Run): Promise<Finding[]> | undefined {
-  const isRatcheting = run.severity === "deny" && mayRatchet(rule, run.request);
-  const authorize = rule.asksRbac ? run.context.authorize : undefined;
-  const tracked = isRatcheting || authorize ? trackingUser(run.request, authorize) : undefined;
-  const faults = rule.check(tracked?.request ?? run.request, run.reader);
-  return faults ? ratcheted(rule, run, faults, isRatcheting ? tracked : undefined) : undefined;
-}
+function runRule(rule: Rule, { request, context, severity, reader }: Run): Finding[] | Promise<Finding[]> {
+  const isRatcheting = request.specUnchanged && severity === "deny" && mayRatchet(rule, request);
+  const authorize = rule.asksRbac ? context.authorize : undefined;
+  const tracked = isRatcheting || authorize ? trackingUser(request, authorize) : undefined;
+  const asked = tracked?.request ?? request;
+  const faults = rule.check(asked, reader);
+  if (!faults) return [];
 
-/** `tracked` is the request that the rule was given, if its faults may be ratcheted. */
-async function ratcheted(
-  rule: Rule,
-  { request, context, severity, reader }: Run,
-  faults: ReturnType<Rule["check"]>,
-  tracked: TrackedRequest | undefined,
-): Promise<Finding[]> {
-  const findings = findingsOf(rule, severity, await faults, isStrict(rule, context));
-  // A denial that depends on who is asking is about this request, and not about the stored object.
-  if (!tracked || tracked.readUser || !request.oldObject || !findings.some(isDenial)) return findings;
-  const ofStored = findingsOf(
-    rule,
-    severity,
-    await rule.check({ ...tracked.request, object: request.oldObject }, reader),
-  );
-  const old = new Set(ofStored.map(identity));
-  return findings.map((finding) => (old.has(identity(finding)) ? { ...finding, severity: "warn" } : finding));
+  async function ratcheted(findings: Finding[], object: KubeObject): Promise<Finding[]> {
+    const old = new Set(findingsOf(rule, severity, await rule.check({ ...asked, object }, reader)).map(identity));
+    return findings.map((finding) => (old.has(identity(finding)) ? { ...finding, severity: "warn" } : finding));
+  }
+  function judged(found: Faults): Finding[] | Promise<Finding[]> {
+    const findings = findingsOf(rule, severity, found, isStrict(rule, context));
+    // A denial that depends on who is asking is about this request, and not about the stored object.
+    const stored = isRatcheting && !tracked?.readUser && findings.some(isDenial) && request.oldObject;
+    return stored ? ratcheted(findings, stored) : findings;
+  }
+  return faults instanceof Promise ? faults.then(judged) : judged(faults);
 }
 
 export function mayRatchet({ ratcheting = true }: Pick<Rule, "ratcheting">, request: AdmissionRequest): boolean {

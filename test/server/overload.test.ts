@@ -148,12 +148,12 @@ test("a newcomer waits for one costly review of a flood, and not for the rest", 
   expect(served.indexOf("newcomer")).toBeLessThanOrEqual(2);
 });
 
-test("while others write, a user rests after a costly step for twice as long", async () => {
+test("while others write, a user rests after a costly step for as long again", async () => {
   const { send, begun } = serve({ work: ({ user }) => void vi.advanceTimersByTime(user === "costly" ? 100 : 0) });
   await send(bodyOf("bystander"));
   const costly = Promise.all([1, 2].map(() => send(bodyOf("costly", 50_000))));
   await settle();
-  vi.advanceTimersByTime(199);
+  vi.advanceTimersByTime(99);
   await send(bodyOf("bystander"));
   expect(begun).toEqual(["bystander", "costly", "bystander"]);
   vi.advanceTimersByTime(1);

@@ -38,6 +38,7 @@ const groupedPatterns = times(101, (team) =>
 );
 
 const labels = Object.fromEntries(times(1900, (index) => [`label-${index}`, "v"]));
+const configurations = "configurations.terraform.appvia.io";
 const labelled = (count: number) => () =>
   times(count, (index) => {
     const object = benchConfiguration(`labelled-${index}`, 1);
@@ -127,7 +128,7 @@ const loads: Load[] = [
     name: "A start beside 1,500 Configurations of 1,900 labels",
     stored: labelled(1500),
     offence: () => async (service) => {
-      await service.untilCached("configurations.terraform.appvia.io", 1500);
+      await service.untilCached(configurations, 1500);
       return { answers: "", gotVerdicts: true };
     },
   },
@@ -157,6 +158,7 @@ export const tenants: Section = async (rig, report, settings) => {
       await rig.removeWebhooks();
       await tenAtATime(0, stored.length, (index) => rig.api.given(stored[index]));
       service = await rig.startService(options);
+      if (!name.startsWith("A start")) await service.untilCached(configurations, stored.length);
     }
     await rig.api.given(...given);
     await measureLoad(name, offence(offender), service);
