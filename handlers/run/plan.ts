@@ -147,10 +147,12 @@ function asRulesSee(value: unknown = null, unknown: unknown, name = "it"): unkno
   }
   if (!isMap(shape)) return value;
   const [items, marks] = [mapIn(value), mapIn(unknown)];
-  const entries = Object.keys({ ...items, ...marks }).map(
-    (key) => [key, asRulesSee(variable(items, key), variable(marks, key), key)] as const,
-  );
-  return Object.fromEntries(entries.filter(([, item]) => item !== null));
+  const entries: [string, unknown][] = [];
+  for (const key of [...Object.keys(items), ...Object.keys(marks).filter((key) => !Object.hasOwn(items, key))]) {
+    const item = asRulesSee(variable(items, key), variable(marks, key), key);
+    if (item !== null) entries.push([key, item]);
+  }
+  return Object.fromEntries(entries);
 }
 
 function hasTrue(marks: unknown): boolean {

@@ -8,8 +8,9 @@ const limits = times(20, (index) => ({ type: types[index % 10]!, attribute: inde
 export function benchPlan(changes: number, timestamp = "2026-01-01T00:00:00Z") {
   const resources = times(changes, (index) => {
     const [type, name] = [types[index % 10]!, `r${index}`];
+    // Most values repeat, as in real plans. Otherwise 20 MiB would not pack into a Secret.
     const attributes = Object.fromEntries(
-      times(30, (at) => [`attribute_${at}`, at % 3 ? `value-${index}-${at}` : null]),
+      times(30, (at) => [`attribute_${at}`, at % 3 ? `value-${at < 6 ? index : "same"}-${at}` : null]),
     );
     const size = index % 1000 < 10 ? 500 : 20;
     const values = { ...attributes, size, count: size, tags: { team: "otters", stage: "test" } };
