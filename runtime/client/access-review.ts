@@ -25,10 +25,14 @@ export async function isAllowed(client: Client, user: UserInfo, access: Access):
 
 /** Describes each permission that the client's identity lacks. */
 export async function missingPermissions(client: Client, needed: readonly Permission[]): Promise<string[]> {
+  // Most permissions are needed by several handlers, and each question delays the start.
+  const answers = new Map<string, Promise<Answer>>();
   const missing = needed.map(async ({ kind, verbs, subresource, namespace, name }) => {
     const lacking: string[] = [];
     for (const verb of verbs) {
-      if (!(await review(client, { verb, kind, subresource, namespace, name })).status.allowed) lacking.push(verb);
+      const key = [verb, resourceName(kind), subresource, namespace, name].join(" ");
+      if (!answers.has(key)) answers.set(key, review(client, { verb, kind, subresource, namespace, name }));
+      if (!(await answers.get(key))?.status.allowed) lacking.push(verb);
     }
     const what = [resourceName(kind), subresource ?? name].filter(Boolean).join("/");
     return lacking.length > 0 ? [`${lacking.join("/")} ${what}${namespace ? ` in ${namespace}` : ""}`] : [];
