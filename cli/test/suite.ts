@@ -1,4 +1,5 @@
 import { dirname, isAbsolute, join } from "node:path";
+import { remembered } from "../../runtime/base/remembered.ts";
 import { isDenial } from "../../runtime/admission/finding.ts";
 import type { RuleSet } from "../../runtime/admission/rule.ts";
 import { isJsonObject, stringifyJson } from "../../runtime/base/json.ts";
@@ -15,7 +16,7 @@ import { readInputs } from "../check/files/inputs.ts";
 import type { Manifest, Manifests } from "../check/files/manifests.ts";
 import { timeAdvice, timeOf } from "../check/flags.ts";
 import { errorAt, type Report, type Reported } from "../check/report.ts";
-import { noCluster, remembered } from "../check/review/existing-objects.ts";
+import { noCluster } from "../check/review/existing-objects.ts";
 import { testIn, type Case } from "./test-file.ts";
 
 /** What came of one Test. */

@@ -20,6 +20,7 @@ import { Match } from "./match.ts";
 import type { PreparedGuardrail, PreparedRule } from "./prepared.ts";
 
 // The caches keep no variables, so each object that matches is read live. These bound the time and memory of a search.
+// The bounds are checked between batches, so `readsAtOnce` must divide `most.objects`.
 const readsAtOnce = 2;
 const most = { searchedCharacters: 50_000_000, rulesRun: 25_000, objects: 500, abridged: 3 };
 const large = { values: 2000, characters: 50_000, weight: 64 };

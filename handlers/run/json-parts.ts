@@ -12,7 +12,7 @@ export interface JsonPart {
 }
 
 /** How far the reading has come, and what is known of the part that it is in. */
-interface Place extends Omit<JsonPart, "bytes"> {
+interface Cursor extends Omit<JsonPart, "bytes"> {
   at: number;
   start: number;
   depth: number;
@@ -27,41 +27,41 @@ const bytesPerTurn = 128 * 1024;
 
 /** The parts of an array or object. Throws a `SyntaxError` unless its strings and brackets close at its end. */
 export async function* partsOf(bytes: Buffer, cluster?: Reader): AsyncGenerator<JsonPart> {
-  const place: Place = { at: 0, depth: 0, isInString: false, isClosed: false, start: 0, key: "", values: 1 };
-  while (place.at < bytes.length) {
-    const part = nextPart(bytes, place);
+  const cursor: Cursor = { at: 0, depth: 0, isInString: false, isClosed: false, start: 0, key: "", values: 1 };
+  while (cursor.at < bytes.length) {
+    const part = nextPart(bytes, cursor);
     if (part) yield part;
     await giveWay(cluster);
   }
-  if (!place.isClosed) throw new SyntaxError("it is cut short");
+  if (!cursor.isClosed) throw new SyntaxError("it is cut short");
 }
 
-/** Reads on to the end of a part, or for one turn. The same loop is several times slower inside a generator. */
-function nextPart(bytes: Buffer, place: Place): JsonPart | undefined {
-  for (const end = Math.min(bytes.length, place.at + bytesPerTurn); place.at < end;) {
-    const byte = bytes[place.at++] as number;
-    if (place.isInString) {
-      if (byte === quote) place.isInString = false;
-      else if (byte === backslash) place.at++;
+/** Reads on to the end of a part, or for one turn. The same loop is slower inside a generator. */
+function nextPart(bytes: Buffer, cursor: Cursor): JsonPart | undefined {
+  for (const end = Math.min(bytes.length, cursor.at + bytesPerTurn); cursor.at < end;) {
+    const byte = bytes[cursor.at++] as number;
+    if (cursor.isInString) {
+      if (byte === quote) cursor.isInString = false;
+      else if (byte === backslash) cursor.at++;
       continue;
     }
     if (byte <= space) continue;
     const opens = byte === openBrace || byte === openBracket;
-    if (place.depth === 0 && (place.isClosed || !opens)) throw new SyntaxError("it is not one JSON document");
-    place.isClosed = (byte === closeBrace || byte === closeBracket) && --place.depth === 0;
-    if (opens && place.depth++ === 0) place.start = place.at;
-    else if (byte === quote) place.isInString = true;
-    else if (opens || (byte === comma && place.depth > 1)) place.values++;
-    else if (byte === colon && place.depth === 1) {
-      place.key = bytes
-        .toString("utf8", place.start, place.at - 1)
+    if (cursor.depth === 0 && (cursor.isClosed || !opens)) throw new SyntaxError("it is not one JSON document");
+    cursor.isClosed = (byte === closeBrace || byte === closeBracket) && --cursor.depth === 0;
+    if (opens && cursor.depth++ === 0) cursor.start = cursor.at;
+    else if (byte === quote) cursor.isInString = true;
+    else if (opens || (byte === comma && cursor.depth > 1)) cursor.values++;
+    else if (byte === colon && cursor.depth === 1) {
+      cursor.key = bytes
+        .toString("utf8", cursor.start, cursor.at - 1)
         .trim()
         .slice(1, -1);
-      place.start = place.at;
-    } else if (byte === comma || place.isClosed) {
-      const part = { key: place.key, bytes: bytes.subarray(place.start, place.at - 1), values: place.values };
-      Object.assign(place, { start: place.at, key: "", values: 1 });
-      if (!place.isClosed || part.bytes.some((each) => each > space)) return part;
+      cursor.start = cursor.at;
+    } else if (byte === comma || cursor.isClosed) {
+      const part = { key: cursor.key, bytes: bytes.subarray(cursor.start, cursor.at - 1), values: cursor.values };
+      Object.assign(cursor, { start: cursor.at, key: "", values: 1 });
+      if (!cursor.isClosed || part.bytes.some((each) => each > space)) return part;
     }
   }
   return undefined;

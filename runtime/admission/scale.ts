@@ -1,3 +1,4 @@
+import { remembered } from "../base/remembered.ts";
 import { sameJson } from "../base/json.ts";
 import { kinds } from "../kube/builtin-kinds.ts";
 import { sameKind, type Kind } from "../kube/kind.ts";
@@ -12,9 +13,9 @@ const untrimmed = new WeakMap<Kind, Kind>();
 
 /** A request to `scale` carries only a count. This makes it an update of the whole object's `spec.replicas`. */
 export async function asUpdateOfParent(kind: Kind, scale: Write, context: ReviewContext): Promise<Write> {
-  if (!untrimmed.has(kind)) untrimmed.set(kind, { ...kind, trim: undefined });
+  const whole = remembered(untrimmed, kind, () => ({ ...kind, trim: undefined }));
   const { metadata } = scale.object;
-  const parent: Scaled | undefined = await context.reader("confirmation").get(untrimmed.get(kind) as Kind, metadata);
+  const parent: Scaled | undefined = await context.reader("confirmation").get(whole, metadata);
   if (!parent) throw new Error(`${kind.kind} ${keyOf(metadata)} is being scaled, and no longer exists`);
   // A Scale leaves out a count of zero.
   const at = ({ spec }: Scaled): Scaled => ({ ...parent, spec: { ...parent.spec, replicas: spec?.replicas ?? 0 } });

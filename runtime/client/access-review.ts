@@ -1,3 +1,4 @@
+import { remembered } from "../base/remembered.ts";
 import { resourceName } from "../kube/kind.ts";
 import type { Access, Permission, UserInfo } from "../kube/permissions.ts";
 import type { Client } from "./client.ts";
@@ -31,8 +32,8 @@ export async function missingPermissions(client: Client, needed: readonly Permis
     const lacking: string[] = [];
     for (const verb of verbs) {
       const key = [verb, resourceName(kind), subresource, namespace, name].join(" ");
-      if (!answers.has(key)) answers.set(key, review(client, { verb, kind, subresource, namespace, name }));
-      if (!(await answers.get(key))?.status.allowed) lacking.push(verb);
+      const answer = remembered(answers, key, () => review(client, { verb, kind, subresource, namespace, name }));
+      if (!(await answer).status.allowed) lacking.push(verb);
     }
     const what = [resourceName(kind), subresource ?? name].filter(Boolean).join("/");
     return lacking.length > 0 ? [`${lacking.join("/")} ${what}${namespace ? ` in ${namespace}` : ""}`] : [];

@@ -1,3 +1,4 @@
+import { remembered } from "../base/remembered.ts";
 import { deepFreeze } from "../base/json.ts";
 import { messageOf } from "../base/text.ts";
 import type { Cache } from "../cache/cache.ts";
@@ -86,8 +87,7 @@ export class Lookups {
 
   /** Tells apart declarations of one kind, which may trim its objects differently. */
   numberOf(kind: Kind): number {
-    if (!this.#numbers.has(kind)) this.#numbers.set(kind, ++this.#lastNumber);
-    return this.#numbers.get(kind) as number;
+    return remembered(this.#numbers, kind, () => ++this.#lastNumber);
   }
 }
 
@@ -181,9 +181,7 @@ export class ReviewLookups implements ReaderSources {
       await takeTurn(this.ticket);
       return answer;
     };
-    const reads = (this.#reads ??= new Map());
-    if (!reads.has(key)) reads.set(key, read());
-    return reads.get(key) as Promise<T>;
+    return remembered((this.#reads ??= new Map()), key, read) as Promise<T>;
   }
 }
 

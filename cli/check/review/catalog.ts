@@ -1,4 +1,5 @@
 import { distance } from "fastest-levenshtein";
+import { remembered } from "../../../runtime/base/remembered.ts";
 import type { Finding } from "../../../runtime/admission/finding.ts";
 import type { Handler } from "../../../runtime/admission/handler.ts";
 import type { JsonObject } from "../../../runtime/base/json.ts";
@@ -8,7 +9,7 @@ import { apiVersionOf, sameKind, type Kind } from "../../../runtime/kube/kind.ts
 import { scoped } from "../../../runtime/kube/scope.ts";
 import { subresourceIn } from "../../../runtime/kube/subresources.ts";
 import type { Assembly } from "../../../runtime/operator/operator.ts";
-import { kindId, remembered } from "./existing-objects.ts";
+import { kindId } from "./existing-objects.ts";
 
 /** A kind that the operator checks or reads. */
 export interface KnownKind {

@@ -1,3 +1,4 @@
+import { remembered } from "../../../runtime/base/remembered.ts";
 import { sameJson } from "../../../runtime/base/json.ts";
 import type { Kind } from "../../../runtime/kube/kind.ts";
 import type { KubeObject } from "../../../runtime/kube/object.ts";
@@ -6,7 +7,7 @@ import { withPlaceholderNamed } from "../files/placeholders.ts";
 import type { Reported } from "../report.ts";
 import { withoutWebhooks } from "./admission.ts";
 import type { Catalog } from "./catalog.ts";
-import { kindId, remembered, type ExistingObjects } from "./existing-objects.ts";
+import { kindId, type ExistingObjects } from "./existing-objects.ts";
 import { Overlay } from "./overlay.ts";
 import { asUpdateIfStored, subjectOf, submit, type Submission } from "./submission.ts";
 

@@ -1,3 +1,4 @@
+import { remembered } from "../../../runtime/base/remembered.ts";
 import { Unanswerable } from "../../../runtime/admission/finding.ts";
 import type { Authorizer } from "../../../runtime/admission/requester.ts";
 import { deepFreeze } from "../../../runtime/base/json.ts";
@@ -34,11 +35,6 @@ export function storeOf(objects: Iterable<KubeObject>): Store<KubeObject> {
 
 export function kindId({ apiVersion, kind }: Pick<Kind, "apiVersion" | "kind">): string {
   return `${apiVersion} ${kind}`;
-}
-
-export function remembered<K, V>(memory: Map<K, V>, key: K, make: () => V): V {
-  if (!memory.has(key)) memory.set(key, make());
-  return memory.get(key) as V;
 }
 
 /** What exists when there is no cluster to ask. With `isComplete`, that is a new cluster that runs the operator. */

@@ -1,3 +1,4 @@
+import { remembered } from "../../../runtime/base/remembered.ts";
 import { isDenial, Unanswerable } from "../../../runtime/admission/finding.ts";
 import { sameJson } from "../../../runtime/base/json.ts";
 import { keyOf } from "../../../runtime/kube/object.ts";
@@ -6,7 +7,7 @@ import { describe, type Reported } from "../report.ts";
 import type { Prediction } from "./admission.ts";
 import type { Catalog } from "./catalog.ts";
 import { classify } from "./classify.ts";
-import { kindId, remembered, type ExistingObjects } from "./existing-objects.ts";
+import { kindId, type ExistingObjects } from "./existing-objects.ts";
 import { settle } from "./settle.ts";
 import type { Submission } from "./submission.ts";
 

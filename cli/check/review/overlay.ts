@@ -1,9 +1,10 @@
+import { remembered } from "../../../runtime/base/remembered.ts";
 import { sameJson } from "../../../runtime/base/json.ts";
 import type { Store } from "../../../runtime/cache/store.ts";
 import type { Kind } from "../../../runtime/kube/kind.ts";
 import { keyOf, type KubeObject } from "../../../runtime/kube/object.ts";
 import { slim } from "../../../runtime/kube/slim.ts";
-import { kindId, remembered, storeOf, type ExistingObjects } from "./existing-objects.ts";
+import { kindId, storeOf, type ExistingObjects } from "./existing-objects.ts";
 
 /** What the files say of one object. */
 export interface FileEntry {

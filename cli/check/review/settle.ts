@@ -1,9 +1,10 @@
+import { remembered } from "../../../runtime/base/remembered.ts";
 import { asUnchecked, isDenial } from "../../../runtime/admission/finding.ts";
 import { nameList } from "../../../runtime/base/text.ts";
 import type { Kind } from "../../../runtime/kube/kind.ts";
 import { titleOf } from "../report.ts";
 import { admit, withoutWebhooks, type Prediction, type ReviewOptions } from "./admission.ts";
-import { kindId, remembered } from "./existing-objects.ts";
+import { kindId } from "./existing-objects.ts";
 import { Overlay, type FileEntry } from "./overlay.ts";
 import type { Submission } from "./submission.ts";
 
