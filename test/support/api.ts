@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
+import type { IncomingMessage } from "node:http";
 import https from "node:https";
+import { text } from "node:stream/consumers";
 import type { ControlPlane } from "kube-gatehouse/testing";
 import { parseJson, stringifyJson } from "../../runtime/base/json.ts";
 
@@ -18,20 +20,20 @@ export function apiOf(plane: ControlPlane, token?: string) {
   const { server, "certificate-authority": caFile } = config.clusters[0].cluster;
   const agent = new https.Agent({ keepAlive: true, ca: readFileSync(caFile) });
 
-  function call(method: string, path: string, body?: unknown): Promise<Answer> {
+  async function call(method: string, path: string, body?: unknown): Promise<Answer> {
     const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
     const headers = { authorization: `Bearer ${token ?? config.users[0].user.token}`, "content-type": type };
-    return new Promise((resolve, reject) => {
-      const request = https.request(server + path, { method, agent, headers }, (response) => {
-        const status = response.statusCode!;
-        const warnings = response.headersDistinct["warning"] ?? [];
-        response.toArray().then((chunks) => {
-          const answer: any = parseJson(Buffer.concat(chunks).toString());
-          resolve({ ok: status < 300, status, body: answer, message: status < 300 ? "" : answer.message, warnings });
-        }, reject);
-      });
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const request = https.request(server + path, { method, agent, headers }, resolve);
       request.on("error", reject).end(body === undefined ? undefined : stringifyJson(body));
     });
+    const status = response.statusCode!;
+    const warnings = response.headersDistinct["warning"] ?? [];
+    const content = await text(response);
+    // A path that is not served, such as that of a CRD created a moment ago, is answered in plain text.
+    const isJson = response.headers["content-type"]?.startsWith("application/json");
+    const answer: any = isJson ? parseJson(content) : { message: content };
+    return { ok: status < 300, status, body: answer, message: status < 300 ? "" : answer.message, warnings };
   }
 
   function collection({ apiVersion, kind, metadata }: any) {
