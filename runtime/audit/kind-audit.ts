@@ -1,7 +1,7 @@
 import { giveWay } from "../admission/turns.ts";
 import type { Cache, Change } from "../cache/cache.ts";
 import { hasReason, tolerate } from "../client/api-error.ts";
-import type { Client } from "../client/client.ts";
+import { inBackground, type Client } from "../client/client.ts";
 import { resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, refOf, type KubeObject } from "../kube/object.ts";
 import { reportKindOf, type AuditedKind } from "../operator/background-audit.ts";
@@ -9,7 +9,7 @@ import { WorkQueue } from "../reconcile/queue.ts";
 import { Dependents, everyObject } from "./dependents.ts";
 import { entryIn, renewalTime, violationsOf, type Entry, type Ledger, type Violation } from "./ledger.ts";
 import { noticesFor, subjectOf, type Notice } from "./notices.ts";
-import { pageObjects, type Publisher } from "./publisher.ts";
+import type { Publisher } from "./publisher.ts";
 import { review, type AuditSources } from "./review.ts";
 import { Schedule, type Author } from "./schedule.ts";
 
@@ -167,7 +167,7 @@ export class KindAudit implements Ledger {
 async function* everyObjectOf(client: Client, kind: Kind): AsyncGenerator<KubeObject> {
   for (let [resumeAfter, last] = ["", ""]; ; resumeAfter = last) {
     try {
-      for await (const { items } of client.pages(kind, {}, undefined, { most: pageObjects })) {
+      for await (const { items } of client.pages(kind, {}, undefined, inBackground)) {
         for (const object of items.filter(({ metadata }) => keyOf(metadata) > resumeAfter)) {
           last = keyOf(object.metadata);
           yield object;

@@ -2,7 +2,7 @@ import { giveWay } from "../admission/turns.ts";
 import { isJsonObject } from "../base/json.ts";
 import { rateLimit } from "../base/timing.ts";
 import { hasReason, tolerate } from "../client/api-error.ts";
-import type { Client } from "../client/client.ts";
+import { inBackground, type Client } from "../client/client.ts";
 import type { Kind } from "../kube/kind.ts";
 import { keyOf, secondsTime, type KubeObject, type ObjectRef } from "../kube/object.ts";
 import { Event } from "../kube/system-kinds.ts";
@@ -24,8 +24,6 @@ export interface Publisher {
 }
 
 const writesPerSecond = 200;
-/** A small page is parsed quickly, so it does not hold up a review. */
-export const pageObjects = 100;
 
 export function publisherOf(operator: string, client: Client, countWrite: (kind: Kind) => void): Publisher {
   const missingKinds = new Set<Kind>();
@@ -59,7 +57,7 @@ export function publisherOf(operator: string, client: Client, countWrite: (kind:
     namespace?: string,
   ): AsyncGenerator<{ notice: T; entry: Entry; slot: number }> {
     const scope = { namespace, labels: { matchLabels: noticeLabels(operator) } };
-    for await (const { items } of client.pages(kind, scope, undefined, { most: pageObjects })) {
+    for await (const { items } of client.pages(kind, scope, undefined, inBackground)) {
       for (const notice of items) {
         await giveWay();
         const { involvedObject, scope: reported } = notice as Notice;

@@ -1,8 +1,7 @@
 import { messageOf } from "../base/text.ts";
 import { backoffDelay, pause } from "../base/timing.ts";
 import { ApiError, hasReason } from "../client/api-error.ts";
-import type { Client } from "../client/client.ts";
-import { smallPage } from "../client/client.ts";
+import { inBackground, type Client } from "../client/client.ts";
 import { abridgeIfLarge, isAbridged } from "../kube/abridged.ts";
 import { isOptional, resourceName, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef } from "../kube/object.ts";
@@ -19,7 +18,7 @@ export interface Change<T> {
 
 const retry = { baseMs: 250, maxMs: 10_000 };
 const lookForKindMs = 5000;
-/** These hold 620 small objects, or about 10 MB of large ones. */
+/** These hold about 250 small objects, or a few dozen large ones. */
 const pagesOfLongList = 5;
 // Short watches are the stall detector: a live server ends each one on time, however quiet the kind is.
 const watchSeconds = { least: 25, spread: 10 };
@@ -131,7 +130,7 @@ export class Cache<T extends KubeObject = KubeObject> {
     const listed = new Map<string, T>();
     const began = performance.now();
     let resourceVersion = "";
-    for await (const page of client.pages(this.kind, this.scope, undefined, { first: smallPage })) {
+    for await (const page of client.pages(this.kind, this.scope, undefined, inBackground)) {
       this.#pagesListed++;
       resourceVersion = page.metadata.resourceVersion;
       for (const item of page.items) {

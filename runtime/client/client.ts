@@ -39,7 +39,9 @@ const watchGraceMs = 5000;
 const maxPageBytes = 4 * 1024 * 1024;
 const maxPageObjects = 500;
 /** A first page for objects that may be large. The API server builds all of a page, even one that we then drop. */
-export const smallPage = 20;
+const smallPage = 20;
+/** Parsing a page holds up every review, so a list that no review waits for takes many short pages. */
+export const inBackground = { first: smallPage, aimBytes: 128 * 1024 };
 
 /** Typed, uncached calls to the API server. */
 export class Client {
@@ -79,11 +81,11 @@ export class Client {
     kind: Kind<T>,
     scope: Scope = {},
     form?: "metadata",
-    { first = maxPageObjects, most = maxPageObjects } = {},
+    { first = maxPageObjects, aimBytes = maxPageBytes / 2 } = {},
   ): AsyncGenerator<Page<T>> {
     // Secrets and ConfigMaps often hold whole files.
     const isBulky = !form && !kind.group && ["Secret", "ConfigMap"].includes(kind.kind);
-    let limit = Math.min(isBulky ? smallPage : first, most);
+    let limit = isBulky ? smallPage : first;
     for (let token: string | undefined = ""; token !== undefined;) {
       const query: Call["query"] = { continue: token, limit: String(limit) };
       const call: Call = { ...listing("list", kind, scope, query), accept: form && metadataOnly, signal: this.#signal };
@@ -93,7 +95,7 @@ export class Client {
         limit = Math.max(1, Math.floor(limit / 4));
         continue;
       }
-      if (bytes < maxPageBytes / 3) limit = Math.min(most, limit * 2);
+      limit = Math.min(maxPageObjects, limit * 2, Math.ceil((limit * aimBytes) / bytes));
       // Items of built-in lists come without these two fields, and an empty metadata list has null for its items.
       page.items = (page.items ?? []).map((item) => Object.assign(item, typeOf(kind)));
       token = page.metadata.continue || undefined;

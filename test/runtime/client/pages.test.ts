@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
-import { Client } from "../../../runtime/client/client.ts";
+import { Client, inBackground } from "../../../runtime/client/client.ts";
 import { Transport } from "../../../runtime/client/transport.ts";
 import { kinds } from "../../../runtime/kube/builtin-kinds.ts";
 
 const MiB = 1024 * 1024;
 
 /** Lists objects of these sizes from a server that, like the API server, limits a page only by count. */
-async function listed(sizes: number[]) {
-  const seen = { calls: 0, bytes: 0, largestPage: 0, names: [] as number[] };
+async function listed(sizes: number[], options = {}) {
+  const seen = { calls: 0, bytes: 0, largestPage: 0, names: [] as number[], pages: [] as number[] };
   async function* page(from: number, to: number) {
     const metadata = { resourceVersion: "1", continue: to < sizes.length ? String(to) : undefined };
     yield Buffer.from(`{"metadata":${JSON.stringify(metadata)},"items":[`);
@@ -25,9 +25,10 @@ async function listed(sizes: number[]) {
       return page(from, Math.min(sizes.length, from + Number(query.limit)));
     },
   };
-  for await (const { items } of new Client(transport, "test").pages(kinds.Pod)) {
+  for await (const { items } of new Client(transport, "test").pages(kinds.Pod, {}, undefined, options)) {
     const names = items.map(({ metadata }) => Number(metadata.name));
     seen.largestPage = Math.max(seen.largestPage, sum(names.map((n) => sizes[n]!)));
+    seen.pages.push(names.length);
     seen.names.push(...names);
   }
   return seen;
@@ -47,6 +48,17 @@ test.each([
   expect(largestPage).toBeLessThanOrEqual(4 * MiB);
   expect(calls).toBeLessThanOrEqual(mostCalls);
   expect(bytes - sum(sizes)).toBeLessThanOrEqual(32 * MiB);
+});
+
+test.each([
+  [2000, 65],
+  [50_000, 3],
+  [1_400_000, 1],
+])("in the background, objects of %i bytes soon come at most %i to a page", async (bytes, most) => {
+  const sizes = times(Math.min(1000, Math.floor((30 * MiB) / bytes)), bytes);
+  const { names, pages } = await listed(sizes, inBackground);
+  expect(names).toEqual(sizes.map((_, n) => n));
+  expect(Math.max(...pages.slice(1))).toBe(most);
 });
 
 test("an object larger than a page comes alone", async () => {
