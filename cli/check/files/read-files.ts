@@ -1,3 +1,4 @@
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import picomatch from "picomatch";
 import { createReadStream, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { isAbsolute, join, normalize, relative, resolve, sep } from "node:path";
@@ -105,9 +106,7 @@ async function readStream(stream: AsyncIterable<Buffer>): Promise<Buffer> {
 
 function sourceOf(name: string, bytes: Buffer, origin: Origin): SourceFile | Unread {
   if (bytes.length > limits.fileBytes) return { name, cause: "too large" };
-  const mark = bytes.toString("hex", 0, 2);
-  const encoding = mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8";
-  return new SourceFile(name, new TextDecoder(encoding).decode(bytes), origin);
+  return new SourceFile(name, legacyHookDecode(bytes), origin);
 }
 
 /** Whether to leave out a path, which was reached from `root`, a path on the command line. */
