@@ -31,6 +31,13 @@ export interface RunnerOptions {
   modeOf?: Parameters<typeof reviewWith>[1];
 }
 
+interface WatchedTrigger {
+  trigger: Trigger;
+  cache: Cache;
+  /** What each object that is too large to cache affected last. When it changes, its old version cannot be asked. */
+  affectedByLarge: Map<string, ObjectRef[]>;
+}
+
 /** The time from gaining leadership to losing it. */
 interface Term {
   queue: WorkQueue;
@@ -47,7 +54,7 @@ export class ControllerRunner {
   readonly #options: RunnerOptions;
   readonly #own: Cache;
   readonly #unscoped: Cache | undefined;
-  readonly #triggers: { trigger: Trigger; cache: Cache }[];
+  readonly #triggers: readonly WatchedTrigger[];
   readonly #settled: Promise<unknown>;
   readonly #metrics: ControllerMetrics;
   readonly #labelScope: LabelScope | undefined;
@@ -70,8 +77,9 @@ export class ControllerRunner {
     this.#own.subscribe((change) => this.#withWhole(kind, change, (whole) => this.#ownChanged(whole)));
     this.#triggers = (spec.triggers ?? []).map((trigger) => {
       const cache = caches.open({ ...trigger.spec, kind: trigger.kind });
-      cache.subscribe((change) => this.#trigger(trigger, change));
-      return { trigger, cache };
+      const watched: WatchedTrigger = { trigger, cache, affectedByLarge: new Map() };
+      cache.subscribe((change) => this.#trigger(watched, change));
+      return watched;
     });
     const owned = (spec.owns ?? []).map((source) => caches.open(source));
     for (const cache of owned)
@@ -110,9 +118,9 @@ export class ControllerRunner {
   #addEverything(): void {
     this.#addOwnObjects();
     // An object that ought to exist and does not is in no cache. Running the triggers again is the only way to name it.
-    if (!this.#controller.spec.absent) return;
-    for (const { trigger, cache } of this.#triggers) {
-      for (const object of cache.store.list()) this.#trigger(trigger, { old: undefined, object });
+    for (const watched of this.#triggers) {
+      for (const object of watched.cache.store.list())
+        if (this.#controller.spec.absent || isAbridged(object)) this.#trigger(watched, { old: undefined, object });
     }
   }
 
@@ -144,8 +152,8 @@ export class ControllerRunner {
       });
   }
 
-  #trigger(trigger: Trigger, change: Change<KubeObject>): void {
-    this.#withWhole(trigger.kind, change, (whole) => void this.#triggered(trigger, whole));
+  #trigger(watched: WatchedTrigger, change: Change<KubeObject>): void {
+    this.#withWhole(watched.trigger.kind, change, (whole) => void this.#triggered(watched, whole));
   }
 
   #ownChanged(change: Change<KubeObject>): void {
@@ -164,14 +172,19 @@ export class ControllerRunner {
     }
   }
 
-  async #triggered({ spec }: Trigger, change: Change<KubeObject>): Promise<void> {
+  async #triggered({ trigger, cache, affectedByLarge }: WatchedTrigger, change: Change<KubeObject>): Promise<void> {
+    const { spec } = trigger;
     const term = this.#term;
     const isNamespaced = this.#controller.kind.scope === "Namespaced";
     try {
       if (!term || spec.filter?.(change) === false) return;
       const versions = [change.old, change.object].filter((object) => object !== undefined);
       const affected = await Promise.all(versions.map(async (object) => spec.affects(object, term.cluster)));
-      for (const ref of affected.flat()) {
+      const { metadata } = versions[0] as KubeObject;
+      const [earlier = [], cached] = [affectedByLarge.get(keyOf(metadata)), cache.store.get(metadata)];
+      if (cached && isAbridged(cached)) affectedByLarge.set(keyOf(metadata), affected.flat());
+      else affectedByLarge.delete(keyOf(metadata));
+      for (const ref of [...earlier, ...affected.flat()]) {
         if (!isNamespaced || ref.namespace) term.queue.add(isNamespaced ? keyOf(ref) : ref.name);
         else
           this.#options.log.error({ controller: this.#controller.name, key: ref.name }, "a trigger gave no namespace");

@@ -84,6 +84,19 @@ test("they are counted in a Revision's status, and named in a Policy's warning",
   );
 });
 
+test("one that moves to another plan is no longer counted in the first", async () => {
+  const [queue, topic] = [revision("queue-1"), revision("topic-1", "topic")];
+  await api.given(topic);
+  const counts = () => Promise.all([queue, topic].map(async (one) => (await api.get(one)).body.status?.inUse));
+  for (const [name, expected] of [
+    ["topic", [6, 1]],
+    ["queue", [7, undefined]],
+  ] as const) {
+    expect((await api.patch(cloudResource("order-6"), { spec: { plan: { name } } })).message).toBe("");
+    await eventually(async () => expect(await counts()).toEqual(expected));
+  }
+});
+
 test("a Guardrail's look at stored objects reads only a few of them, and says so", async () => {
   const selecting = guardrail("tried", ["false"], { objectSelector: { matchLabels: { "label-7": "v" } } });
   const { answer, reads } = await reading("configurations", () => api.dryRun(selecting));
