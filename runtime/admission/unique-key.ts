@@ -1,3 +1,4 @@
+import { remembered } from "../base/remembered.ts";
 import { nameList } from "../base/text.ts";
 import { declareIndex } from "../kube/abridged.ts";
 import type { Kind } from "../kube/kind.ts";
@@ -34,9 +35,7 @@ export function holding(unique: UniqueKey, key: string): Query<KubeObject> {
 }
 
 function indexOf(unique: UniqueKey): IndexFunction<KubeObject> {
-  let values = indexes.get(unique);
-  if (!values) indexes.set(unique, (values = (object) => [...keysOf(unique, object).keys()]));
-  return values;
+  return remembered(indexes, unique, () => (object) => [...keysOf(unique, object).keys()]);
 }
 
 /** The half of uniqueness that stored objects can answer. Claims cover the writes that are still in flight. */

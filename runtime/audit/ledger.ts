@@ -1,4 +1,5 @@
 import type { Finding } from "../admission/finding.ts";
+import { remembered } from "../base/remembered.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Kind } from "../kube/kind.ts";
 import { keyOf } from "../kube/object.ts";
@@ -26,9 +27,7 @@ export type Violation = { rule: string; result: Result };
 
 /** The entry under the object's name, which is made if there is none. */
 export function entryIn({ entries }: Ledger, subject: Subject): Entry {
-  const entry = entries.get(keyOf(subject)) ?? { uid: subject.uid, violations: [], written: [] };
-  entries.set(keyOf(subject), entry);
-  return entry;
+  return remembered(entries, keyOf(subject), () => ({ uid: subject.uid, violations: [], written: [] }));
 }
 
 /** The API server drops an event after an hour. Renewals are spread out, so that they do not all come at once. */

@@ -1,5 +1,6 @@
 import { isAtOrBelow } from "../base/field-path.ts";
 import { stringifyJson, type JsonObject } from "../base/json.ts";
+import { remembered } from "../base/remembered.ts";
 import { nameList } from "../base/text.ts";
 import { apiVersionOf, ownSchemaOf, type Kind } from "../kube/kind.ts";
 import type { KubeObject } from "../kube/object.ts";
@@ -29,12 +30,7 @@ export function schemaOf({ definition, importedSchema, group, kind }: Kind, apiV
   const spoke = definition?.spokes.find(({ version }) => apiVersionOf(group, version) === apiVersion);
   const own =
     (spoke ?? definition)?.schema ?? importedSchema ?? builtinSchemas.get(`${String(apiVersion)} ${kind}`) ?? open;
-  let whole = wholeSchemas.get(own);
-  if (!whole) {
-    whole = withObjectFields(withEmbeddedFields(own), metadataSchema);
-    wholeSchemas.set(own, whole);
-  }
-  return whole;
+  return remembered(wholeSchemas, own, () => withObjectFields(withEmbeddedFields(own), metadataSchema));
 }
 
 /** A CRD may put limits of its own on these fields, such as the length of `metadata.name`. */

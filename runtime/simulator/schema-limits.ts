@@ -1,5 +1,6 @@
 import { RE2JS } from "re2js";
 import { isJsonObject, sameJson, stringifyJson } from "../base/json.ts";
+import { remembered } from "../base/remembered.ts";
 import { printable } from "../base/text.ts";
 import type { OpenApiSchema } from "../kube/schema.ts";
 import { hasFormat } from "./schema-formats.ts";
@@ -57,9 +58,7 @@ function isMultiple(value: number | bigint, factor: number, isWhole: boolean): b
 }
 
 export function compiled(pattern: string): RE2JS {
-  let expression = patterns.get(pattern);
-  if (!expression) patterns.set(pattern, (expression = RE2JS.compile(pattern)));
-  return expression;
+  return remembered(patterns, pattern, () => RE2JS.compile(pattern));
 }
 
 function shown(value: unknown): string {

@@ -1,6 +1,7 @@
 import { parseNanoseconds } from "../base/duration.ts";
 import { childPath } from "../base/field-path.ts";
 import { isJsonObject, ownValue, sameJson } from "../base/json.ts";
+import { remembered } from "../base/remembered.ts";
 import { unorderedLists } from "../cel/compare.ts";
 import { parseDuration, parseTimestamp } from "../cel/libraries/time.ts";
 import { compile, defaultBudget, type CompileError, type Outcome, type Program } from "../cel/program.ts";
@@ -36,9 +37,7 @@ function faultsAt(place: Place): RuleFault[] {
 }
 
 function programOf(source: string): Program | CompileError {
-  const program = programs.get(source) ?? compile(source, { checked: { self: {}, oldSelf: {} } });
-  programs.set(source, program);
-  return program;
+  return remembered(programs, source, () => compile(source, { checked: { self: {}, oldSelf: {} } }));
 }
 
 function faultOf(rule: ValidationRule, { described, value, stored: given, field }: Place): RuleFault | undefined {
